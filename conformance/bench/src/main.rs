@@ -1,0 +1,46 @@
+//! Benchmarks of grove-mcp against other ways to write a server.
+//!
+//! `cargo xtask bench` builds and runs this program; `docs/performance.md` explains the method.
+//! A suite is a module with a `run` function that prints Markdown.
+
+mod baseline;
+mod spread;
+mod stdio;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::baseline::Baseline;
+
+/// Benchmarks of grove-mcp against other ways to write a server.
+#[derive(Parser)]
+struct Args {
+    /// Run this suite alone.
+    suite: Option<Suite>,
+    /// Be a contestant: the suites start this program again for each baseline.
+    #[arg(long, hide = true, conflicts_with = "suite")]
+    serve: Option<Baseline>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// An echo tool over pipes and sockets.
+    Stdio,
+}
+
+impl Suite {
+    fn run(&self) -> Result<()> {
+        match self {
+            Self::Stdio => stdio::run(),
+        }
+    }
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    match (args.serve, args.suite) {
+        (Some(baseline), _) => baseline.serve(),
+        (None, Some(suite)) => suite.run(),
+        (None, None) => Suite::value_variants().iter().try_for_each(Suite::run),
+    }
+}

@@ -1,0 +1,166 @@
+//! A small server for the harness's own tests, with tools that misbehave on request.
+//!
+//! It shares no code with the harness or the runtime.
+
+use std::io::{Read, Write, stdin};
+use std::net::TcpStream;
+use std::process::{Command, exit, id};
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use serde_json::{Value, json};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> Result<()> {
+    let mut server = Server::default();
+    while let Some(message) = receive()? {
+        let result = match message["method"].as_str() {
+            _ if message.get("id").is_none() => continue,
+            Some("initialize") => json!({"protocolVersion": message["params"]["protocolVersion"]}),
+            Some("server/discover") => json!({"supportedVersions": ["2026-07-28"]}),
+            Some("tools/call") if message["params"]["name"] == "hold" => {
+                server.held.push(message);
+                continue;
+            }
+            Some("tools/call") => server.call(&message)?,
+            _ => {
+                send(json!({"id": message["id"], "error": {"code": -32601, "message": "unknown"}}));
+                continue;
+            }
+        };
+        reply(&message, result);
+        if message["params"]["name"] == "release" {
+            (server.held.drain(..)).for_each(|held| reply(&held, text("released")));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Server {
+    count: u64,
+    held: Vec<Value>,
+}
+
+impl Server {
+    fn call(&mut self, request: &Value) -> Result<Value> {
+        let arguments = &request["params"]["arguments"];
+        let argument = |name: &str| arguments[name].as_str().unwrap_or_default();
+        Ok(match request["params"]["name"].as_str() {
+            Some("echo" | "release") => text(argument("text")),
+            Some("object") => structured(arguments),
+            Some("pid") => text(&format!("process {} is running", id())),
+            Some("count") => {
+                self.count += 1;
+                structured(&json!({"count": self.count}))
+            }
+            Some("read") => text(&fs::read_to_string(argument("path"))?),
+            Some("started") => structured(&json!({
+                "args": Vec::from_iter(env::args().skip(1)),
+                "value": env::var(argument("variable")).ok(),
+            })),
+            Some("git") => {
+                let output = Command::new("git").args(argument("line").split(' ')).output()?;
+                text(&String::from_utf8(output.stdout)?)
+            }
+            Some("sql") => {
+                let database = rusqlite::Connection::open(argument("path"))?;
+                text(&database.query_row(argument("query"), [], |row| row.get::<_, String>(0))?)
+            }
+            Some("http") => text(&http(argument("base"), argument("line"), argument("body"))?),
+            Some("progress") => {
+                send(json!({"method": "notifications/progress", "params": {"progress": 1}}));
+                text("done")
+            }
+            Some("ask") => ask(request)?,
+            Some(fault @ ("hang" | "flood" | "spew" | "garble" | "die")) => {
+                misbehave(fault, argument("pids"))?
+            }
+            _ => {
+                let mut failure = text(r#"{"error":"No such tool","code":"unknown"}"#);
+                failure["isError"] = true.into();
+                failure
+            }
+        })
+    }
+}
+
+fn ask(request: &Value) -> Result<Value> {
+    let mut question = json!({"method": "elicitation/create", "params": {"message": "Sure?"}});
+    let params = &request["params"];
+    let answer = if !is_modern(request) {
+        question["id"] = "question".into();
+        send(question);
+        receive()?.ok_or("no answer")?["result"].take()
+    } else if params["requestState"] == "sealed" {
+        params["inputResponses"]["sure"].clone()
+    } else {
+        return Ok(json!({
+            "resultType": "input_required",
+            "inputRequests": {"sure": question},
+            "requestState": "sealed",
+        }));
+    };
+    Ok(structured(&answer))
+}
+
+/// Every fault ends by itself, so that a broken harness leaves nothing running for long.
+fn misbehave(fault: &str, pid_file: &str) -> Result<Value> {
+    let child = Command::new("sleep").arg("60").stdout(std::io::stderr()).spawn()?;
+    fs::write(pid_file, format!("{} {}", id(), child.id()))?;
+    eprintln!("about to {fault}");
+    match fault {
+        "die" => exit(3),
+        "garble" => println!("not json"),
+        "flood" => (0..10_000_000).for_each(|_| send(json!({"method": "notifications/message"}))),
+        "spew" => (0..100).for_each(|_| print!("{}", "x".repeat(1 << 20))),
+        _ => {}
+    }
+    thread::sleep(Duration::from_secs(60));
+    exit(4)
+}
+
+fn http(base: &str, line: &str, body: &str) -> Result<String> {
+    let mut stream = TcpStream::connect(base.trim_start_matches("http://"))?;
+    let length = body.len();
+    let request = format!("{line} HTTP/1.0\r\nX-Key: k\r\nContent-Length: {length}\r\n\r\n{body}");
+    stream.write_all(request.as_bytes())?;
+    let mut response = String::new();
+    stream.read_to_string(&mut response)?;
+    let (head, body) = response.split_once("\r\n\r\n").ok_or("no body")?;
+    Ok(format!("{} {body}", &head[9..12]))
+}
+
+fn text(text: &str) -> Value {
+    json!({"content": [{"type": "text", "text": text}]})
+}
+
+fn structured(value: &Value) -> Value {
+    let mut result = text(&value.to_string());
+    result["structuredContent"] = value.clone();
+    result
+}
+
+fn is_modern(request: &Value) -> bool {
+    request["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string()
+}
+
+fn reply(request: &Value, mut result: Value) {
+    if is_modern(request) && result.get("resultType").is_none() {
+        result["resultType"] = "complete".into();
+        result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": {"name": "test"}});
+    }
+    send(json!({"id": request["id"], "result": result}));
+}
+
+fn send(mut message: Value) {
+    message["jsonrpc"] = "2.0".into();
+    let line = message.to_string();
+    println!("{line}");
+}
+
+fn receive() -> Result<Option<Value>> {
+    let line = stdin().lines().next().transpose()?;
+    Ok(line.map(|line| serde_json::from_str(&line)).transpose()?)
+}

@@ -1,0 +1,198 @@
+//! The real `git`, asked so that its answers are the same for every user.
+//!
+//! The user's identity, hooks and credentials apply. Their display settings and language do not:
+//! reads use git's plumbing or a stable format. A caller's text reaches git only as the value of
+//! an option, a literal pathspec, or a name that the repository is known to hold.
+
+mod commit;
+mod diff;
+mod index;
+mod log;
+mod path;
+mod push;
+mod status;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use grove_mcp::{Error, Result};
+use tokio::sync::Mutex;
+
+pub use self::commit::NewCommit;
+pub use self::diff::{Comparison, Diff, FileStat};
+pub use self::log::{Commit, LogFilter};
+pub use self::path::RepoPath;
+pub use self::status::{Change, Status};
+use crate::process::{Output, Process};
+
+const READ_DEADLINE: Duration = Duration::from_secs(30);
+
+/// Long enough for a hook that runs a test suite.
+const WRITE_DEADLINE: Duration = Duration::from_secs(300);
+
+/// Variables that would point git at another repository, or change how it reads paths and prints.
+const WITHHELD_VARIABLES: [&str; 12] = [
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_INDEX_FILE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_WORK_TREE",
+];
+
+/// The display settings that even plumbing obeys.
+const READ_SETTINGS: [&str; 5] = [
+    "core.abbrev=auto",
+    "core.quotePath=false",
+    "diff.indentHeuristic=true",
+    "diff.renameLimit=1000",
+    "diff.suppressBlankEmpty=false",
+];
+
+/// git, as seen from one directory. Making one runs nothing.
+#[derive(Debug)]
+pub struct Git {
+    dir: PathBuf,
+    env: Vec<(OsString, OsString)>,
+    /// Lets simultaneous commits queue, where git's own lock would refuse all but one.
+    commit_turn: Mutex<()>,
+}
+
+impl Git {
+    /// Works on whichever repository holds `dir` at the time of each call.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self {
+            dir: dir.into(),
+            env: Vec::new(),
+            commit_turn: Mutex::new(()),
+        }
+    }
+
+    /// Sets environment variables for git and its hooks.
+    #[must_use]
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        let variables = variables.into_iter();
+        self.env
+            .extend(variables.map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Finds the repository.
+    pub async fn repo(&self) -> Result<Repo<'_>> {
+        let process = self.process(READ_DEADLINE).current_dir(&self.dir);
+        let output = process.args(["rev-parse", "--show-toplevel"]).run().await?;
+        if output.stderr.contains("not a git repository") {
+            return Err(Error::new("not_a_repository", "Not a git repository")
+                .with_hint("Start the server in a folder of the repository."));
+        }
+        let root = path_line(&checked(output)?);
+        Ok(Repo { git: self, root })
+    }
+
+    fn process(&self, deadline: Duration) -> Process {
+        // Unlike LC_ALL, LANGUAGE leaves hooks their character set.
+        let mut process = Process::new("git", deadline).env("LANGUAGE", "en");
+        for (name, value) in &self.env {
+            process = process.env(name, value);
+        }
+        WITHHELD_VARIABLES.iter().fold(process, Process::env_remove)
+    }
+}
+
+/// A work tree that [`Git::repo`] has found.
+#[derive(Debug)]
+pub struct Repo<'git> {
+    git: &'git Git,
+    root: PathBuf,
+}
+
+impl Repo<'_> {
+    /// A command that leaves the repository as it is.
+    fn read(&self, args: &[&str]) -> Process {
+        self.git
+            .process(READ_DEADLINE)
+            .current_dir(&self.root)
+            .env("LC_ALL", "C")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .args(READ_SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+            .args(args)
+    }
+
+    /// A command that runs hooks. They inherit every override, so it has none of those for reads.
+    fn write(&self, args: &[&str]) -> Process {
+        let process = self.git.process(WRITE_DEADLINE);
+        process.current_dir(&self.root).args(args)
+    }
+
+    /// The id of the commit that `revision` names, if there is exactly one.
+    async fn resolve(&self, revision: &str) -> Result<Option<String>> {
+        let commit = format!("{revision}^{{commit}}");
+        let args = ["rev-parse", "--verify", "--end-of-options", &commit];
+        let output = self.read(&args).run().await?;
+        // `^main` verifies too, as `^` and an id.
+        let found = output.status.success() && !output.stdout.starts_with(b"^");
+        Ok(found.then(|| line(&output.stdout)))
+    }
+
+    /// What staged changes are measured against: `HEAD`, or nothing before the first commit.
+    async fn head_or_empty_tree(&self) -> Result<String> {
+        if let Some(head) = self.resolve("HEAD").await? {
+            return Ok(head);
+        }
+        let hash_nothing = self.read(&["hash-object", "-t", "tree", "--stdin"]);
+        Ok(line(&stdout(hash_nothing).await?))
+    }
+}
+
+/// Runs a command that has to succeed, and returns all that it printed.
+async fn stdout(process: Process) -> Result<Vec<u8>> {
+    checked(process.run().await?)
+}
+
+fn checked(output: Output) -> Result<Vec<u8>> {
+    if !output.status.success() {
+        return Err(failure("git_failed", "git failed", &output));
+    }
+    if output.truncated {
+        return Err(Error::new(
+            "git_output_too_large",
+            "git printed more than 64 MiB",
+        ));
+    }
+    Ok(output.stdout)
+}
+
+/// An error that passes on what git and its hooks had to say.
+fn failure(code: &'static str, summary: &str, output: &Output) -> Error {
+    match output.stderr.as_str() {
+        "" => Error::new(code, format!("{summary} ({})", output.status)),
+        stderr => Error::new(code, format!("{summary}: {stderr}")),
+    }
+}
+
+fn unreadable(what: &str) -> Error {
+    Error::new(
+        "git_output_unreadable",
+        format!("git printed {what} in an unknown form"),
+    )
+}
+
+fn line(stdout: &[u8]) -> String {
+    let text = String::from_utf8_lossy(stdout);
+    text.trim_end_matches('\n').to_owned()
+}
+
+fn path_line(stdout: &[u8]) -> PathBuf {
+    OsStr::from_bytes(stdout.strip_suffix(b"\n").unwrap_or(stdout)).into()
+}

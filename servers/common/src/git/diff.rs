@@ -1,0 +1,133 @@
+//! Differences between commits, the index and the work tree.
+
+use grove_mcp::{Error, Result, grove_type};
+
+use super::index::INDEX_VARIABLE;
+use super::{Repo, RepoPath, failure, stdout, unreadable};
+
+/// The two sides of a diff. A side that is a commit is named by any revision.
+#[derive(Debug, Clone, Copy)]
+pub enum Comparison<'a> {
+    /// From a commit, or else the index, to the work tree.
+    WorkTree(Option<&'a str>),
+    /// From a commit, or else `HEAD`, to the index.
+    Staged(Option<&'a str>),
+    /// From the first commit to the second.
+    Commits(&'a str, &'a str),
+}
+
+/// A patch and its summary.
+#[derive(Debug)]
+pub struct Diff {
+    /// Every changed file, even when the patch is cut.
+    pub files: Vec<FileStat>,
+    /// The unified diff. Bytes that are not UTF-8 become U+FFFD.
+    pub patch: String,
+    /// Whether the patch was longer than the limit.
+    pub truncated: bool,
+}
+
+/// How much one file changed. A binary file counts no lines.
+#[grove_type]
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileStat {
+    /// The path from the repository's root; after a rename, the new one.
+    pub path: String,
+    /// Lines added.
+    pub additions: u64,
+    /// Lines removed.
+    pub deletions: u64,
+}
+
+impl Repo<'_> {
+    /// Compares everything, or what is at `path`, and keeps `patch_limit` bytes of the patch.
+    pub async fn diff(
+        &self,
+        comparison: Comparison<'_>,
+        path: Option<&RepoPath>,
+        patch_limit: usize,
+    ) -> Result<Diff> {
+        let command = self.diff_command(comparison).await?;
+
+        // Plumbing counts a file that was merely touched as changed until the index is refreshed,
+        // and a read must not write the real index.
+        let index = self.scratch_index().await?;
+        let git = |args: &[&str]| self.read(args).env(INDEX_VARIABLE, index.path());
+        if let Comparison::WorkTree(_) = comparison {
+            let quietly = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false"];
+            stdout(git(&quietly).args(["update-index", "-q", "--unmerged", "--refresh"])).await?;
+        }
+
+        let diff = |format: &[&str]| {
+            git(&[])
+                .args(&command)
+                .args(format)
+                .args(["--find-renames", "--ita-invisible-in-index", "--"])
+                .args(path.map(RepoPath::pathspec))
+        };
+        let (numstat, patch) = tokio::try_join!(
+            stdout(diff(&["--numstat", "-z"])),
+            diff(&["--patch"]).stdout_limit(patch_limit).run(),
+        )?;
+        if !patch.status.success() {
+            return Err(failure("git_failed", "git failed", &patch));
+        }
+        Ok(Diff {
+            files: parse_numstat(&String::from_utf8_lossy(&numstat))
+                .ok_or_else(|| unreadable("a diff's summary"))?,
+            patch: String::from_utf8_lossy(&patch.stdout).into_owned(),
+            truncated: patch.truncated,
+        })
+    }
+
+    async fn diff_command(&self, comparison: Comparison<'_>) -> Result<Vec<String>> {
+        let command: &[&str] = match comparison {
+            Comparison::WorkTree(None) => &["diff-files", "--ours"],
+            Comparison::WorkTree(Some(base)) => &["diff-index", &self.commit_id(base).await?],
+            Comparison::Staged(None) => {
+                &["diff-index", "--cached", &self.head_or_empty_tree().await?]
+            }
+            Comparison::Staged(Some(base)) => {
+                &["diff-index", "--cached", &self.commit_id(base).await?]
+            }
+            Comparison::Commits(base, head) => {
+                let (base, head) = tokio::try_join!(self.commit_id(base), self.commit_id(head))?;
+                return Ok(vec!["diff-tree".into(), "-r".into(), base, head]);
+            }
+        };
+        Ok(command.iter().map(|&word| word.to_owned()).collect())
+    }
+
+    async fn commit_id(&self, revision: &str) -> Result<String> {
+        self.resolve(revision).await?.ok_or_else(|| {
+            Error::new("unknown_revision", format!("'{revision}' names no commit"))
+                .with_hint("Name one branch, tag or commit, such as main or HEAD~2; not a range.")
+        })
+    }
+}
+
+fn parse_numstat(numstat: &str) -> Option<Vec<FileStat>> {
+    let lines = |count: &str| match count {
+        "-" => Some(0),
+        _ => count.parse().ok(),
+    };
+    let mut files = Vec::<FileStat>::new();
+    let mut records = numstat.split_terminator('\0');
+    while let Some(record) = records.next() {
+        let mut fields = record.splitn(3, '\t');
+        let (additions, deletions) = (lines(fields.next()?)?, lines(fields.next()?)?);
+        let path = match fields.next()? {
+            // A rename: the old and the new path follow as records of their own.
+            "" => records.nth(1)?,
+            path => path,
+        };
+        // A conflict is listed twice, first without counts.
+        files.pop_if(|last| last.path == path && last.additions + last.deletions == 0);
+        files.push(FileStat {
+            path: path.to_owned(),
+            additions,
+            deletions,
+        });
+    }
+    Some(files)
+}

@@ -1,0 +1,91 @@
+//! Pushing one branch, forwards only.
+
+use grove_mcp::{Error, Result, WritePermit};
+
+use super::{Repo, failure, line, stdout};
+
+impl Repo<'_> {
+    /// Pushes `branch`, or else the current one, to the same name on a configured remote, and
+    /// returns that name. Neither the arguments nor the user's settings can force or delete.
+    pub async fn push(
+        &self,
+        permit: &WritePermit,
+        remote: &str,
+        branch: Option<&str>,
+    ) -> Result<String> {
+        self.require_remote(remote).await?;
+        let branch = self.branch_to_push(branch).await?;
+
+        // With both sides spelt out, git consults none of the configured refspecs.
+        let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
+        let push = self
+            .write(&["-c", &format!("remote.{remote}.mirror=false"), "push"])
+            .args(["--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
+            .args(["--", remote, &refspec]);
+        permit.spend();
+        let output = push.run().await?;
+
+        // There is one report for each of the remote's URLs: a flag, the refspec and a summary.
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let separator = format!("\t{refspec}\t");
+        let reports: Vec<_> = stdout
+            .lines()
+            .filter_map(|line| line.split_once(&separator))
+            .collect();
+        if let Some((_, reason)) = reports.iter().find(|(flag, _)| *flag == "!") {
+            let summary = format!("'{branch}' was not pushed, {reason}");
+            return Err(failure("push_rejected", &summary, &output));
+        }
+        if !output.status.success() {
+            return Err(failure("push_failed", "The push failed", &output));
+        }
+        if !reports.is_empty() && reports.iter().all(|(flag, _)| *flag == "=") {
+            return Err(nothing_to_push().with_hint(format!("{remote}/{branch} is up to date.")));
+        }
+        Ok(branch)
+    }
+
+    /// git would take any other text as a URL or a path, and send the repository there.
+    async fn require_remote(&self, remote: &str) -> Result<()> {
+        let listing = line(&stdout(self.read(&["remote"])).await?);
+        let remotes: Vec<_> = listing.lines().collect();
+        if remotes.contains(&remote) {
+            return Ok(());
+        }
+        let hint = match remotes.as_slice() {
+            [] => "This repository has no remotes.".to_owned(),
+            _ => format!("Use one of: {}.", remotes.join(", ")),
+        };
+        Err(Error::new("unknown_remote", format!("No remote is named '{remote}'")).with_hint(hint))
+    }
+
+    async fn branch_to_push(&self, named: Option<&str>) -> Result<String> {
+        if let Some(branch) = named {
+            if self.has_branch(branch).await? {
+                return Ok(branch.to_owned());
+            }
+            let message = format!("No local branch is named '{branch}'");
+            return Err(Error::new("unknown_branch", message)
+                .with_hint("Give a branch's plain name. Refspecs are not accepted."));
+        }
+        let current = line(&stdout(self.read(&["branch", "--show-current"])).await?);
+        if current.is_empty() {
+            return Err(Error::new("detached_head", "HEAD is not on a branch")
+                .with_hint("Name the branch to push."));
+        }
+        if !self.has_branch(&current).await? {
+            return Err(nothing_to_push().with_hint(format!("'{current}' has no commits yet.")));
+        }
+        Ok(current)
+    }
+
+    /// Takes the name literally. No ref can hold the `:` or `*` of a refspec.
+    async fn has_branch(&self, name: &str) -> Result<bool> {
+        let show_ref = self.read(&["show-ref", "--verify", &format!("refs/heads/{name}")]);
+        Ok(show_ref.run().await?.status.success())
+    }
+}
+
+fn nothing_to_push() -> Error {
+    Error::new("nothing_to_push", "Nothing to push")
+}

@@ -1,0 +1,6 @@
+//! Back ends that the grove-mcp servers share, each written once.
+//!
+//! This crate is internal to the servers and makes no promise of a stable API. It needs Unix.
+
+pub mod git;
+pub mod process;

@@ -1,0 +1,254 @@
+//! Child processes that cannot hang the server, flood it or read its protocol stream.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use grove_mcp::{Error, Result, ResultExt};
+use regex::Regex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+
+/// The code of the error that [`Process::run`] returns at the deadline.
+pub const TIMED_OUT: &str = "process_timed_out";
+
+const DEFAULT_STDOUT_LIMIT: usize = 64 << 20;
+const STDERR_LIMIT: usize = 8 << 10;
+
+/// How long a group has between SIGTERM and SIGKILL. git removes its lock files in that time.
+const STOP_GRACE: Duration = Duration::from_secs(1);
+
+/// How long output is awaited after the exit, since a background job may hold the pipes for ever.
+const DRAIN_GRACE: Duration = Duration::from_secs(1);
+
+/// A program to run, with no shell, no input, a deadline and bounded output.
+///
+/// The program leads a process group of its own, which is stopped as a whole at the deadline or
+/// when the future of [`run`](Self::run) is dropped. Jobs that a program leaves behind when it
+/// exits by itself, such as a credential cache, keep running.
+#[derive(Debug)]
+#[must_use]
+pub struct Process {
+    command: Command,
+    deadline: Duration,
+    stdout_limit: usize,
+}
+
+/// What a finished [`Process`] left.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// How the program ended.
+    pub status: ExitStatus,
+    /// The start of standard output.
+    pub stdout: Vec<u8>,
+    /// Whether there was more standard output than the limit.
+    pub truncated: bool,
+    /// The last 8 KiB of standard error, trimmed and without colours.
+    pub stderr: String,
+}
+
+impl Process {
+    /// Prepares `program`, which may run for as long as `deadline`.
+    pub fn new(program: impl AsRef<OsStr>, deadline: Duration) -> Self {
+        let mut command = Command::new(program);
+        command
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .env("GW_AGENT_MODE", "1")
+            // git, ssh and gpg would open the terminal itself to ask for a password.
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("SSH_ASKPASS_REQUIRE", "force")
+            .env_remove("GPG_TTY");
+        Self {
+            command,
+            deadline,
+            stdout_limit: DEFAULT_STDOUT_LIMIT,
+        }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// Sets the working directory.
+    pub fn current_dir(mut self, dir: &Path) -> Self {
+        self.command.current_dir(dir);
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Withholds an environment variable.
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    /// Keeps this many bytes of standard output instead of 64 MiB.
+    pub fn stdout_limit(mut self, bytes: usize) -> Self {
+        self.stdout_limit = bytes;
+        self
+    }
+
+    /// Runs the program to its end. An unsuccessful exit is an [`Output`], not an error.
+    pub async fn run(mut self) -> Result<Output> {
+        let mut child = self.command.spawn().map_err(|e| self.start_error(e))?;
+        let pipes = child.stdout.take().zip(child.stderr.take());
+        let (stdout_pipe, stderr_pipe) = pipes.expect("`new` asks for both pipes");
+        let mut group = Group(Some(Leader(child)));
+
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let reading = async {
+            tokio::try_join!(
+                // One byte more than the limit shows that there was more.
+                read_head(stdout_pipe, &mut stdout, self.stdout_limit + 1),
+                read_tail(stderr_pipe, &mut stderr, STDERR_LIMIT),
+            )
+            .map(drop)
+        };
+        let Ok(status) = timeout(self.deadline, group.wait_while(reading)).await else {
+            group.stop().await;
+            return Err(self.timeout_error(&stderr));
+        };
+
+        let truncated = stdout.len() > self.stdout_limit;
+        stdout.truncate(self.stdout_limit);
+        Ok(Output {
+            status: status.or_fail("process_failed", "Could not read a child's output")?,
+            stdout,
+            truncated,
+            stderr: plain_text(&stderr),
+        })
+    }
+
+    fn start_error(&self, cause: io::Error) -> Error {
+        let program = self.command.as_std().get_program().display();
+        let error = Error::new(
+            "process_not_started",
+            format!("Could not start {program}: {cause}"),
+        );
+        match cause.kind() {
+            io::ErrorKind::NotFound => error.with_hint(format!(
+                "Check that {program} is on the server's PATH and that its working directory exists."
+            )),
+            _ => error,
+        }
+    }
+
+    fn timeout_error(&self, stderr: &[u8]) -> Error {
+        let program = self.command.as_std().get_program().display();
+        let seconds = self.deadline.as_secs_f64();
+        let message = format!(
+            "{program} was stopped after {seconds} s\n{}",
+            plain_text(stderr)
+        );
+        Error::new(TIMED_OUT, message.trim_end().to_owned())
+    }
+}
+
+/// A running process group, which is stopped when dropped.
+struct Group(Option<Leader>);
+
+impl Group {
+    /// Waits for the leader, and reads meanwhile so that a full pipe never blocks it.
+    async fn wait_while(
+        &mut self,
+        reading: impl Future<Output = io::Result<()>>,
+    ) -> io::Result<ExitStatus> {
+        let Leader(child) = self.0.as_mut().expect("only stopping takes the leader");
+        let mut reading = pin!(reading);
+        tokio::select! {
+            read = &mut reading => {
+                read?;
+                child.wait().await
+            }
+            status = child.wait() => {
+                timeout(DRAIN_GRACE, reading).await.unwrap_or(Ok(()))?;
+                status
+            }
+        }
+    }
+
+    /// Sends SIGTERM now. SIGKILL follows when the returned future ends or is dropped.
+    fn stop(&mut self) -> impl Future<Output = ()> + use<> {
+        let leader = self.0.take().inspect(|leader| leader.signal(Signal::TERM));
+        async move {
+            sleep(STOP_GRACE).await;
+            drop(leader);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(Leader(child)) = &self.0
+            && child.id().is_some()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(self.stop());
+        }
+    }
+}
+
+/// The first process of a group. Dropping it before it has been waited for kills the group.
+struct Leader(Child);
+
+impl Leader {
+    fn signal(&self, signal: Signal) {
+        // A child that has been waited for has no id, so a reused id is never signalled.
+        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            // Failure means that the group has gone already.
+            let _ = kill_process_group(group, signal);
+        }
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+async fn read_head(
+    mut pipe: impl AsyncRead + Unpin,
+    head: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<()> {
+    (&mut pipe).take(limit as u64).read_to_end(head).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(())
+}
+
+async fn read_tail(
+    mut pipe: impl AsyncRead + Unpin,
+    tail: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<()> {
+    tail.reserve(2 * limit);
+    while pipe.read_buf(tail).await? > 0 {
+        tail.drain(..tail.len().saturating_sub(limit));
+    }
+    Ok(())
+}
+
+fn plain_text(bytes: &[u8]) -> String {
+    static TERMINAL_CODE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
+    let text = String::from_utf8_lossy(bytes);
+    TERMINAL_CODE.replace_all(&text, "").trim().to_owned()
+}

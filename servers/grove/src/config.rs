@@ -1,0 +1,43 @@
+//! `~/.grove/gw.toml`, which the `gw` command line shares. Keys that only it uses are ignored.
+
+use std::io;
+use std::path::Path;
+
+use grove_mcp::{Error, Result};
+use serde::Deserialize;
+
+use crate::commit_format::CommitRules;
+
+/// The user's settings.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub(crate) git: CommitRules,
+}
+
+impl Config {
+    /// Reads `~/.grove/gw.toml`, or gives the defaults if there is none.
+    pub fn load() -> Result<Self> {
+        match std::env::home_dir() {
+            Some(home) => Self::from_file(&home.join(".grove/gw.toml")),
+            None => Ok(Self::default()),
+        }
+    }
+
+    /// Reads the file at `path`, or gives the defaults if there is none.
+    #[expect(clippy::disallowed_methods, reason = "the back end for settings")]
+    pub fn from_file(path: &Path) -> Result<Self> {
+        let invalid = |problem| Error::new("invalid_config", format!("{}{problem}", path.display()));
+        let text = match std::fs::read_to_string(path) {
+            Ok(text) => text,
+            Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(e) => return Err(invalid(format!(": {e}"))),
+        };
+        // The parser's own report quotes the line, and this file can hold tokens.
+        toml::from_str(&text).map_err(|e| {
+            let before = text.bytes().take(e.span().map_or(0, |span| span.start));
+            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            invalid(format!(", line {line}: {}", e.message()))
+        })
+    }
+}

@@ -1,0 +1,238 @@
+//! The git tools.
+
+use std::ops::Not;
+
+use grove_mcp::prelude::*;
+use grove_mcp_common::git::{Change, Commit, Comparison, FileStat, Git, LogFilter};
+
+use super::{given, items};
+use crate::Config;
+use crate::budget::{Budget, RESULT_BYTES};
+
+/// Show the current branch, how it stands to its upstream, and the changed and untracked files.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn grove_git_status(git: &Git) -> Result<Status> {
+    let status = git.repo().await?.status().await?;
+    let mut budget = Budget::new();
+    Ok(Status {
+        is_clean: status.is_clean(),
+        branch: status.branch,
+        upstream: status.upstream,
+        ahead: status.ahead,
+        behind: status.behind,
+        staged: budget.list(status.staged),
+        unstaged: budget.list(status.unstaged),
+        untracked: budget.list(status.untracked),
+        truncated: budget.truncated(),
+    })
+}
+
+/// The state of the repository.
+#[grove_type]
+#[derive(Debug)]
+pub struct Status {
+    /// The current branch, or `(detached)`.
+    pub branch: String,
+    /// The branch that it tracks.
+    pub upstream: Option<String>,
+    /// Commits that the upstream lacked at the last fetch.
+    pub ahead: u32,
+    /// Commits that only the upstream had at the last fetch.
+    pub behind: u32,
+    /// Whether nothing is changed or untracked.
+    pub is_clean: bool,
+    /// Changes that the next commit will hold.
+    pub staged: Vec<Change>,
+    /// Other changes to tracked files, and conflicts.
+    pub unstaged: Vec<Change>,
+    /// Untracked files. A wholly untracked folder is one entry, which ends in `/`.
+    pub untracked: Vec<String>,
+    /// Present when the lists were too long to return whole.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub truncated: bool,
+}
+
+/// List the commits of the current branch, newest first.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn grove_git_log(
+    git: &Git,
+    /// The most commits to return.
+    #[arg(default = 10, min = 1, max = 100, clamp)]
+    limit: u32,
+    /// Only commits whose author's name or address contains this text.
+    #[arg(default)]
+    author: String,
+    /// Only commits since this date, such as `2026-01-31` or `2 weeks ago`.
+    #[arg(default)]
+    since: String,
+) -> Result<Log> {
+    let filter = LogFilter {
+        limit,
+        author: given(&author),
+        since: given(&since),
+    };
+    let mut budget = Budget::new();
+    Ok(Log {
+        commits: budget.list(git.repo().await?.log(filter).await?),
+        truncated: budget.truncated(),
+    })
+}
+
+/// Part of the history.
+#[grove_type]
+#[derive(Debug)]
+pub struct Log {
+    /// The commits, newest first.
+    pub commits: Vec<Commit>,
+    /// Present when commits were left out for their size.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub truncated: bool,
+}
+
+/// Show changes as a unified diff: unstaged ones, staged ones, or those since or between commits.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn grove_git_diff(
+    git: &Git,
+    /// Show the staged changes instead of the work tree's.
+    #[arg(default)]
+    staged: bool,
+    /// Only this file or folder, from the repository's root. Not a pattern.
+    #[arg(default)]
+    file: String,
+    /// The branch, tag or commit to compare from, such as `main` or `HEAD~1`.
+    #[arg(default)]
+    base: String,
+    /// The branch, tag or commit to compare to. Needs `base`.
+    #[arg(default)]
+    head: String,
+) -> Result<Diff> {
+    let comparison = match (given(&base), given(&head), staged) {
+        (base, None, false) => Comparison::WorkTree(base),
+        (base, None, true) => Comparison::Staged(base),
+        (Some(base), Some(head), false) => Comparison::Commits(base, head),
+        (_, Some(_), _) => {
+            let message = "`head` needs `base`, and cannot be combined with `staged`";
+            return Err(Error::new("invalid_comparison", message));
+        }
+    };
+    let repo = git.repo().await?;
+    let path = given(&file).map(|file| repo.path(file)).transpose()?;
+    let diff = repo.diff(comparison, path.as_ref(), RESULT_BYTES).await?;
+
+    let mut budget = Budget::new();
+    Ok(Diff {
+        staged,
+        file: given(&file).unwrap_or("all").to_owned(),
+        stats: DiffStats {
+            additions: diff.files.iter().map(|file| file.additions).sum(),
+            deletions: diff.files.iter().map(|file| file.deletions).sum(),
+            files_changed: diff.files.len(),
+        },
+        files: budget.list_within(RESULT_BYTES / 2, diff.files),
+        diff: budget.text(&diff.patch),
+        truncated: diff.truncated || budget.truncated(),
+    })
+}
+
+/// A patch and its summary.
+#[grove_type]
+#[derive(Debug)]
+pub struct Diff {
+    /// Whether these are staged changes.
+    pub staged: bool,
+    /// The path that was asked for, or `all`.
+    pub file: String,
+    /// Totals for the whole diff, even when it is truncated.
+    pub stats: DiffStats,
+    /// The changed files.
+    pub files: Vec<FileStat>,
+    /// The unified diff.
+    pub diff: String,
+    /// Present when `diff` or `files` was cut. Ask for one file or folder to see more.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub truncated: bool,
+}
+
+/// The size of a diff.
+#[grove_type]
+#[derive(Debug)]
+pub struct DiffStats {
+    /// Lines added.
+    pub additions: u64,
+    /// Lines removed.
+    pub deletions: u64,
+    /// Files changed.
+    pub files_changed: usize,
+}
+
+/// Commit the staged changes, after staging `files`. The repository's hooks run.
+///
+/// If the commit fails, nothing has been staged.
+#[grove_tool(tier = "write", timeout = "360s", closed_world)]
+pub async fn grove_git_commit(
+    git: &Git,
+    config: &Config,
+    permit: &WritePermit,
+    /// The message. By default its first line must be a conventional commit of at most 72
+    /// characters, such as `fix(auth): renew expired sessions`.
+    message: String,
+    /// Files or folders to stage first, from the repository's root, separated by commas.
+    #[arg(default)]
+    files: String,
+) -> Result<Committed> {
+    let repo = git.repo().await?;
+    let message = config.git.check(&message)?;
+    let files = items(&files).map(|file| repo.path(file));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let commit = repo.commit(permit, message, &files).await?;
+    Ok(Committed {
+        status: "committed".to_owned(),
+        message: commit.message,
+        hash: commit.hash,
+    })
+}
+
+/// A new commit.
+#[grove_type]
+#[derive(Debug)]
+pub struct Committed {
+    /// Always `committed`.
+    pub status: String,
+    /// The message as recorded, with any changes that hooks made.
+    pub message: String,
+    /// The full id.
+    pub hash: String,
+}
+
+/// Push one branch to the same name on a remote. Never forces, deletes or sets an upstream.
+#[grove_tool(tier = "write", timeout = "360s")]
+pub async fn grove_git_push(
+    git: &Git,
+    permit: &WritePermit,
+    /// The name of a configured remote.
+    #[arg(default = "origin")]
+    remote: String,
+    /// A local branch; the current one if not given.
+    #[arg(default)]
+    branch: String,
+) -> Result<Pushed> {
+    let remote = given(&remote).unwrap_or("origin");
+    let repo = git.repo().await?;
+    Ok(Pushed {
+        status: "pushed".to_owned(),
+        remote: remote.to_owned(),
+        branch: repo.push(permit, remote, given(&branch)).await?,
+    })
+}
+
+/// A completed push.
+#[grove_type]
+#[derive(Debug)]
+pub struct Pushed {
+    /// Always `pushed`.
+    pub status: String,
+    /// The remote's name.
+    pub remote: String,
+    /// The branch's name.
+    pub branch: String,
+}

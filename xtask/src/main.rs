@@ -1,0 +1,27 @@
+//! The tasks of this repository, run as `cargo xtask TASK`. Each has a module.
+
+mod bench;
+mod cargo;
+mod test;
+
+use clap::Parser;
+
+/// The tasks of this repository.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test, doctests included.
+    Test,
+    /// Build in release and run the benchmarks.
+    Bench {
+        /// Run this suite alone.
+        suite: Option<String>,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Test => test::run(),
+        Task::Bench { suite } => bench::run(suite.as_deref()),
+    }
+}
