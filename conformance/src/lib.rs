@@ -1,1 +1,34 @@
-//! .
+//! Replays transcripts against any MCP server.
+//!
+//! A transcript is a text file that holds one conversation with a server, and the HTTP requests
+//! that the server makes meanwhile. `docs/transcripts.md` describes the format.
+//!
+//! In a test, name the folder of transcripts and the server's binary, which cargo gives as
+//! `env!("CARGO_BIN_EXE_my-server")`:
+//!
+//! ```no_run
+//! grove_conformance::assert_replays("transcripts", "target/debug/my-server");
+//! ```
+//!
+//! [`Replay`] has the options. This crate speaks raw JSON and shares no code with any MCP library,
+//! so that it cannot share their mistakes.
+
+mod bless;
+mod case;
+mod error;
+mod link;
+mod pattern;
+mod player;
+mod process;
+mod replay;
+mod reply;
+mod report;
+mod revision;
+mod scratch;
+mod session;
+mod upstream;
+
+pub use crate::error::Error;
+pub use crate::replay::{Replay, assert_replays};
+pub use crate::report::{Failure, Outcome, Report};
+pub use crate::revision::Revision;

@@ -4,6 +4,7 @@
 
 use std::io::{Read, Write, stdin};
 use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, exit, id};
 use std::time::Duration;
 use std::{env, fs, thread};
@@ -17,6 +18,9 @@ fn main() -> Result<()> {
     while let Some(message) = receive()? {
         let result = match message["method"].as_str() {
             _ if message.get("id").is_none() => continue,
+            Some("initialize") if env::var_os("ONLY_2024").is_some() => {
+                json!({"protocolVersion": "2024-11-05"})
+            }
             Some("initialize") => json!({"protocolVersion": message["params"]["protocolVersion"]}),
             Some("server/discover") => json!({"supportedVersions": ["2026-07-28"]}),
             Some("tools/call") if message["params"]["name"] == "hold" => {
@@ -61,7 +65,9 @@ impl Server {
                 "value": env::var(argument("variable")).ok(),
             })),
             Some("git") => {
-                let output = Command::new("git").args(argument("line").split(' ')).output()?;
+                let output = Command::new("git")
+                    .args(argument("line").split(' '))
+                    .output()?;
                 text(&String::from_utf8(output.stdout)?)
             }
             Some("sql") => {
@@ -73,6 +79,7 @@ impl Server {
                 send(json!({"method": "notifications/progress", "params": {"progress": 1}}));
                 text("done")
             }
+            Some("raw") => arguments.clone(),
             Some("ask") => ask(request)?,
             Some(fault @ ("hang" | "flood" | "spew" | "garble" | "die")) => {
                 misbehave(fault, argument("pids"))?
@@ -107,7 +114,12 @@ fn ask(request: &Value) -> Result<Value> {
 
 /// Every fault ends by itself, so that a broken harness leaves nothing running for long.
 fn misbehave(fault: &str, pid_file: &str) -> Result<Value> {
-    let child = Command::new("sleep").arg("60").stdout(std::io::stderr()).spawn()?;
+    let mut child = Command::new("sleep");
+    if fault == "hang" {
+        child.process_group(0);
+    }
+    // The child shares our output, and so keeps it open when we die.
+    let child = child.arg("60").spawn()?;
     fs::write(pid_file, format!("{} {}", id(), child.id()))?;
     eprintln!("about to {fault}");
     match fault {
@@ -149,7 +161,7 @@ fn is_modern(request: &Value) -> bool {
 fn reply(request: &Value, mut result: Value) {
     if is_modern(request) && result.get("resultType").is_none() {
         result["resultType"] = "complete".into();
-        result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": {"name": "test"}});
+        result["_meta"]["io.modelcontextprotocol/serverInfo"] = json!({"name": "test"});
     }
     send(json!({"id": request["id"], "result": result}));
 }

@@ -1,0 +1,34 @@
+//! A connection to a server. It carries whole messages, and knows nothing of what they mean.
+
+mod stdio;
+
+use std::time::Duration;
+
+pub(crate) use self::stdio::Stdio;
+
+/// The largest message that is read from a server.
+pub(crate) const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+/// One transport. No method may block for longer than it is told to.
+pub(crate) trait Link {
+    /// Queues a message. If it cannot be delivered, `receive` says what became of the server.
+    fn send(&mut self, message: String);
+
+    fn receive(&mut self, patience: Duration) -> Event;
+
+    /// Tells the server that the client has gone.
+    fn hang_up(&mut self);
+
+    /// Ends the server by force if need be, and gives the end of its log.
+    fn stop(self: Box<Self>) -> String;
+}
+
+pub(crate) enum Event {
+    Message(Vec<u8>),
+    Quiet,
+    /// Nothing more will come.
+    Ended {
+        clean: bool,
+        how: String,
+    },
+}

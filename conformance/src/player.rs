@@ -1,0 +1,294 @@
+//! Plays one case on one revision: takes the client's steps, and waits for the server's.
+
+mod command;
+mod deadline;
+mod judge;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use self::deadline::Deadline;
+use self::judge::Mismatch;
+use crate::bless::Edits;
+use crate::case::{Action, Case, Message, Step};
+use crate::error::Stop;
+use crate::link::Stdio;
+use crate::pattern::Bindings;
+use crate::reply::Reply;
+use crate::scratch::Scratch;
+use crate::session::{HANDSHAKE, Question, Session};
+use crate::upstream::{Upstream, lock};
+use crate::{Error, Failure, Replay, Revision};
+
+/// How often a wait looks at things other than the server's messages.
+const TICK: Duration = Duration::from_millis(5);
+
+/// How long a server has to exit by itself once its client has gone.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// Gives the first failure. With `edits`, a mismatch that can be blessed is noted there instead.
+pub(crate) fn play(
+    replay: &Replay,
+    case: &Case,
+    revision: Revision,
+    edits: Option<&mut Edits>,
+) -> Result<Option<Failure>, Error> {
+    let (scratch, bindings) = (Scratch::new()?, Arc::default());
+    scratch.bind(&mut lock(&bindings));
+    let mut player = Player {
+        replay,
+        case,
+        revision,
+        edits,
+        session: None,
+        polls: HashSet::new(),
+        questions: HashMap::new(),
+        stderr: String::new(),
+        upstream: Rc::new(Upstream::start(&bindings)?),
+        bindings,
+        scratch,
+    };
+    match player.play() {
+        Ok(()) => Ok(None),
+        Err((_, Stop::Error(error))) => Err(error),
+        Err((step, Stop::Failed(reason))) => {
+            player.stop_server();
+            let stderr = player.stderr;
+            Ok(Some(Failure {
+                step,
+                reason,
+                stderr,
+            }))
+        }
+    }
+}
+
+/// The fields drop in order, so the server ends before its upstream and its folder do.
+struct Player<'a> {
+    replay: &'a Replay,
+    case: &'a Case,
+    revision: Revision,
+    edits: Option<&'a mut Edits>,
+    session: Option<Session<'a>>,
+    /// The labels of the requests that are repeated until their reply matches.
+    polls: HashSet<&'a str>,
+    questions: HashMap<&'a str, Question>,
+    stderr: String,
+    bindings: Arc<Mutex<Bindings>>,
+    upstream: Rc<Upstream>,
+    scratch: Scratch,
+}
+
+impl<'a> Player<'a> {
+    fn play(&mut self) -> Result<(), (String, Stop)> {
+        for round in self.case.rounds() {
+            self.upstream.expect(round);
+            for (index, step) in round.iter().enumerate() {
+                let place = || format!("{}: {}", step.at, step.title);
+                self.step(round, index).map_err(|stop| (place(), stop))?;
+            }
+        }
+        let place = format!("{}: after the last step", self.case.path.display());
+        self.close().map_err(|stop| (place, stop))
+    }
+
+    fn step(&mut self, round: &'a [Step], index: usize) -> Result<(), Stop> {
+        let step = &round[index];
+        let label = step.label.as_str();
+        match &step.action {
+            Action::Setup(setup) => {
+                let done = self.scratch.set_up(setup, &lock(&self.bindings));
+                done.map_err(|cause| step.at.error(format!("the set-up failed: {cause}")))?;
+            }
+            Action::Run { words, poll } => self.run(step, words, *poll, round.get(index + 1))?,
+            // Compared by the `run` before it.
+            Action::Prints(_) => {}
+            Action::Restart => {
+                self.close()?;
+                self.session()?;
+            }
+            Action::Request { message, poll } => {
+                self.polls.extend(poll.then_some(label));
+                let message = self.fill_message(message);
+                self.session()?.request(label, message);
+            }
+            Action::Reply(expected) => self.await_reply(step, expected.as_ref())?,
+            Action::Cancel => {
+                self.polls.remove(label);
+                self.session()?.cancel(label);
+            }
+            Action::Notify(message) => {
+                let message = self.fill_message(message);
+                self.session()?.notify(message);
+            }
+            Action::Notified(Message { method, params }) => {
+                let actual = self.wait(method, |s, _| s.inbox.take_notification(method))?;
+                self.expect(step, &["notified", method], params, &actual)?;
+            }
+            Action::Asked(Message { method, params }) => {
+                let (actual, question) = self.wait(method, |s, _| s.inbox.take_question(method))?;
+                self.questions.insert(label, question);
+                self.expect(step, &["asked", label, method], params, &actual)?;
+            }
+            Action::Answer(answer) => {
+                let answer = answer
+                    .as_ref()
+                    .map(|v| self.fill(v))
+                    .map_err(|v| self.fill(v));
+                if let Some(question) = self.questions.remove(label) {
+                    self.session()?.answer(question, answer)?;
+                }
+            }
+            Action::Send(text) => {
+                let text = lock(&self.bindings).fill_text(text);
+                self.session()?.send_raw(text);
+            }
+            Action::Receive(expected) => {
+                let actual = self.wait("a response", |s, _| s.inbox.take_stray())?;
+                self.expect(step, &["receive"], expected, &actual)?;
+            }
+            Action::Upstream(exchange) => {
+                let what = format!(
+                    "the upstream request {} {}",
+                    exchange.method, exchange.target
+                );
+                // One that is listed before a reply cannot come once the replies are in.
+                let caused_by_call = self.session()?.is_busy();
+                let served = self.wait(&what, |session, upstream| {
+                    let served = upstream.has_served(index);
+                    (served || caused_by_call && !session.is_busy()).then_some(served)
+                })?;
+                if !served {
+                    return Err(format!("the server replied without making {what}").into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn await_reply(&mut self, step: &Step, expected: Option<&Reply>) -> Result<(), Stop> {
+        let label = step.label.as_str();
+        let polls = self.polls.remove(label) && expected.is_some();
+        let mut deadline = self.deadline();
+        loop {
+            let outcome = self.wait("the reply", |s, _| s.inbox.take_reply(label))?;
+            let actual = Reply::new(outcome, self.revision, expected);
+            let verdict = judge::reply(&mut lock(&self.bindings), label, expected, &actual);
+            match verdict {
+                Ok(()) => return Ok(()),
+                Err(mismatch) if polls => deadline.pause_or_fail(&mismatch.reason)?,
+                Err(mismatch) => return self.bless_or_fail(step, mismatch),
+            }
+            self.session()?.repeat(label);
+        }
+    }
+
+    fn expect(
+        &mut self,
+        step: &Step,
+        head: &[&str],
+        expected: &Value,
+        actual: &Value,
+    ) -> Result<(), Stop> {
+        let verdict = judge::value(&mut lock(&self.bindings), head, expected, actual);
+        verdict.or_else(|mismatch| self.bless_or_fail(step, mismatch))
+    }
+
+    fn bless_or_fail(&mut self, step: &Step, mismatch: Mismatch) -> Result<(), Stop> {
+        if let (Some(edits), Some(entry)) = (&mut self.edits, &mismatch.blessed)
+            && edits.replace(self.case, step, entry)
+        {
+            lock(&self.bindings).adopt(mismatch.captures);
+            return Ok(());
+        }
+        Err(mismatch.reason.into())
+    }
+
+    /// Listens to the server until `found` gives something.
+    fn wait<T>(
+        &mut self,
+        what: &str,
+        mut found: impl FnMut(&mut Session<'a>, &Upstream) -> Option<T>,
+    ) -> Result<T, Stop> {
+        let deadline = self.deadline();
+        let upstream = Rc::clone(&self.upstream);
+        let session = self.session()?;
+        loop {
+            let found = found(session, &upstream);
+            upstream.check()?;
+            if let Some(found) = found {
+                return Ok(found);
+            }
+            if deadline.has_passed()? {
+                let instead = (session.inbox.unclaimed()).or(session.inbox.unclaimed_reply());
+                let instead = instead.map(|text| format!("; {text}")).unwrap_or_default();
+                return Err(format!("{what} did not come within {deadline}{instead}").into());
+            }
+            session.listen(TICK)?;
+        }
+    }
+
+    /// The running server. The first step that needs it starts it, after the set-ups.
+    fn session(&mut self) -> Result<&mut Session<'a>, Stop> {
+        if let Some(session) = self.session.take() {
+            return Ok(self.session.insert(session));
+        }
+        let link = Stdio::start(&mut self.server_command()?)
+            .map_err(|cause| Error::io("start", &self.replay.program, cause))?;
+        self.session = Some(Session::new(Box::new(link), self.case, self.revision));
+        if !self.case.settings.manual_handshake {
+            self.session()?.begin_handshake();
+            let reply = self.wait("the handshake's reply", |s, _| {
+                s.inbox.take_reply(HANDSHAKE)
+            })?;
+            self.session()?.end_handshake(reply)?;
+        }
+        self.session()
+    }
+
+    /// Lets the server end, and fails if it did anything that no entry expects.
+    fn close(&mut self) -> Result<(), Stop> {
+        let grace = Deadline::after(GRACE, self.replay);
+        let Some(session) = &mut self.session else {
+            return Ok(());
+        };
+        // What follows the last entry of an unfinished recording is unknown.
+        if !self.case.settings.unfinished {
+            while !session.wind_down(TICK)? && !grace.has_passed()? {}
+            self.upstream.check()?;
+            if let Some(extra) = session
+                .inbox
+                .unclaimed()
+                .or(session.inbox.unclaimed_reply())
+            {
+                return Err(extra.into());
+            }
+        }
+        self.stop_server();
+        Ok(())
+    }
+
+    fn stop_server(&mut self) {
+        self.stderr.extend(self.session.take().map(Session::stop));
+    }
+
+    fn deadline(&self) -> Deadline<'a> {
+        let timeout = self.case.settings.timeout.unwrap_or(self.replay.timeout);
+        Deadline::after(timeout, self.replay)
+    }
+
+    fn fill(&self, pattern: &Value) -> Value {
+        lock(&self.bindings).fill(pattern)
+    }
+
+    fn fill_message(&self, message: &Message) -> Message {
+        Message {
+            method: message.method.clone(),
+            params: self.fill(&message.params),
+        }
+    }
+}

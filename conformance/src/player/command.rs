@@ -1,0 +1,117 @@
+//! The commands that a case starts: its server, and those of its `run` entries.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{self, Path};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use super::{Player, judge};
+use crate::Error;
+use crate::case::{Action, Step};
+use crate::error::Stop;
+use crate::link::MAX_MESSAGE_BYTES;
+use crate::process::{Process, Tail};
+use crate::upstream::lock;
+
+/// Commits that a set-up makes have the same ids on every run.
+const COMMIT_DATE: &str = "2026-01-01T12:00:00Z";
+
+impl Player<'_> {
+    pub(super) fn server_command(&self) -> Result<Command, Error> {
+        let replay = self.replay;
+        // The server starts in the scratch folder, where the user's relative paths mean nothing.
+        let absolute = |path: &Path| path::absolute(path).map_err(|e| Error::io("find", path, e));
+        let is_bare_name = replay.program.components().count() == 1;
+        let mut command = match is_bare_name {
+            true => self.command(&replay.program),
+            false => self.command(absolute(&replay.program)?),
+        };
+        let bindings = lock(&self.bindings);
+        for arg in &replay.args {
+            command.arg(match arg.to_str() {
+                _ if Path::new(arg).is_file() => absolute(arg.as_ref())?.into(),
+                Some(text) => OsString::from(bindings.fill_text(text)),
+                None => arg.clone(),
+            });
+        }
+        command.args(
+            self.case
+                .settings
+                .args
+                .iter()
+                .map(|arg| bindings.fill_text(arg)),
+        );
+        Ok(command)
+    }
+
+    /// Runs a command, and compares its output if the `next` entry is `prints`.
+    pub(super) fn run(
+        &mut self,
+        step: &Step,
+        words: &[String],
+        polls: bool,
+        next: Option<&Step>,
+    ) -> Result<(), Stop> {
+        let mut deadline = self.deadline();
+        loop {
+            let reason = match (
+                self.output(step, words)?,
+                next.map(|next| (next, &next.action)),
+            ) {
+                (Ok(output), Some((next, Action::Prints(expected)))) => {
+                    let actual = output.into();
+                    if !polls {
+                        return self.expect(next, &["prints"], expected, &actual);
+                    }
+                    match judge::value(&mut lock(&self.bindings), &["prints"], expected, &actual) {
+                        Ok(()) => return Ok(()),
+                        Err(mismatch) => mismatch.reason,
+                    }
+                }
+                (Ok(_), _) => return Ok(()),
+                (Err(reason), _) if polls => reason,
+                // Until the server has started, it cannot be to blame.
+                (Err(reason), _) if self.session.is_none() => {
+                    return Err(step.at.error(reason).into());
+                }
+                (Err(reason), _) => return Err(reason.into()),
+            };
+            deadline.pause_or_fail(&reason)?;
+        }
+    }
+
+    /// What a command printed, or why it did not succeed.
+    fn output(&self, step: &Step, words: &[String]) -> Result<Result<String, String>, Error> {
+        let words = Vec::from_iter(
+            words
+                .iter()
+                .map(|word| lock(&self.bindings).fill_text(word)),
+        );
+        let mut command = self.command(&words[0]);
+        command.args(&words[1..]);
+        command.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, COMMIT_DATE)));
+        let (mut process, _, stdout) = Process::spawn(&mut command)
+            .map_err(|cause| step.at.error(Error::io("start", &words[0], cause)))?;
+        let stdout = Tail::of(stdout, MAX_MESSAGE_BYTES);
+
+        let deadline = self.deadline();
+        while process.status().is_none() && !deadline.has_passed()? {
+            thread::sleep(Duration::from_millis(1));
+        }
+        let (status, stderr) = (process.status(), process.stop());
+        let line = words.join(" ");
+        Ok(match status {
+            Some(status) if status.success() => Ok(stdout.text()),
+            Some(status) => Err(format!("`{line}` failed ({status})\n{stderr}")),
+            None => Err(format!("`{line}` did not end within {deadline}\n{stderr}")),
+        })
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let variables = self.replay.env.iter().chain(&self.case.settings.env);
+        let mut command = self.scratch.command(program);
+        command.envs(variables.map(|(name, value)| (name, lock(&self.bindings).fill_text(value))));
+        command
+    }
+}

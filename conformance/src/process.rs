@@ -1,0 +1,126 @@
+//! A child process that cannot outlive its case.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+const STDERR_BYTES: usize = 8 << 10;
+
+/// How long a pipe is given to close after its process has ended. A descendant may hold it open.
+const DRAIN: Duration = Duration::from_millis(500);
+
+/// The leader of a process group. Dropping it kills the group.
+pub(crate) struct Process {
+    child: Child,
+    stderr: Tail,
+}
+
+impl Process {
+    pub(crate) fn spawn(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+        let (reader, writer) = io::pipe()?;
+        let spawned = (command.stdin(Stdio::piped()).stdout(Stdio::piped()))
+            .stderr(writer)
+            .process_group(0)
+            .spawn();
+        // The command holds our copy of the writing end, which would keep the pipe open.
+        command.stderr(Stdio::null());
+        let mut process = Self {
+            child: spawned?,
+            stderr: Tail::of(reader, STDERR_BYTES),
+        };
+        let streams = process.child.stdin.take().zip(process.child.stdout.take());
+        let (stdin, stdout) = streams.ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok((process, stdin, stdout))
+    }
+
+    pub(crate) fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+
+    /// Kills whatever is left, and gives the end of what it wrote to its standard error.
+    pub(crate) fn stop(self) -> String {
+        let stderr = self.stderr.clone();
+        drop(self);
+        stderr.text()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let leader = Pid::from_child(&self.child);
+        let strays = match self.status() {
+            Some(_) => Vec::new(),
+            None => descendants(leader),
+        };
+        // Each of these fails only if its target has already gone.
+        let _ = kill_process_group(leader, Signal::KILL);
+        for pid in strays {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Finds the children that have made groups of their own, on systems that have `/proc`.
+fn descendants(root: Pid) -> Vec<Pid> {
+    let parse = |number: &str| Pid::from_raw(number.parse().ok()?);
+    let family = |entry: fs::DirEntry| {
+        let pid = parse(entry.file_name().to_str()?)?;
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        Some((parse(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?, pid))
+    };
+    let mut children = HashMap::<Pid, Vec<Pid>>::new();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    for (parent, pid) in entries.filter_map(family) {
+        children.entry(parent).or_default().push(pid);
+    }
+    let (mut found, mut parents) = (Vec::new(), vec![root]);
+    while let Some(parent) = parents.pop() {
+        let generation = children.remove(&parent).unwrap_or_default();
+        found.extend(&generation);
+        parents.extend(generation);
+    }
+    found
+}
+
+/// The last bytes of a stream, which a thread reads so that its writer never blocks.
+#[derive(Clone)]
+pub(crate) struct Tail {
+    bytes: Arc<Mutex<VecDeque<u8>>>,
+    closed: Arc<Mutex<Receiver<()>>>,
+}
+
+impl Tail {
+    pub(crate) fn of(mut stream: impl Read + Send + 'static, limit: usize) -> Self {
+        let bytes = Arc::new(Mutex::new(VecDeque::new()));
+        let (open, closed) = mpsc::channel();
+        let kept = Arc::clone(&bytes);
+        thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            while let Ok(length @ 1..) = stream.read(&mut buffer) {
+                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                kept.extend(&buffer[..length]);
+                let excess = kept.len().saturating_sub(limit);
+                kept.drain(..excess);
+            }
+            drop(open);
+        });
+        let closed = Arc::new(Mutex::new(closed));
+        Self { bytes, closed }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let _ = (self.closed.lock()).map(|closed| closed.recv_timeout(DRAIN));
+        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        String::from_utf8_lossy(bytes.make_contiguous()).into_owned()
+    }
+}

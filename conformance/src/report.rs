@@ -1,0 +1,127 @@
+//! What became of each case, and how a difference is shown.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use crate::Revision;
+
+const MAX_PATHS: usize = 5;
+const MAX_DIFF_LINES: usize = 200;
+const MAX_LINE_CHARS: usize = 400;
+
+/// The outcomes of a run. It displays as each failure in full, then a count.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// One for each case and revision, in order.
+    pub outcomes: Vec<Outcome>,
+}
+
+/// What became of one case on one revision.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The transcript.
+    pub path: PathBuf,
+    /// The revision that was spoken.
+    pub revision: Revision,
+    /// The time from the set-up to the server's exit.
+    pub duration: Duration,
+    /// Whether the transcript was rewritten before this replay.
+    pub blessed: bool,
+    /// The first thing that went wrong.
+    pub failure: Option<Failure>,
+}
+
+/// Where and how a server left its transcript.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The file and line of the entry, and the step that it belongs to.
+    pub step: String,
+    /// What happened; for a difference, its JSON paths and a diff.
+    pub reason: String,
+    /// The end of what the server wrote to its standard error.
+    pub stderr: String,
+}
+
+impl Report {
+    /// Whether every case matched.
+    pub fn passed(&self) -> bool {
+        self.failures() == 0
+    }
+
+    /// The number of outcomes that are failures.
+    pub fn failures(&self) -> usize {
+        let failed = |outcome: &&Outcome| outcome.failure.is_some();
+        self.outcomes.iter().filter(failed).count()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for case in self.outcomes.chunk_by(|a, b| a.path == b.path) {
+            let path = case[0].path.display();
+            if case[0].blessed {
+                writeln!(f, "blessed {path}")?;
+            }
+            let mut shown = None;
+            for outcome in case {
+                let Some(failure) = &outcome.failure else {
+                    continue;
+                };
+                let (revision, gist) = (outcome.revision, (&failure.step, &failure.reason));
+                if shown.replace(gist) == Some(gist) {
+                    writeln!(f, "FAILED {path} on {revision}, in the same way\n")?;
+                } else {
+                    writeln!(f, "FAILED {path} on {revision}\n{failure}\n")?;
+                }
+            }
+        }
+        let failed = self.failures();
+        write!(
+            f,
+            "{} passed, {failed} failed",
+            self.outcomes.len() - failed
+        )
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.step, self.reason.trim_end())?;
+        if !self.stderr.trim().is_empty() {
+            write!(f, "\nthe server's stderr:")?;
+        }
+        (self.stderr.trim().lines()).try_for_each(|line| write!(f, "\n    {line}"))
+    }
+}
+
+/// Names the paths at which `subject` differs, above a diff of the two entries.
+pub(crate) fn difference(subject: &str, paths: &[String], expected: &str, actual: &str) -> String {
+    let mut places = paths[..paths.len().min(MAX_PATHS)].join(", ");
+    if paths.len() > MAX_PATHS {
+        places += &format!(" and {} more", paths.len() - MAX_PATHS);
+    }
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(expected, actual)
+        .unified_diff()
+        .missing_newline_hint(false)
+        .header("expected", "actual")
+        .to_string();
+    let mut lines = Vec::from_iter(diff.lines().take(MAX_DIFF_LINES).map(excerpt));
+    lines.extend(diff.lines().nth(MAX_DIFF_LINES).map(|_| "…".to_owned()));
+    format!("{subject} differs at {places}\n{}", lines.join("\n"))
+}
+
+/// As much of `text` as belongs in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(MAX_LINE_CHARS) {
+        Some((end, _)) => format!("{}… ({} bytes)", &text[..end], text.len()),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,342 @@
+//! The client's side of the protocol. It hides what differs between the two eras: the handshake,
+//! the metadata on each request, and how a server asks its client a question.
+//!
+//! Every message leaves through `write` and arrives through `sort`.
+
+mod inbox;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use self::inbox::Inbox;
+pub(crate) use self::inbox::Question;
+use crate::Revision;
+use crate::case::{Action, Case, Message};
+use crate::link::{Event, Link};
+use crate::report::excerpt;
+
+/// The label of the opening request. Those in a transcript start with `@`.
+pub(crate) const HANDSHAKE: &str = "handshake";
+
+pub(crate) struct Session<'a> {
+    link: Box<dyn Link>,
+    case: &'a Case,
+    revision: Revision,
+    /// The methods of the questions that the case expects.
+    expected_questions: HashSet<&'a str>,
+    last_id: u64,
+    /// The label of each request that awaits its reply, by id.
+    in_flight: HashMap<u64, String>,
+    /// The latest request under each label.
+    requests: HashMap<String, Request>,
+    pub(crate) inbox: Inbox,
+}
+
+struct Request {
+    id: u64,
+    message: Message,
+    cancelled: bool,
+    /// On the modern era: what the repeated request will add, and the answers that it still lacks.
+    resumption: Map<String, Value>,
+    open_questions: usize,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn new(link: Box<dyn Link>, case: &'a Case, revision: Revision) -> Self {
+        let questions = case.steps.iter().filter_map(|step| match &step.action {
+            Action::Asked(question) => Some(question.method.as_str()),
+            _ => None,
+        });
+        Self {
+            link,
+            case,
+            revision,
+            expected_questions: questions.collect(),
+            last_id: 0,
+            in_flight: HashMap::new(),
+            requests: HashMap::new(),
+            inbox: Inbox::default(),
+        }
+    }
+
+    pub(crate) fn begin_handshake(&mut self) {
+        let (method, params) = if self.revision.is_modern() {
+            ("server/discover", json!({}))
+        } else {
+            let params = json!({
+                "protocolVersion": self.revision.to_string(),
+                "capabilities": self.capabilities(),
+                "clientInfo": client_info(),
+            });
+            ("initialize", params)
+        };
+        let method = method.to_owned();
+        self.request(HANDSHAKE, Message { method, params });
+    }
+
+    pub(crate) fn end_handshake(&mut self, reply: Result<Value, Value>) -> Result<(), String> {
+        let revision = Value::from(self.revision.to_string());
+        let (Ok(said) | Err(said)) = &reply;
+        let offered = said["supportedVersions"].as_array();
+        if said["protocolVersion"] != revision
+            && !offered.is_some_and(|all| all.contains(&revision))
+        {
+            return Err(format!(
+                "the server does not speak {}; name the revisions that it does with `revisions` \
+                 or --revision. It said {}",
+                self.revision,
+                excerpt(&said.to_string())
+            ));
+        }
+        if !self.revision.is_modern() {
+            self.write(json!({"method": "notifications/initialized"}));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn request(&mut self, label: &str, message: Message) {
+        self.dispatch(label, message, Map::new());
+    }
+
+    /// Sends the latest request under `label` once more.
+    pub(crate) fn repeat(&mut self, label: &str) {
+        if let Some(request) = self.requests.remove(label) {
+            self.dispatch(label, request.message, request.resumption);
+        }
+    }
+
+    pub(crate) fn cancel(&mut self, label: &str) {
+        if let Some(request) = self.requests.get_mut(label) {
+            request.cancelled = true;
+            let params = json!({"requestId": request.id});
+            self.write(json!({"method": "notifications/cancelled", "params": params}));
+        }
+    }
+
+    pub(crate) fn notify(&mut self, Message { method, params }: Message) {
+        self.write(envelope(method, params));
+    }
+
+    pub(crate) fn send_raw(&mut self, text: String) {
+        self.link.send(text);
+    }
+
+    pub(crate) fn answer(
+        &mut self,
+        to: Question,
+        with: Result<Value, Value>,
+    ) -> Result<(), String> {
+        match (to, with) {
+            (Question::Request { id }, Ok(result)) => {
+                self.write(json!({"id": id, "result": result}))
+            }
+            (Question::Request { id }, Err(error)) => self.write(json!({"id": id, "error": error})),
+            (Question::Input { .. }, Err(_)) => {
+                return Err(format!("{} has no way to reject a question", self.revision));
+            }
+            (Question::Input { label, key }, Ok(result)) => {
+                let request = self
+                    .requests
+                    .get_mut(&label)
+                    .filter(|r| r.open_questions > 0);
+                let request = request.ok_or("the request that asked has been replaced")?;
+                request
+                    .resumption
+                    .entry("inputResponses")
+                    .or_insert(json!({}))[key] = result;
+                request.open_questions -= 1;
+                if request.open_questions == 0 {
+                    self.repeat(&label);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the server still owes a reply.
+    pub(crate) fn is_busy(&self) -> bool {
+        let cancelled = |label| self.requests.get(label).is_some_and(|r| r.cancelled);
+        !self.in_flight.values().all(cancelled)
+    }
+
+    /// Takes in one message, if one comes in time.
+    pub(crate) fn listen(&mut self, patience: Duration) -> Result<(), String> {
+        match self.link.receive(patience) {
+            Event::Message(bytes) => self.sort(&bytes),
+            Event::Quiet => Ok(()),
+            Event::Ended { how, .. } => Err(how),
+        }
+    }
+
+    /// Hangs up and takes in what still comes. Says whether the server has ended.
+    pub(crate) fn wind_down(&mut self, patience: Duration) -> Result<bool, String> {
+        self.link.hang_up();
+        match self.link.receive(patience) {
+            Event::Message(bytes) => self.sort(&bytes).map(|()| false),
+            Event::Quiet => Ok(false),
+            Event::Ended { clean: true, .. } => Ok(true),
+            Event::Ended { how, .. } => Err(how),
+        }
+    }
+
+    pub(crate) fn stop(self) -> String {
+        self.link.stop()
+    }
+
+    fn dispatch(&mut self, label: &str, message: Message, extra: Map<String, Value>) {
+        let mut params = message.params.clone();
+        if let Some(params) = params.as_object_mut() {
+            params.extend(extra);
+            if self.adds_metadata()
+                && let Value::Object(meta) = params.entry("_meta").or_insert(json!({}))
+            {
+                for (name, value) in [
+                    ("protocolVersion", self.revision.to_string().into()),
+                    ("clientCapabilities", self.capabilities()),
+                    ("clientInfo", client_info()),
+                ] {
+                    meta.entry(format!("io.modelcontextprotocol/{name}"))
+                        .or_insert(value);
+                }
+            }
+        }
+        self.last_id += 1;
+        let mut wire = envelope(message.method.clone(), params);
+        wire["id"] = self.last_id.into();
+        self.write(wire);
+
+        let request = Request {
+            id: self.last_id,
+            message,
+            cancelled: false,
+            resumption: Map::new(),
+            open_questions: 0,
+        };
+        self.in_flight.insert(request.id, label.to_owned());
+        // A cancelled request whose label is used again must not lend it its reply.
+        if let Some(previous) = self.requests.insert(label.to_owned(), request) {
+            self.in_flight.remove(&previous.id);
+        }
+    }
+
+    fn write(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        self.link.send(message.to_string());
+    }
+
+    fn sort(&mut self, bytes: &[u8]) -> Result<(), String> {
+        let fault = |what: &str| {
+            let text = String::from_utf8_lossy(bytes.trim_ascii());
+            format!("the server sent {what}: {}", excerpt(&text))
+        };
+        let mut message = match serde_json::from_slice::<Value>(bytes) {
+            Ok(message) if message["jsonrpc"] == "2.0" => message,
+            Ok(_) => return Err(fault("JSON that is no JSON-RPC message")),
+            Err(cause) => return Err(fault(&format!("something that is not JSON ({cause})"))),
+        };
+        let id = message.get("id").cloned();
+        match (message["method"].as_str().map(str::to_owned), id) {
+            (Some(method), None) if self.case.settings.ignored.contains(&method) => Ok(()),
+            (Some(method), None) => self.inbox.add_notification(method, params_of(message)),
+            (Some(_), Some(_)) if self.adds_metadata() => {
+                Err(fault("a request, which this revision does not allow"))
+            }
+            (Some(method), Some(id)) if method == "ping" && !self.expects(&method) => {
+                self.write(json!({"id": id, "result": {}}));
+                Ok(())
+            }
+            (Some(method), Some(id)) => {
+                self.ask(method, params_of(message), Question::Request { id })
+            }
+            (None, id) => {
+                let Some(label) = id.and_then(|id| self.in_flight.remove(&id.as_u64()?)) else {
+                    return self.inbox.add_stray(message);
+                };
+                let outcome = match (message.get("result"), message.get("error")) {
+                    (Some(_), None) => Ok(message["result"].take()),
+                    (None, Some(_)) => Err(message["error"].take()),
+                    _ => return Err(fault("a reply without exactly one of `result` and `error`")),
+                };
+                let untyped = |result: &Value| !result["resultType"].is_string();
+                if label != HANDSHAKE && self.adds_metadata() && outcome.as_ref().is_ok_and(untyped)
+                {
+                    return Err(fault("a result without `resultType`"));
+                }
+                self.settle(label, outcome)
+            }
+        }
+    }
+
+    /// Files a reply, or else the questions that stand in its place.
+    fn settle(&mut self, label: String, outcome: Result<Value, Value>) -> Result<(), String> {
+        let asks = outcome
+            .as_ref()
+            .is_ok_and(|result| result["resultType"] == "input_required");
+        let (Ok(result), Some(request), true) = (
+            &outcome,
+            self.requests.get_mut(&label),
+            asks && !self.expected_questions.is_empty(),
+        ) else {
+            self.inbox.add_reply(label, outcome);
+            return Ok(());
+        };
+        let state = result.get("requestState").cloned();
+        request
+            .resumption
+            .extend(state.map(|state| ("requestState".to_owned(), state)));
+        let questions = result["inputRequests"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
+        request.open_questions = questions.len();
+        if questions.is_empty() {
+            self.repeat(&label);
+        }
+        for (key, question) in questions {
+            let method = question["method"].as_str().unwrap_or_default().to_owned();
+            let label = label.clone();
+            self.ask(method, params_of(question), Question::Input { label, key })?;
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, method: String, params: Value, question: Question) -> Result<(), String> {
+        if !self.expects(&method) {
+            // The server would wait for its answer until the deadline.
+            return Err(inbox::unexpected("asked", &method, &params));
+        }
+        self.inbox.add_question(method, params, question)
+    }
+
+    fn expects(&self, question: &str) -> bool {
+        self.expected_questions.contains(question)
+    }
+
+    fn adds_metadata(&self) -> bool {
+        self.revision.is_modern() && !self.case.settings.manual_handshake
+    }
+
+    fn capabilities(&self) -> Value {
+        (self.case.settings.capabilities.clone()).unwrap_or_else(|| json!({}))
+    }
+}
+
+fn client_info() -> Value {
+    json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn envelope(method: String, params: Value) -> Value {
+    let mut message = json!({"method": method});
+    if params != json!({}) {
+        message["params"] = params;
+    }
+    message
+}
+
+fn params_of(mut message: Value) -> Value {
+    message
+        .get_mut("params")
+        .map_or_else(|| json!({}), Value::take)
+}

@@ -1,0 +1,233 @@
+//! The HTTP service that a server under test takes for its upstream.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{io, thread};
+
+use serde_json::{Map, Value, json};
+use wiremock::http::HeaderValue;
+use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
+
+use crate::case::{Action, Exchange, Step, print};
+use crate::pattern::{Bindings, REST};
+use crate::{Error, report};
+
+/// A mock on a loopback port. Dropping it stops it.
+pub(crate) struct Upstream {
+    state: Arc<Mutex<State>>,
+    _server: MockServer,
+}
+
+struct State {
+    bindings: Arc<Mutex<Bindings>>,
+    /// The exchanges of this round that have not happened, by their index in it.
+    awaited: VecDeque<(usize, Exchange)>,
+    repeatable: Vec<Exchange>,
+    /// What was wrong with the first request that matched nothing.
+    fault: Option<String>,
+}
+
+impl Upstream {
+    /// Starts the mock, and binds `{{upstream}}` to its URL.
+    pub(crate) fn start(bindings: &Arc<Mutex<Bindings>>) -> Result<Self, Error> {
+        let state = Arc::new(Mutex::new(State {
+            bindings: Arc::clone(bindings),
+            awaited: VecDeque::new(),
+            repeatable: Vec::new(),
+            fault: None,
+        }));
+        let shared = Arc::clone(&state);
+        let mock = Mock::given(matchers::any())
+            .respond_with(move |request: &Request| lock(&shared).serve(request));
+        // On a thread of its own, since the caller may be inside a runtime already.
+        let started = thread::spawn(|| {
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?;
+            io::Result::Ok(runtime.block_on(async {
+                let server = MockServer::builder()
+                    .disable_request_recording()
+                    .start()
+                    .await;
+                server.register(mock).await;
+                server
+            }))
+        });
+        let Ok(Ok(server)) = started.join() else {
+            return Err(Error::new("cannot listen on a loopback port"));
+        };
+        lock(bindings).set("upstream", server.uri());
+        Ok(Self {
+            state,
+            _server: server,
+        })
+    }
+
+    /// Gets ready for the exchanges of a round, which may then happen in any order.
+    pub(crate) fn expect(&self, round: &[Step]) {
+        let exchanges = round
+            .iter()
+            .enumerate()
+            .filter_map(|(index, step)| match &step.action {
+                Action::Upstream(exchange) => Some((index, exchange.clone())),
+                _ => None,
+            });
+        lock(&self.state).awaited = exchanges.collect();
+    }
+
+    pub(crate) fn has_served(&self, index: usize) -> bool {
+        let awaited = &lock(&self.state).awaited;
+        awaited
+            .binary_search_by_key(&index, |(index, _)| *index)
+            .is_err()
+    }
+
+    /// Fails if an extra or different request has come.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        lock(&self.state).fault.clone().map_or(Ok(()), Err)
+    }
+}
+
+impl State {
+    fn serve(&mut self, request: &Request) -> ResponseTemplate {
+        self.respond(request).unwrap_or_else(|fault| {
+            self.fault.get_or_insert(fault);
+            ResponseTemplate::new(501).set_body_string("the transcript has no such request")
+        })
+    }
+
+    fn respond(&mut self, request: &Request) -> Result<ResponseTemplate, String> {
+        let mut bindings = lock(&self.bindings);
+        let mut matches = |exchange: &Exchange| {
+            let comparison = bindings.compare(&expected(exchange), &actual(request, exchange));
+            let matched = comparison.differences.is_empty();
+            if matched {
+                bindings.adopt(comparison.captures);
+            }
+            matched
+        };
+        let position = self
+            .awaited
+            .iter()
+            .position(|(_, exchange)| matches(exchange));
+        if let Some((_, exchange)) = position.and_then(|position| self.awaited.remove(position)) {
+            let response = response(&exchange, &bindings);
+            self.repeatable.extend(exchange.repeats.then_some(exchange));
+            return response;
+        }
+        match self
+            .repeatable
+            .iter()
+            .rev()
+            .find(|exchange| matches(exchange))
+        {
+            Some(exchange) => response(exchange, &bindings),
+            None => Err(self.explain(request, &bindings)),
+        }
+    }
+
+    /// Compares a request with the awaited one that it is most like.
+    fn explain(&self, request: &Request, bindings: &Bindings) -> String {
+        let comparisons = self.awaited.iter().map(|(_, exchange)| {
+            let expected = expected(exchange);
+            (
+                bindings.compare(&expected, &actual(request, exchange)),
+                expected,
+            )
+        });
+        let Some((nearest, expected)) = comparisons.min_by_key(|(c, _)| c.differences.len()) else {
+            let (url, body) = (&request.url, String::from_utf8_lossy(&request.body));
+            let query = url
+                .query()
+                .map(|query| format!("?{query}"))
+                .unwrap_or_default();
+            let line = report::excerpt(&format!("{} {}{query} {body}", request.method, url.path()));
+            return format!(
+                "the server made an extra upstream request: {}",
+                line.trim_end()
+            );
+        };
+        let [expected, actual] =
+            [&expected, &nearest.revised].map(|v| print::entry(&["upstream"], v));
+        report::difference(
+            "an upstream request",
+            &nearest.differences,
+            &expected,
+            &actual,
+        )
+    }
+}
+
+fn expected(exchange: &Exchange) -> Value {
+    let (path, query) = (exchange.target.split_once('?')).unwrap_or((&exchange.target, ""));
+    let listed =
+        (exchange.request.headers.iter()).map(|(name, value)| (name.clone(), json!(value)));
+    let headers = Map::from_iter(listed.chain([(REST.to_owned(), Value::Null)]));
+    json!({
+        "method": exchange.method,
+        "path": path,
+        "query": form(query.as_bytes()),
+        "headers": headers,
+        "body": exchange.request.body.as_ref().unwrap_or(&json!("")),
+    })
+}
+
+/// A request in the shape of `expected`. Its body is text where `like` has text.
+fn actual(request: &Request, like: &Exchange) -> Value {
+    let headers = Map::from_iter(request.headers.keys().map(|name| {
+        let values = request.headers.get_all(name).into_iter();
+        let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
+        (name.to_string(), Vec::from_iter(values).join(", ").into())
+    }));
+    let media_type = headers.get("content-type").and_then(Value::as_str);
+    let text = || String::from_utf8_lossy(&request.body).into();
+    let body = match &like.request.body {
+        None | Some(Value::String(_)) => text(),
+        _ if media_type.is_some_and(|t| t.contains("x-www-form-urlencoded")) => form(&request.body),
+        _ => serde_json::from_slice(&request.body).unwrap_or_else(|_| text()),
+    };
+    json!({
+        "method": request.method.as_str(),
+        "path": request.url.path(),
+        "query": form(request.url.query().unwrap_or_default().as_bytes()),
+        "headers": headers,
+        "body": body,
+    })
+}
+
+/// Decodes a query or a form. A name that recurs gets an array.
+fn form(encoded: &[u8]) -> Value {
+    let mut fields = json!({});
+    for (name, value) in form_urlencoded::parse(encoded) {
+        match &mut fields[&*name] {
+            field @ Value::Null => *field = value.into(),
+            Value::Array(values) => values.push(value.into()),
+            field => *field = json!([field.take(), value]),
+        }
+    }
+    fields
+}
+
+fn response(exchange: &Exchange, bindings: &Bindings) -> Result<ResponseTemplate, String> {
+    let (body, mut media_type) = match exchange.response.body.as_ref().map(|b| bindings.fill(b)) {
+        None => (String::new(), String::new()),
+        Some(Value::String(text)) => (text, "text/plain; charset=utf-8".to_owned()),
+        Some(json) => (json.to_string(), "application/json".to_owned()),
+    };
+    let mut response = ResponseTemplate::new(exchange.status);
+    for (name, value) in &exchange.response.headers {
+        let text = bindings.fill_text(value);
+        let value = HeaderValue::from_str(&text)
+            .map_err(|_| format!("{text:?} cannot be sent as the header {name}"))?;
+        match name.as_str() {
+            "content-type" => media_type = text,
+            _ => response = response.append_header(name.as_str(), value),
+        }
+    }
+    Ok(response.set_body_raw(body, &media_type))
+}
+
+/// No update here can be left half done, so a poisoned lock is still good.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

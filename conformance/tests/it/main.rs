@@ -1,0 +1,14 @@
+//! The harness, run as its users run it, against the scripted server in `tests/support`.
+
+// Clippy's allowance for tests does not reach their helpers.
+#![allow(clippy::unwrap_used)]
+
+mod bless;
+mod check;
+mod command_line;
+mod conversation;
+mod faults;
+mod matching;
+mod setup;
+mod syntax;
+mod upstream;
