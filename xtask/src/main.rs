@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod conformance;
 mod test;
 
 use clap::Parser;
@@ -12,6 +13,8 @@ use clap::Parser;
 enum Task {
     /// Run every test, doctests included.
     Test,
+    /// Replay each server's transcripts.
+    Conformance(conformance::Options),
     /// Build in release and run the benchmarks.
     Bench {
         /// Run this suite alone.
@@ -22,6 +25,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test => test::run(),
+        Task::Conformance(options) => conformance::run(&options),
         Task::Bench { suite } => bench::run(suite.as_deref()),
     }
 }
