@@ -1,0 +1,162 @@
+//! Turns syn's tree into a small model of a tool.
+
+use heck::{ToKebabCase, ToLowerCamelCase};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Error, Expr, FnArg, Ident, LitStr, Pat, Result, Signature, Type, Visibility};
+
+use crate::attr::{self, ArgKeys, Case, ToolKeys};
+use crate::errors::Errors;
+use crate::valid;
+
+pub(crate) struct Tool<'a> {
+    pub(crate) function: &'a Function,
+    pub(crate) keys: ToolKeys,
+    pub(crate) name: LitStr,
+    pub(crate) inputs: Vec<Input<'a>>,
+}
+
+pub(crate) enum Input<'a> {
+    /// An owned parameter, which the model supplies.
+    Argument(Box<Argument<'a>>),
+    /// What a borrowed parameter refers to, which the server supplies.
+    Injected(&'a Type),
+}
+
+pub(crate) struct Argument<'a> {
+    pub(crate) ident: &'a Ident,
+    pub(crate) ty: &'a Type,
+    pub(crate) name: String,
+    pub(crate) docs: Vec<&'a Expr>,
+    pub(crate) keys: ArgKeys,
+}
+
+/// A function whose body stays raw tokens, so that a half-typed body does not break expansion.
+pub(crate) struct Function {
+    pub(crate) attrs: Vec<Attribute>,
+    pub(crate) vis: Visibility,
+    pub(crate) sig: Signature,
+    body: TokenStream,
+}
+
+impl<'a> Tool<'a> {
+    pub(crate) fn from_syn(keys: TokenStream, function: &'a Function) -> Result<Self> {
+        let sig = &function.sig;
+        let mut errors = Errors::default();
+        let keys = ToolKeys::parse(keys);
+        errors.keep(keys.as_ref().map_err(Error::clone));
+        errors.keep(valid::signature(sig));
+
+        let case = keys.as_ref().ok().and_then(|keys| keys.options.rename_all);
+        let inputs = sig.inputs.iter().map(|input| Input::from_syn(input, case));
+        let inputs = inputs.filter_map(|input| errors.keep(input)).collect();
+        errors.finish()?;
+
+        let keys = keys?;
+        let own_name = || LitStr::new(&sig.ident.unraw().to_string(), sig.ident.span());
+        let tool = Self {
+            function,
+            name: keys.options.name.clone().unwrap_or_else(own_name),
+            keys,
+            inputs,
+        };
+        valid::tool(&tool)?;
+        Ok(tool)
+    }
+
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &Argument<'a>> {
+        self.inputs.iter().filter_map(|input| match input {
+            Input::Argument(argument) => Some(&**argument),
+            Input::Injected(_) => None,
+        })
+    }
+}
+
+impl<'a> Input<'a> {
+    fn from_syn(input: &'a FnArg, case: Option<Case>) -> Result<Self> {
+        let FnArg::Typed(parameter) = input else {
+            let message = "a tool is a free function; \
+                write `state: &YourType` and register the value with `.state(..)`";
+            return Err(Error::new_spanned(input, message));
+        };
+        let ty = ungrouped(&parameter.ty);
+        if let Type::Reference(reference) = ty {
+            valid::injected(reference, &parameter.attrs)?;
+            return Ok(Self::Injected(&reference.elem));
+        }
+
+        let Pat::Ident(pattern) = &*parameter.pat else {
+            let message = "the model needs a name for this argument; write `name: Type`";
+            return Err(Error::new_spanned(&parameter.pat, message));
+        };
+        let keys = ArgKeys::parse(&parameter.attrs)?;
+        valid::argument(ty, &keys)?;
+        Ok(Self::Argument(Box::new(Argument {
+            ident: &pattern.ident,
+            ty,
+            name: wire_name(&pattern.ident, &keys, case),
+            docs: attr::doc_lines(&parameter.attrs),
+            keys,
+        })))
+    }
+}
+
+fn wire_name(ident: &Ident, keys: &ArgKeys, case: Option<Case>) -> String {
+    let ident = ident.unraw().to_string();
+    let name = ident.trim_start_matches('_');
+    match (&keys.rename, case) {
+        (Some(name), _) => name.value(),
+        (None, Some(Case::Camel)) => name.to_lower_camel_case(),
+        (None, Some(Case::Kebab)) => name.to_kebab_case(),
+        (None, None) => name.to_owned(),
+    }
+}
+
+/// Looks through the invisible brackets that `macro_rules!` puts around a `$ty`.
+pub(crate) fn ungrouped(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => ungrouped(&group.elem),
+        Type::Paren(paren) => ungrouped(&paren.elem),
+        _ => ty,
+    }
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let attrs = input.call(Attribute::parse_outer)?;
+        let vis = input.parse()?;
+        if input.peek(syn::Token![struct]) || input.peek(syn::Token![impl]) {
+            return Err(input.error("write `#[grove_tool]` on an `async fn`"));
+        }
+        Ok(Self {
+            attrs,
+            vis,
+            sig: input.parse()?,
+            body: input.parse()?,
+        })
+    }
+}
+
+/// The function as written, less the attributes that the compiler rejects on parameters.
+impl ToTokens for Function {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let mut sig = self.sig.clone();
+        for input in &mut sig.inputs {
+            if let FnArg::Typed(parameter) = input {
+                let attrs = &mut parameter.attrs;
+                attrs.retain(|attr| !attr::is_arg(attr) && attr::doc_line(attr).is_none());
+            }
+        }
+        let Self {
+            attrs, vis, body, ..
+        } = self;
+        tokens.extend(quote! {
+            #(#attrs)*
+            // A tool's parameters are its schema, so they cannot be folded into fewer.
+            #[allow(clippy::too_many_arguments)]
+            #vis #sig #body
+        });
+    }
+}

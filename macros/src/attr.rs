@@ -1,0 +1,210 @@
+//! Parses the keys of `#[grove_tool]` and `#[arg]`.
+
+use proc_macro2::{Span, TokenStream};
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parser;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Expr, LitStr, Meta, Result, Token};
+
+const TIERS: &str = r#"write `tier = "read"`, `tier = "write"` or `tier = "dangerous"`"#;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Tier {
+    Read,
+    Write,
+    Dangerous,
+}
+
+pub(crate) struct ToolKeys {
+    pub(crate) tier: Tier,
+    pub(crate) options: ToolOptions,
+}
+
+#[derive(Default)]
+pub(crate) struct ToolOptions {
+    pub(crate) name: Option<LitStr>,
+    pub(crate) title: Option<LitStr>,
+    pub(crate) scopes: Option<Vec<LitStr>>,
+    pub(crate) timeout_ms: Option<u64>,
+    pub(crate) rename_all: Option<Case>,
+    pub(crate) destructive: Option<Span>,
+    pub(crate) idempotent: Option<Span>,
+    pub(crate) closed_world: Option<Span>,
+    pub(crate) verbatim: Option<Span>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Case {
+    Camel,
+    Kebab,
+}
+
+impl ToolKeys {
+    pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
+        let mut tier = None;
+        let mut options = ToolOptions::default();
+        let parser = syn::meta::parser(|meta| match key(&meta).as_str() {
+            "tier" => set(&mut tier, &meta, parse_tier),
+            "name" => set(&mut options.name, &meta, text),
+            "title" => set(&mut options.title, &meta, text),
+            "scopes" => set(&mut options.scopes, &meta, scopes),
+            "timeout" => set(&mut options.timeout_ms, &meta, milliseconds),
+            "rename_all" => set(&mut options.rename_all, &meta, case),
+            "destructive" => set(&mut options.destructive, &meta, flag),
+            "idempotent" => set(&mut options.idempotent, &meta, flag),
+            "closed_world" => set(&mut options.closed_world, &meta, flag),
+            "verbatim" => set(&mut options.verbatim, &meta, flag),
+            _ => Err(meta.error(
+                "unknown key; write `tier`, `name`, `title`, `scopes`, `timeout`, `rename_all`, \
+                 `destructive`, `idempotent`, `closed_world` or `verbatim`",
+            )),
+        });
+        parser.parse2(tokens)?;
+        let missing = || Error::new(Span::call_site(), format!("a tool needs a tier; {TIERS}"));
+        let tier = tier.ok_or_else(missing)?;
+        Ok(Self { tier, options })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ArgKeys {
+    pub(crate) default: Option<DefaultValue>,
+    pub(crate) min: Option<Expr>,
+    pub(crate) max: Option<Expr>,
+    pub(crate) clamp: Option<Span>,
+    pub(crate) secret: Option<Span>,
+    pub(crate) rename: Option<LitStr>,
+}
+
+pub(crate) enum DefaultValue {
+    OfType(Span),
+    Given(Box<Expr>),
+}
+
+impl ArgKeys {
+    pub(crate) fn parse(attrs: &[Attribute]) -> Result<Self> {
+        let mut keys = Self::default();
+        for attr in attrs.iter().filter(|attr| is_arg(attr)) {
+            attr.parse_nested_meta(|meta| match key(&meta).as_str() {
+                "default" => set(&mut keys.default, &meta, default_value),
+                "min" => set(&mut keys.min, &meta, expression),
+                "max" => set(&mut keys.max, &meta, expression),
+                "clamp" => set(&mut keys.clamp, &meta, flag),
+                "secret" => set(&mut keys.secret, &meta, flag),
+                "rename" => set(&mut keys.rename, &meta, text),
+                _ => Err(meta.error(
+                    "unknown key; write `default`, `min`, `max`, `clamp`, `secret` or `rename`",
+                )),
+            })?;
+        }
+        Ok(keys)
+    }
+}
+
+pub(crate) fn is_arg(attr: &Attribute) -> bool {
+    attr.path().is_ident("arg")
+}
+
+/// The lines of a doc comment. They stay expressions, since one may be an `include_str!`.
+pub(crate) fn doc_lines(attrs: &[Attribute]) -> Vec<&Expr> {
+    attrs.iter().filter_map(doc_line).collect()
+}
+
+pub(crate) fn doc_line(attr: &Attribute) -> Option<&Expr> {
+    match &attr.meta {
+        Meta::NameValue(pair) if pair.path.is_ident("doc") => Some(&pair.value),
+        _ => None,
+    }
+}
+
+fn key(meta: &ParseNestedMeta) -> String {
+    let key = meta.path.get_ident();
+    key.map(ToString::to_string).unwrap_or_default()
+}
+
+fn set<T>(
+    slot: &mut Option<T>,
+    meta: &ParseNestedMeta,
+    parse: fn(&ParseNestedMeta) -> Result<T>,
+) -> Result<()> {
+    if slot.is_some() {
+        return Err(meta.error("this key is given twice; remove one"));
+    }
+    *slot = Some(parse(meta)?);
+    Ok(())
+}
+
+fn flag(meta: &ParseNestedMeta) -> Result<Span> {
+    if meta.input.peek(Token![=]) {
+        return Err(meta.error(format!("write `{}` alone, or leave it out", key(meta))));
+    }
+    Ok(meta.path.span())
+}
+
+fn text(meta: &ParseNestedMeta) -> Result<LitStr> {
+    meta.value()?.parse()
+}
+
+fn expression(meta: &ParseNestedMeta) -> Result<Expr> {
+    meta.value()?.parse()
+}
+
+fn default_value(meta: &ParseNestedMeta) -> Result<DefaultValue> {
+    if meta.input.peek(Token![=]) {
+        Ok(DefaultValue::Given(Box::new(expression(meta)?)))
+    } else {
+        Ok(DefaultValue::OfType(meta.path.span()))
+    }
+}
+
+fn parse_tier(meta: &ParseNestedMeta) -> Result<Tier> {
+    let tier = text(meta).map_err(|error| Error::new(error.span(), TIERS))?;
+    let problem = match tier.value().as_str() {
+        "read" => return Ok(Tier::Read),
+        "write" => return Ok(Tier::Write),
+        "dangerous" => return Ok(Tier::Dangerous),
+        "protected" => "a protected operation is never offered to a model; remove `#[grove_tool]`, \
+            or write `tier = \"dangerous\"` to let the operator have it asked for"
+            .to_owned(),
+        _ => format!("unknown tier; {TIERS}"),
+    };
+    Err(Error::new(tier.span(), problem))
+}
+
+fn scopes(meta: &ParseNestedMeta) -> Result<Vec<LitStr>> {
+    let value = meta.value()?;
+    if !value.peek(syn::token::Bracket) {
+        return Err(value.error(r#"write a list, as in `scopes = ["posts:read"]`"#));
+    }
+    let list;
+    syn::bracketed!(list in value);
+    let scopes = Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?;
+    Ok(scopes.into_iter().collect())
+}
+
+fn milliseconds(meta: &ParseNestedMeta) -> Result<u64> {
+    const FORM: &str = r#"write a time above zero, as in "500ms", "30s", "5m" or "1h""#;
+    const UNITS: [(&str, u64); 4] = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000)];
+
+    let literal = text(meta).map_err(|error| Error::new(error.span(), FORM))?;
+    let time = literal.value();
+    let in_unit = |(unit, scale): (&str, u64)| {
+        let count: u32 = time.strip_suffix(unit)?.parse().ok()?;
+        (count > 0).then(|| u64::from(count) * scale)
+    };
+    let time = UNITS.into_iter().find_map(in_unit);
+    time.ok_or_else(|| Error::new(literal.span(), FORM))
+}
+
+fn case(meta: &ParseNestedMeta) -> Result<Case> {
+    let case = text(meta)?;
+    match case.value().as_str() {
+        "camelCase" => Ok(Case::Camel),
+        "kebab-case" => Ok(Case::Kebab),
+        _ => Err(Error::new(
+            case.span(),
+            r#"write "camelCase" or "kebab-case""#,
+        )),
+    }
+}

@@ -1,0 +1,144 @@
+//! The mistakes that can be seen in the syntax. Traits in the runtime catch the rest.
+
+use std::collections::HashSet;
+
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{Attribute, Error, Result, ReturnType, Signature, Type, TypeImplTrait, TypeReference};
+
+use crate::ast::{Tool, ungrouped};
+use crate::attr::{self, ArgKeys, Tier};
+
+pub(crate) fn signature(sig: &Signature) -> Result<()> {
+    if sig.asyncness.is_none() {
+        return refuse(sig.fn_token, "a tool is async; write `async fn`");
+    }
+    if !sig.generics.params.is_empty() {
+        let message = "a tool has one schema, so it cannot be generic; write concrete types";
+        return refuse(&sig.generics, message);
+    }
+    match &sig.output {
+        ReturnType::Type(_, ty) => Owned::check(ty, Place::Result),
+        ReturnType::Default => Ok(()),
+    }
+}
+
+pub(crate) fn injected(reference: &TypeReference, attrs: &[Attribute]) -> Result<()> {
+    if let Some(owned) = owned_form(&reference.elem) {
+        let message = format!(
+            "a borrowed parameter is the server's state, and the model's arguments are owned; \
+             write `{owned}`"
+        );
+        return refuse(reference, &message);
+    }
+    if reference.mutability.is_some() {
+        let message = "calls share the server's state; write `&T`, with a `Mutex` inside `T`";
+        return refuse(reference, message);
+    }
+    if let Type::TraitObject(_) | Type::ImplTrait(_) = ungrouped(&reference.elem) {
+        let message = "state is found by its concrete type; write `&Arc<dyn Trait>`";
+        return refuse(reference, message);
+    }
+    match attrs.iter().find(|attr| attr::is_arg(attr)) {
+        Some(attr) => refuse(attr, "`#[arg]` is for owned parameters; remove it or the `&`"),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn argument(ty: &Type, keys: &ArgKeys) -> Result<()> {
+    Owned::check(ty, Place::Argument)?;
+    match (keys.clamp, &keys.min, &keys.max) {
+        (Some(clamp), None, None) => Err(Error::new(
+            clamp,
+            "`clamp` needs a bound; add `min = ..` or `max = ..`",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn tool(tool: &Tool) -> Result<()> {
+    let name = tool.name.value();
+    let portable = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(portable) {
+        let message = "some clients reject this name; \
+            write 1 to 64 ASCII letters, digits, `_` or `-`, as in `name = \"list_files\"`";
+        return refuse(&tool.name, message);
+    }
+    if let (Tier::Read, Some(span)) = (tool.keys.tier, tool.keys.options.destructive) {
+        let message = "a read tool destroys nothing; remove this, or write `tier = \"write\"`";
+        return Err(Error::new(span, message));
+    }
+    let mut names = HashSet::new();
+    match tool.arguments().find(|each| !names.insert(&each.name)) {
+        Some(twin) => {
+            let message = format!("two arguments are named `{}`; rename one", twin.name);
+            refuse(twin.ident, &message)
+        }
+        None => Ok(()),
+    }
+}
+
+/// The type to write in place of a reference to `borrowed`, if that is plainly meant as an argument.
+fn owned_form(borrowed: &Type) -> Option<String> {
+    let written = |ty: &Type| ty.to_token_stream().to_string().replace(' ', "");
+    match ungrouped(borrowed) {
+        Type::Slice(slice) => {
+            let item = match ungrouped(&slice.elem) {
+                Type::Reference(item) => owned_form(&item.elem),
+                _ => None,
+            };
+            let item = item.unwrap_or_else(|| written(&slice.elem));
+            Some(format!("Vec<{item}>"))
+        }
+        Type::Path(path) => match path.path.segments.last()?.ident.to_string().as_str() {
+            "str" | "String" => Some("String".to_owned()),
+            "Path" | "PathBuf" => Some("PathBuf".to_owned()),
+            "Vec" | "Option" => Some(written(borrowed)),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Argument,
+    Result,
+}
+
+/// Finds what keeps a type from being named in the typed request.
+struct Owned {
+    place: Place,
+    outcome: Result<()>,
+}
+
+impl Owned {
+    fn check(ty: &Type, place: Place) -> Result<()> {
+        let outcome = Ok(());
+        let mut search = Self { place, outcome };
+        search.visit_type(ty);
+        search.outcome
+    }
+}
+
+impl Visit<'_> for Owned {
+    fn visit_type_reference(&mut self, reference: &TypeReference) {
+        let lifetime = reference.lifetime.as_ref();
+        if self.place == Place::Result && lifetime.is_some_and(|life| life.ident == "static") {
+            return visit::visit_type_reference(self, reference);
+        }
+        let message = match owned_form(&reference.elem) {
+            Some(owned) => format!("this has to be owned; write `{owned}`"),
+            None => "this has to be owned; remove the `&`".to_owned(),
+        };
+        self.outcome = refuse(reference, &message);
+    }
+
+    fn visit_type_impl_trait(&mut self, ty: &TypeImplTrait) {
+        self.outcome = refuse(ty, "a schema needs a concrete type; write one");
+    }
+}
+
+fn refuse(tokens: impl ToTokens, message: &str) -> Result<()> {
+    Err(Error::new_spanned(tokens, message))
+}

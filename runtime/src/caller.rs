@@ -1,0 +1,69 @@
+//! Who makes a call.
+
+use std::any::Any;
+use std::sync::Arc;
+
+/// Who makes a call. A tool gets it by declaring `caller: &Caller`.
+#[derive(Clone, Debug)]
+pub struct Caller(Arc<Inner>);
+
+#[derive(Clone, Debug)]
+struct Inner {
+    id: String,
+    local: bool,
+    scopes: Vec<String>,
+    data: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Caller {
+    /// A caller with this identity and no scopes.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self(Arc::new(Inner {
+            id: id.into(),
+            local: false,
+            scopes: Vec::new(),
+            data: None,
+        }))
+    }
+
+    /// Whoever started this process. They hold every scope.
+    pub(crate) fn local() -> Self {
+        let mut caller = Self::new("local");
+        Arc::make_mut(&mut caller.0).local = true;
+        caller
+    }
+
+    /// Grants these scopes.
+    #[must_use]
+    pub fn with_scopes(mut self, scopes: impl IntoIterator<Item: Into<String>>) -> Self {
+        let granted = &mut Arc::make_mut(&mut self.0).scopes;
+        granted.extend(scopes.into_iter().map(Into::into));
+        self
+    }
+
+    /// Attaches the server's own record of this caller, for [`data`](Self::data).
+    #[must_use]
+    pub fn with_data(mut self, data: impl Any + Send + Sync) -> Self {
+        Arc::make_mut(&mut self.0).data = Some(Arc::new(data));
+        self
+    }
+
+    /// The identity that the audit log and rate limits use. On stdio it is `local`.
+    pub fn id(&self) -> &str {
+        &self.0.id
+    }
+
+    /// Whether the caller holds a scope. Whoever started the process holds them all.
+    pub fn has_scope(&self, scope: &str) -> bool {
+        self.0.local || self.0.scopes.iter().any(|held| held == scope)
+    }
+
+    /// What [`with_data`](Self::with_data) attached, if it is a `T`.
+    pub fn data<T: Any>(&self) -> Option<&T> {
+        self.0.data.as_deref()?.downcast_ref()
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.0.local
+    }
+}

@@ -1,0 +1,101 @@
+//! The blocks that a result is made of.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+/// One block of a result: text, an image, a sound, or a resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Content(pub(crate) Block);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Block {
+    Text(String),
+    /// Any other block, as the protocol writes it.
+    Json(Value),
+}
+
+impl Content {
+    /// Plain text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(Block::Text(text.into()))
+    }
+
+    /// An image, of a type such as `image/png`.
+    pub fn image(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
+        Self::media("image", bytes.as_ref(), mime_type)
+    }
+
+    /// A sound, of a type such as `audio/wav`.
+    pub fn audio(bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
+        Self::media("audio", bytes.as_ref(), mime_type)
+    }
+
+    /// A resource's text, sent along with its address.
+    pub fn text_resource(uri: &str, text: impl Into<String>, mime_type: &str) -> Self {
+        let resource = json!({"uri": uri, "mimeType": mime_type, "text": text.into()});
+        Self::from_json(json!({"type": "resource", "resource": resource}))
+    }
+
+    /// A resource's bytes, sent along with its address.
+    pub fn binary_resource(uri: &str, bytes: impl AsRef<[u8]>, mime_type: &str) -> Self {
+        let blob = BASE64_STANDARD.encode(bytes);
+        let resource = json!({"uri": uri, "mimeType": mime_type, "blob": blob});
+        Self::from_json(json!({"type": "resource", "resource": resource}))
+    }
+
+    /// The address of a resource that the client may read.
+    pub fn link(uri: &str, name: &str) -> Self {
+        Self::from_json(json!({"type": "resource_link", "uri": uri, "name": name}))
+    }
+
+    /// A block as the protocol writes it, such as one from another server. It is passed on whole.
+    pub fn from_json(block: Value) -> Self {
+        let keys = block.as_object().map_or(0, |block| block.len());
+        match block["text"].as_str() {
+            Some(text) if keys == 2 && block["type"] == "text" => Self::text(text),
+            _ => Self(Block::Json(block)),
+        }
+    }
+
+    /// The block as the protocol writes it.
+    pub fn to_json(&self) -> Value {
+        match &self.0 {
+            Block::Text(text) => json!({"type": "text", "text": text}),
+            Block::Json(block) => block.clone(),
+        }
+    }
+
+    /// The text of a text block or a text resource.
+    pub fn as_text(&self) -> Option<&str> {
+        match &self.0 {
+            Block::Text(text) => Some(text),
+            Block::Json(block) => block["text"].as_str().or(block["resource"]["text"].as_str()),
+        }
+    }
+
+    pub(crate) fn text_mut(&mut self) -> Option<&mut String> {
+        let text = match &mut self.0 {
+            Block::Text(text) => return Some(text),
+            Block::Json(block) if block["type"] == "resource" => block.pointer_mut("/resource/text"),
+            Block::Json(block) => block.get_mut("text"),
+        };
+        match text? {
+            Value::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The length of the block's base64, if it has any.
+    pub(crate) fn binary_len(&self) -> usize {
+        let Block::Json(block) = &self.0 else {
+            return 0;
+        };
+        let data = block["data"].as_str().or(block["resource"]["blob"].as_str());
+        data.map_or(0, str::len)
+    }
+
+    fn media(kind: &str, bytes: &[u8], mime_type: &str) -> Self {
+        let data = BASE64_STANDARD.encode(bytes);
+        Self::from_json(json!({"type": kind, "data": data, "mimeType": mime_type}))
+    }
+}

@@ -1,0 +1,153 @@
+//! The record of every call.
+
+mod file;
+mod scrub;
+mod writer;
+
+use std::borrow::Cow;
+use std::time::Instant;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use self::scrub::Scrubber;
+pub use self::writer::AuditLog;
+use crate::server::Entry;
+use crate::{Caller, Error, JsonObject, Result, Secrets, Tier, ToolOutput};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Where audit records go. The default is an [`AuditLog`].
+#[async_trait]
+pub trait AuditSink: Send + Sync + 'static {
+    /// Takes a record.
+    ///
+    /// One whose outcome is [`Outcome::Started`] has to be durable when this returns, and an error
+    /// refuses the call. Others may be written a little later.
+    async fn record(&self, record: &AuditRecord<'_>) -> Result<()>;
+
+    /// Writes out whatever is still held. Called before the server exits.
+    async fn flush(&self) {}
+}
+
+/// One line of the audit log, already redacted and bounded. It serializes to that line.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct AuditRecord<'a> {
+    version: u32,
+    #[serde(serialize_with = "in_milliseconds")]
+    time: Timestamp,
+    /// The caller's identity.
+    pub caller: &'a str,
+    /// The name that was called.
+    pub tool: &'a str,
+    /// The tool's tier, if there is such a tool.
+    pub tier: Option<Tier>,
+    arguments: Option<&'a RawValue>,
+    /// How the call stands.
+    pub outcome: Outcome,
+    /// The error's code, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<&'a str>,
+    /// The start of the result's text, or of the error's message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<&'a str>,
+    /// Microseconds since the call arrived.
+    pub duration_us: u64,
+}
+
+/// How a call stands. A mutating call that runs has two records: `Started`, then how it ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// A mutating tool is about to run.
+    Started,
+    /// The tool ran and succeeded.
+    Ok,
+    /// The tool ran and failed.
+    Error,
+    /// The tool did not run.
+    Refused,
+    /// The client stopped waiting before there was a result.
+    Cancelled,
+}
+
+/// Writes one call's records.
+pub(crate) struct Trail<'a> {
+    sink: &'a dyn AuditSink,
+    scrubber: Scrubber<'a>,
+    caller: &'a Caller,
+    tool: Cow<'a, str>,
+    tier: Option<Tier>,
+    arguments: Option<Box<RawValue>>,
+    arrived: Instant,
+}
+
+impl<'a> Trail<'a> {
+    pub(crate) fn begin(
+        sink: &'a dyn AuditSink,
+        secrets: &'a Secrets,
+        caller: &'a Caller,
+        (name, entry): (&'a str, Option<&'a Entry>),
+        arguments: Option<&JsonObject>,
+    ) -> Self {
+        let scrubber = Scrubber::new(secrets, entry, arguments);
+        Self {
+            sink,
+            caller,
+            tool: if entry.is_some() { name.into() } else { scrubber.text(name) },
+            tier: entry.map(|entry| entry.spec.tier),
+            arguments: arguments.and_then(|arguments| scrubber.arguments(arguments)),
+            scrubber,
+            arrived: Instant::now(),
+        }
+    }
+
+    /// Arguments in a form that is fit to show.
+    pub(crate) fn show(&self, arguments: &JsonObject) -> String {
+        let shown = self.scrubber.arguments(arguments);
+        shown.map(|json| json.to_string()).unwrap_or_default()
+    }
+
+    pub(crate) async fn started(&self) -> Result<()> {
+        let record = self.record(Outcome::Started, None, None);
+        self.sink.record(&record).await.map_err(|cause| {
+            let message = "The audit log cannot be written, so nothing was changed";
+            Error::new("audit_unavailable", message).with_cause(cause)
+        })
+    }
+
+    pub(crate) async fn ended(&self, outcome: Outcome, result: &Result<ToolOutput>) {
+        let (code, text) = match result {
+            Ok(output) => (None, output.content.iter().find_map(|each| each.as_text())),
+            Err(error) => (Some(error.code()), Some(error.message())),
+        };
+        let text = text.map(|text| self.scrubber.text(text));
+        let record = self.record(outcome, code, text.as_deref());
+        if let Err(error) = self.sink.record(&record).await {
+            tracing::error!("a call to `{}` is missing from the audit log: {error}", self.tool);
+        }
+    }
+
+    fn record(&'a self, outcome: Outcome, code: Option<&'a str>, result: Option<&'a str>) -> AuditRecord<'a> {
+        AuditRecord {
+            version: FORMAT_VERSION,
+            time: Timestamp::now(),
+            caller: self.caller.id(),
+            tool: &self.tool,
+            tier: self.tier,
+            arguments: self.arguments.as_deref(),
+            outcome,
+            code,
+            result,
+            duration_us: self.arrived.elapsed().as_micros() as u64,
+        }
+    }
+}
+
+fn in_milliseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.3}"))
+}

@@ -1,0 +1,138 @@
+//! Makes arguments and results fit to keep: masked, redacted and bounded.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use serde::ser::{SerializeMap, SerializeSeq};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::middleware::redact::MASK;
+use crate::server::Entry;
+use crate::{JsonObject, Secrets};
+
+const MAX_TEXT_BYTES: usize = 2 << 10;
+/// Each argument has its own allowance, so that a large one cannot hide the rest.
+const MAX_ARGUMENT_BYTES: usize = 4 << 10;
+const MAX_ARGUMENTS: usize = 64;
+/// What any value counts as, however short.
+const VALUE_BYTES: usize = 8;
+const CUT: &str = "[truncated]";
+
+pub(super) struct Scrubber<'a> {
+    secrets: &'a Secrets,
+    entry: Option<&'a Entry>,
+    /// The values of this call's secret arguments, which a result may repeat.
+    given: Option<Secrets>,
+}
+
+impl<'a> Scrubber<'a> {
+    pub(super) fn new(secrets: &'a Secrets, entry: Option<&'a Entry>, arguments: Option<&JsonObject>) -> Self {
+        let mut given = None;
+        for name in entry.iter().flat_map(|entry| entry.secret_arguments()) {
+            if let Some(secret) = arguments.and_then(|all| all.get(name)?.as_str()) {
+                given.get_or_insert_with(Secrets::default).add(secret);
+            }
+        }
+        Self { secrets, entry, given }
+    }
+
+    pub(super) fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let mut text = self.secrets.redact(text);
+        if let Some(given) = &self.given {
+            text = given.redact(&text).into_owned().into();
+        }
+        if text.len() <= MAX_TEXT_BYTES {
+            return text;
+        }
+        let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        format!("{start}[truncated: {} bytes]", text.len()).into()
+    }
+
+    pub(super) fn arguments(&self, arguments: &JsonObject) -> Option<Box<RawValue>> {
+        to_raw_value(&Arguments(self, arguments)).ok()
+    }
+
+    /// A secret may have been sent under a misspelt name, or to a misspelt tool.
+    fn is_masked(&self, name: &str) -> bool {
+        self.entry.is_none_or(|entry| {
+            let declared = entry.spec.input_schema["properties"].get(name).is_some();
+            let mut secrets = entry.secret_arguments();
+            secrets.any(|secret| secret == name || !(declared || entry.confirm_key == Some(name)))
+        })
+    }
+}
+
+struct Arguments<'a>(&'a Scrubber<'a>, &'a JsonObject);
+
+impl Serialize for Arguments<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(scrubber, arguments) = *self;
+        let mut map = serializer.serialize_map(None)?;
+        for (name, value) in arguments.iter().take(MAX_ARGUMENTS) {
+            map.serialize_key(&scrubber.text(name))?;
+            if scrubber.is_masked(name) {
+                map.serialize_value(MASK)?;
+            } else {
+                let room = &Cell::new(MAX_ARGUMENT_BYTES);
+                map.serialize_value(&Bounded { scrubber, value, room })?;
+            }
+        }
+        if arguments.len() > MAX_ARGUMENTS {
+            map.serialize_entry(CUT, &())?;
+        }
+        map.end()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Bounded<'a> {
+    scrubber: &'a Scrubber<'a>,
+    value: &'a Value,
+    room: &'a Cell<usize>,
+}
+
+impl Bounded<'_> {
+    fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        let text = self.scrubber.text(text);
+        self.spend(text.len());
+        text
+    }
+
+    fn spend(&self, bytes: usize) {
+        self.room.update(|room| room.saturating_sub(bytes));
+    }
+}
+
+impl Serialize for Bounded<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.spend(VALUE_BYTES);
+        match self.value {
+            Value::String(text) => serializer.serialize_str(&self.text(text)),
+            Value::Array(items) => {
+                let mut list = serializer.serialize_seq(None)?;
+                for value in items {
+                    if self.room.get() == 0 {
+                        list.serialize_element(CUT)?;
+                        break;
+                    }
+                    list.serialize_element(&Self { value, ..*self })?;
+                }
+                list.end()
+            }
+            Value::Object(fields) => {
+                let mut map = serializer.serialize_map(None)?;
+                for (name, value) in fields {
+                    if self.room.get() == 0 {
+                        map.serialize_entry(CUT, &())?;
+                        break;
+                    }
+                    map.serialize_entry(&self.text(name), &Self { value, ..*self })?;
+                }
+                map.end()
+            }
+            scalar => scalar.serialize(serializer),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Applies the `confirm` and `ask` rules.
+
+use serde_json::{Value, json};
+
+use crate::schema::coerce::coerce;
+use crate::schema::validate::invalid_arguments;
+use crate::server::Admitted;
+use crate::{Error, JsonObject, Result, Rule, ToolSpec};
+
+/// The argument that confirms a call to this tool.
+pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
+    let taken = tool.input_schema["properties"].get("confirm").is_some();
+    tool.tier.mutates().then_some(if taken { "grove_confirm" } else { "confirm" })
+}
+
+/// The schema of that argument.
+pub(crate) fn schema() -> Value {
+    json!({
+        "type": "boolean",
+        "description": "Set to true to carry this out. Without it, nothing is changed.",
+    })
+}
+
+/// Removes the argument. It is accepted under every rule, so that a script need not know which holds.
+pub(crate) fn take(arguments: &mut JsonObject, key: &str) -> Result<bool> {
+    let mut value = arguments.shift_remove(key).unwrap_or_default();
+    coerce(&mut value, &json!({"type": "boolean"}));
+    match value {
+        Value::Null => Ok(false),
+        Value::Bool(confirmed) => Ok(confirmed),
+        _ => Err(invalid_arguments(&[format!("`{key}` must be true or false")])),
+    }
+}
+
+pub(crate) fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
+    let name = call.entry.spec.name();
+    match call.entry.rule {
+        Rule::Allow => Ok(()),
+        Rule::Confirm if call.confirmed => Ok(()),
+        Rule::Confirm => {
+            let key = call.entry.confirm_key.unwrap_or_default();
+            let message = format!("`{name}` needs confirming, and nothing was changed");
+            Err(Error::new("confirmation_required", message)
+                .with_hint(format!("To carry it out, call again with \"{key}\": true."))
+                .with_detail("would_run", preview(call, arguments)))
+        }
+        Rule::Ask | Rule::Deny => {
+            let message = format!("`{name}` needs the user's own approval, and they cannot be asked");
+            Err(Error::new("approval_unavailable", message)
+                .with_hint("Nothing was changed. Ask the user to do this themselves."))
+        }
+    }
+}
+
+/// What would happen, in the tool's own words.
+fn preview(call: &Admitted<'_>, arguments: &JsonObject) -> String {
+    let spec = &call.entry.spec;
+    let summary = spec.description.split("\n\n").next().unwrap_or_default();
+    let arguments = call.trail.show(arguments);
+    format!("{summary}\n{}({arguments})", spec.name).trim_start().to_owned()
+}

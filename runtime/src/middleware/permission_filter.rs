@@ -1,0 +1,80 @@
+//! The one decision on whether a tool is listed and may be called.
+
+use globset::{Glob, GlobSet};
+
+use crate::{Error, Result, Rule, Tier, ToolSpec};
+
+/// Decides each tool's [`Rule`]. A denied tool is neither listed nor callable.
+///
+/// A server sets its defaults with one. The operator's flags are applied on top.
+///
+/// ```
+/// # use grove_mcp::{PermissionFilter, Rule, Tier};
+/// let filter = PermissionFilter::default().rule(Tier::Write, Rule::Allow).allow_tools(["git_*"])?;
+/// # grove_mcp::Result::Ok(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct PermissionFilter {
+    rules: [Rule; Tier::ALL.len()],
+    read_only: bool,
+    /// A tool has to match every list.
+    allowed: Vec<GlobSet>,
+}
+
+impl Default for PermissionFilter {
+    /// Reads run, writes need confirming, and dangerous tools are denied.
+    fn default() -> Self {
+        Self {
+            rules: Tier::ALL.map(|tier| tier.rules()[0]),
+            read_only: false,
+            allowed: Vec::new(),
+        }
+    }
+}
+
+impl PermissionFilter {
+    /// Sets a tier's rule. Reads may be allowed or denied, and dangerous tools asked for or
+    /// denied; any other choice for them fails at assembly.
+    #[must_use]
+    pub fn rule(mut self, tier: Tier, rule: Rule) -> Self {
+        self.rules[tier as usize] = rule;
+        self
+    }
+
+    /// Denies all but reads, whatever the rules say.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.read_only = true;
+        self
+    }
+
+    /// Denies every tool that matches none of these globs. A further list can only narrow this one.
+    pub fn allow_tools(mut self, globs: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        let invalid = |error: globset::Error| Error::new("invalid_glob", error.to_string());
+        let mut set = GlobSet::builder();
+        for glob in globs {
+            set.add(Glob::new(glob.as_ref().trim()).map_err(invalid)?);
+        }
+        self.allowed.push(set.build().map_err(invalid)?);
+        Ok(self)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for (tier, rule) in Tier::ALL.into_iter().zip(self.rules) {
+            if !tier.rules().contains(&rule) {
+                let choices = Vec::from_iter(tier.rules().iter().map(Rule::to_string)).join(" or ");
+                let message = format!("The {tier} tier cannot have the rule {rule}: choose {choices}");
+                return Err(Error::assembly(message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn decide(&self, tool: &ToolSpec) -> Rule {
+        let allowed = self.allowed.iter().all(|globs| globs.is_match(&tool.name));
+        if !allowed || (self.read_only && tool.tier.mutates()) {
+            return Rule::Deny;
+        }
+        self.rules[tool.tier as usize]
+    }
+}

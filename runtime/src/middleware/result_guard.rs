@@ -1,0 +1,114 @@
+//! Keeps a result to a size that clients and models can take.
+
+use serde::de::IgnoredAny;
+
+use crate::{Content, Error, Result, ToolOutput};
+
+/// Room for the marker that ends a text that was cut.
+const MARKER_BYTES: usize = 64;
+
+/// The caps on a result's size.
+///
+/// Text past its cap is cut, with a marker that gives its full size. JSON and base64 are never
+/// cut: too much of either becomes an error that asks for less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ResultGuard {
+    text_bytes: usize,
+    binary_bytes: usize,
+}
+
+impl Default for ResultGuard {
+    /// 48 KiB of text, just under the size at which some clients move a result to a file.
+    fn default() -> Self {
+        Self::new(48 << 10)
+    }
+}
+
+impl ResultGuard {
+    /// Caps text and JSON at this many bytes, and base64 at 8 MiB.
+    pub fn new(text_bytes: usize) -> Self {
+        Self {
+            text_bytes,
+            binary_bytes: 8 << 20,
+        }
+    }
+
+    /// Caps base64 at this many bytes. Some clients drop a message of over 10 MiB.
+    #[must_use]
+    pub fn with_binary_bytes(mut self, binary_bytes: usize) -> Self {
+        self.binary_bytes = binary_bytes;
+        self
+    }
+
+    /// Also adds the text copy of a structured result, which is what is measured.
+    pub(crate) fn cap(&self, mut output: ToolOutput, wrote: bool) -> Result<ToolOutput> {
+        let check = |size: usize, cap: usize| {
+            if size > cap { Err(too_large(size, cap, wrote)) } else { Ok(()) }
+        };
+        check(output.content.iter().map(Content::binary_len).sum(), self.binary_bytes)?;
+        if let Some(json) = output.structured.as_ref().map(ToString::to_string) {
+            check(json.len(), self.text_bytes)?;
+            if output.content.is_empty() {
+                output.content.push(Content::text(json));
+            }
+        }
+
+        let size: usize = output.content.iter().filter_map(Content::as_text).map(str::len).sum();
+        if size <= self.text_bytes {
+            return Ok(output);
+        }
+        let mut room = Some(self.text_bytes.saturating_sub(MARKER_BYTES));
+        let mut kept = Vec::new();
+        for mut content in output.content {
+            match (content.text_mut(), room) {
+                (None, _) => {}
+                (Some(_), None) => continue,
+                (Some(text), Some(left)) if text.len() <= left => room = Some(left - text.len()),
+                (Some(text), _) if is_json(text) => return Err(too_large(size, self.text_bytes, wrote)),
+                (Some(text), Some(left)) => {
+                    cut(text, left, size);
+                    room = None;
+                }
+            }
+            kept.push(content);
+        }
+        output.content = kept;
+        Ok(output)
+    }
+
+    pub(crate) fn cap_error(&self, error: &mut Error) {
+        let share = (self.text_bytes / 3).max(1 << 10);
+        let (message, hint, details) = error.parts_mut();
+        for text in [message].into_iter().chain(hint) {
+            let size = text.len();
+            if size > share {
+                cut(text, share, size);
+            }
+        }
+        let mut used = 0;
+        details.retain(|_, value| {
+            used += value.to_string().len();
+            used <= share
+        });
+    }
+}
+
+fn cut(text: &mut String, bytes: usize, full_size: usize) {
+    text.truncate(text.floor_char_boundary(bytes));
+    *text += &format!("\n[truncated: the full text is {full_size} bytes]");
+}
+
+fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+fn too_large(size: usize, cap: usize, wrote: bool) -> Error {
+    let problem = format!("result is {size} bytes, over the limit of {cap}");
+    if wrote {
+        Error::new("result_too_large", format!("The change was made, but its {problem}"))
+            .with_hint("Do not repeat the call.")
+    } else {
+        Error::new("result_too_large", format!("The {problem}"))
+            .with_hint("Ask for less: a narrower filter, or a lower limit.")
+    }
+}

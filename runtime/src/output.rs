@@ -1,0 +1,64 @@
+//! A tool's result.
+
+use serde_json::Value;
+
+use crate::{Content, JsonObject};
+
+/// A tool's result. Return one to send several blocks; other return types are turned into one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    pub(crate) content: Vec<Content>,
+    pub(crate) structured: Option<Value>,
+    pub(crate) is_error: bool,
+}
+
+impl ToolOutput {
+    /// A result made of these blocks.
+    pub fn new(content: impl IntoIterator<Item = Content>) -> Self {
+        Self {
+            content: content.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Sets the structured result. If there are no blocks, it is also sent as JSON text.
+    #[must_use]
+    pub fn with_structured(mut self, structured: JsonObject) -> Self {
+        self.structured = Some(structured.into());
+        self
+    }
+
+    /// Marks the result as a failure, to pass on another server's. A tool returns an
+    /// [`Error`](crate::Error) instead.
+    #[must_use]
+    pub fn into_failure(mut self) -> Self {
+        self.is_error = true;
+        self
+    }
+
+    /// The blocks.
+    pub fn content(&self) -> &[Content] {
+        &self.content
+    }
+
+    /// The structured result.
+    pub fn structured(&self) -> Option<&Value> {
+        self.structured.as_ref()
+    }
+
+    /// Whether the result is a failure that was passed on.
+    pub fn is_failure(&self) -> bool {
+        self.is_error
+    }
+
+    /// The text of all the blocks, one after another on separate lines.
+    pub fn text(&self) -> String {
+        Vec::from_iter(self.content.iter().filter_map(Content::as_text)).join("\n")
+    }
+}
+
+impl From<Content> for ToolOutput {
+    fn from(content: Content) -> Self {
+        Self::new([content])
+    }
+}

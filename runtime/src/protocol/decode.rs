@@ -1,0 +1,158 @@
+//! Reads a message's envelope, and leaves its parameters as text for whoever knows the method.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
+
+use super::encode::RpcError;
+
+pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
+pub(crate) enum RequestId {
+    Number(i128),
+    Text(String),
+}
+
+pub(crate) enum Message<'a> {
+    Request {
+        id: RequestId,
+        method: Cow<'a, str>,
+        params: Option<&'a RawValue>,
+    },
+    Notification {
+        method: Cow<'a, str>,
+        params: Option<&'a RawValue>,
+    },
+    Response,
+    Invalid {
+        id: Option<RequestId>,
+        error: RpcError,
+    },
+}
+
+/// Raw text is skipped without recursion and without decoding, so neither deep nesting nor a lone
+/// surrogate in the parameters keeps the id from being read.
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_if_null")]
+    id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    method: Option<&'a RawValue>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "even_if_null")]
+    result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    error: Option<&'a RawValue>,
+}
+
+/// Text that is borrowed unless it has escapes.
+#[derive(Deserialize)]
+pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+
+pub(crate) fn decode(bytes: &[u8]) -> Message<'_> {
+    let invalid = |id, error| Message::Invalid { id, error };
+    let Ok(text) = str::from_utf8(bytes) else {
+        let id = leading_id(String::from_utf8_lossy(bytes).as_bytes());
+        return invalid(id, RpcError::parse("The message is not valid UTF-8"));
+    };
+    let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
+    let envelope = text.starts_with('{').then(|| serde_json::from_str::<Envelope>(text));
+    let Some(Ok(envelope)) = envelope else {
+        return invalid(None, not_an_envelope(text));
+    };
+    if envelope.method.is_none() && (envelope.result.is_some() || envelope.error.is_some()) {
+        return Message::Response;
+    }
+
+    let id = envelope.id.and_then(RequestId::read);
+    if envelope.id.is_some() && id.is_none() {
+        return invalid(None, RpcError::invalid_request("`id` must be a string or an integer"));
+    }
+    if envelope.jsonrpc.and_then(text_of).as_deref() != Some("2.0") {
+        return invalid(id, RpcError::invalid_request("`jsonrpc` must be \"2.0\""));
+    }
+    let Some(method) = envelope.method.and_then(text_of) else {
+        return invalid(id, RpcError::invalid_request("`method` must be a string"));
+    };
+    let params = envelope.params;
+    match id {
+        Some(id) => Message::Request { id, method, params },
+        None => Message::Notification { method, params },
+    }
+}
+
+/// The refusal of a message of which only the two ends were kept. Clients put the id at either.
+pub(crate) fn oversized(head: &[u8], tail: &[u8]) -> Message<'static> {
+    let trailing_id = || {
+        let last_field = &tail[memchr::memmem::rfind(tail, b"\"id\"")?..];
+        let closed = [b"{", last_field].concat();
+        RequestId::read(serde_json::from_slice::<Envelope>(&closed).ok()?.id?)
+    };
+    let problem = format!("The message is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
+    Message::Invalid {
+        id: leading_id(head).or_else(trailing_id),
+        error: RpcError::invalid_request(problem),
+    }
+}
+
+impl RequestId {
+    pub(super) fn read(raw: &RawValue) -> Option<Self> {
+        match raw.get().parse() {
+            Ok(number) => Some(Self::Number(number)),
+            Err(_) => text_of(raw).map(|text| Self::Text(text.into_owned())),
+        }
+    }
+}
+
+fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
+    serde_json::from_str::<Text>(raw.get()).ok().map(|text| text.0)
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(field).map(Some)
+}
+
+fn not_an_envelope(text: &str) -> RpcError {
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Err(error) => RpcError::parse(format!("The message is not valid JSON: {error}")),
+        Ok(_) if text.starts_with('[') => {
+            RpcError::invalid_request("Batches are not supported; send each message by itself")
+        }
+        Ok(_) => RpcError::invalid_request("A message is one JSON object, with each key once"),
+    }
+}
+
+/// The id of a message that may be broken off anywhere after it.
+fn leading_id(bytes: &[u8]) -> Option<RequestId> {
+    struct Search<'a>(&'a mut Option<RequestId>);
+
+    impl<'de> Visitor<'de> for Search<'_> {
+        type Value = ();
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("a message")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+            while let Some((Text(key), value)) = fields.next_entry()? {
+                if key == "id" {
+                    *self.0 = RequestId::read(value);
+                    break;
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    let _ = serde_json::Deserializer::from_slice(bytes).deserialize_map(Search(&mut id));
+    id
+}

@@ -1,0 +1,98 @@
+//! Holds arguments to the advertised schema, and words each problem for a model.
+
+use std::sync::OnceLock;
+
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+const MAX_PROBLEMS: usize = 20;
+
+/// Compiled at the first call, which keeps start-up quick however many tools there are.
+#[derive(Default)]
+pub(crate) struct Validator(OnceLock<Option<jsonschema::Validator>>);
+
+impl Validator {
+    pub(crate) fn check(&self, arguments: &Value, schema: &Value) -> Result<()> {
+        let Some(validator) = self.0.get_or_init(|| compile(schema)) else {
+            return Ok(());
+        };
+        if validator.is_valid(arguments) {
+            return Ok(());
+        }
+        let errors = validator.iter_errors(arguments);
+        let problems = errors.flat_map(|error| describe(&error, schema));
+        Err(invalid_arguments(&Vec::from_iter(problems.take(MAX_PROBLEMS))))
+    }
+}
+
+pub(crate) fn invalid_arguments(problems: &[String]) -> Error {
+    Error::new("invalid_arguments", format!("Invalid arguments: {}", problems.join("; ")))
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    // Cut, since the comparison takes time in proportion to both lengths.
+    let name = name[..name.floor_char_boundary(128)].to_lowercase();
+    let likeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let part_of = name.len() > 2 && candidate.contains(&name);
+        strsim::normalized_damerau_levenshtein(&name, &candidate) + if part_of { 0.4 } else { 0.0 }
+    };
+    let scored = candidates.map(|candidate| (likeness(candidate), candidate));
+    let (score, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score >= 0.4).then_some(best)
+}
+
+/// Only a provider's schema can fail to compile, and then the provider is left to check for itself.
+fn compile(schema: &Value) -> Option<jsonschema::Validator> {
+    let compiled = jsonschema::options().offline().build(schema);
+    let warn = |error: &_| tracing::warn!("arguments go unchecked, as a schema is unusable: {error}");
+    compiled.inspect_err(warn).ok()
+}
+
+/// Never quotes a value, which could be large or secret.
+fn describe(error: &ValidationError, schema: &Value) -> Vec<String> {
+    let place = place(error.instance_path().as_str());
+    let within = |name: &str| match place.as_str() {
+        "" => name.to_owned(),
+        place => format!("{place}.{name}"),
+    };
+    match error.kind() {
+        ValidationErrorKind::Required { property } => {
+            vec![format!("`{}` is missing", within(property.as_str().unwrap_or_default()))]
+        }
+        ValidationErrorKind::AdditionalProperties { unexpected } => {
+            let (owner, _) = error.schema_path().as_str().rsplit_once('/').unwrap_or_default();
+            let known = schema.pointer(owner).and_then(|owner| owner["properties"].as_object());
+            let unknown = unexpected.iter().take(MAX_PROBLEMS).map(|name| {
+                let known = known.into_iter().flat_map(|known| known.keys().map(String::as_str));
+                let guess = nearest(name, known).map(|near| format!(" (did you mean `{near}`?)"));
+                format!("`{}` is unknown{}", within(name), guess.unwrap_or_default())
+            });
+            unknown.collect()
+        }
+        ValidationErrorKind::Enum { options } => vec![format!("`{place}` must be one of {options}")],
+        ValidationErrorKind::AnyOf { .. } | ValidationErrorKind::OneOfNotValid { .. } => {
+            vec![format!("`{place}` has none of the forms that its schema lists")]
+        }
+        _ if place.is_empty() => vec![error.masked_with("the set of arguments").to_string()],
+        _ => vec![error.masked_with(format!("`{place}`")).to_string()],
+    }
+}
+
+/// Writes the pointer `/items/0/name` as `items[0].name`.
+fn place(pointer: &str) -> String {
+    let mut place = String::new();
+    for segment in pointer.split('/').skip(1) {
+        let segment = segment.replace("~1", "/").replace("~0", "~");
+        place += &match segment.parse::<usize>() {
+            _ if place.is_empty() => segment,
+            Ok(index) => format!("[{index}]"),
+            Err(_) => format!(".{segment}"),
+        };
+    }
+    place
+}

@@ -1,0 +1,81 @@
+//! An assembled server.
+
+mod builder;
+mod catalog;
+mod entry;
+mod pipeline;
+mod provider;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::builder::ServerBuilder;
+use self::catalog::Catalog;
+pub(crate) use self::entry::Entry;
+pub(crate) use self::pipeline::Admitted;
+pub use self::provider::{ProviderCall, ToolProvider};
+use crate::tool::inject::State;
+use crate::{AuditSink, Caller, Middleware, RateLimit, RateLimiter, ResultGuard, Secrets};
+
+/// An MCP server: its tools, and the checks around them. Clones share one server.
+#[derive(Clone)]
+pub struct Server(Arc<Inner>);
+
+struct Inner {
+    identity: Identity,
+    catalog: Catalog,
+    state: Arc<State>,
+    middleware: Vec<Box<dyn Middleware>>,
+    rate_limiter: Option<Box<dyn RateLimiter>>,
+    /// Applies when no limiter is configured, and not to whoever started the process.
+    default_rate_limit: RateLimit,
+    result_guard: ResultGuard,
+    secrets: Secrets,
+    audit: Box<dyn AuditSink>,
+}
+
+pub(crate) struct Identity {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) instructions: Option<String>,
+}
+
+impl Server {
+    /// Starts to put a server together, under the name and version that clients will see.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> ServerBuilder {
+        ServerBuilder::new(Identity {
+            name: name.into(),
+            version: version.into(),
+            instructions: None,
+        })
+    }
+
+    pub(crate) fn identity(&self) -> &Identity {
+        &self.0.identity
+    }
+
+    /// Every registered tool, denied ones too.
+    pub(crate) async fn entries(&self) -> Vec<Arc<Entry>> {
+        self.0.catalog.entries().await
+    }
+
+    /// The tools that a caller sees, as the protocol writes them.
+    pub(crate) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
+        let entries = self.entries().await;
+        let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
+        visible.map(|entry| entry.to_json()).collect()
+    }
+
+    pub(crate) async fn flush(&self) {
+        self.0.audit.flush().await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut server = formatter.debug_struct("Server");
+        server.field("name", &self.identity().name).finish_non_exhaustive()
+    }
+}

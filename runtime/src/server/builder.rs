@@ -1,0 +1,159 @@
+//! Puts a server together, and finds its mistakes before any call.
+
+use std::any::{Any, TypeId, type_name};
+use std::fmt;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::catalog::Catalog;
+use super::entry::{Entry, Handler};
+use super::provider::Mount;
+use super::{Identity, Inner, Server};
+use crate::tool::definition::Definition;
+use crate::tool::inject::State;
+use crate::{
+    AuditLog, AuditSink, Error, Middleware, PermissionFilter, RateLimit, RateLimiter, Result,
+    ResultGuard, Secrets, Tool, ToolProvider,
+};
+
+const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
+
+/// Puts a [`Server`] together. End with [`run`](Self::run).
+#[must_use]
+pub struct ServerBuilder {
+    pub(crate) identity: Identity,
+    pub(crate) permissions: PermissionFilter,
+    tools: Vec<Definition>,
+    providers: Vec<(String, Arc<dyn ToolProvider>)>,
+    state: State,
+    repeated_state: Option<&'static str>,
+    middleware: Vec<Box<dyn Middleware>>,
+    rate_limiter: Option<Box<dyn RateLimiter>>,
+    result_guard: ResultGuard,
+    secrets: Secrets,
+    audit: Option<Box<dyn AuditSink>>,
+}
+
+impl ServerBuilder {
+    pub(super) fn new(identity: Identity) -> Self {
+        Self {
+            identity,
+            permissions: PermissionFilter::default(),
+            tools: Vec::new(),
+            providers: Vec::new(),
+            state: State::new(),
+            repeated_state: None,
+            middleware: Vec::new(),
+            rate_limiter: None,
+            result_guard: ResultGuard::default(),
+            secrets: Secrets::default(),
+            audit: None,
+        }
+    }
+
+    /// Tells the model how to use the server as a whole.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.identity.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Adds a function that has [`#[grove_tool]`](crate::grove_tool). Tools are listed in the
+    /// order in which they were added.
+    pub fn tool<T: Tool>(mut self) -> Self {
+        self.tools.push(T::__definition());
+        self
+    }
+
+    /// Adds a value that tools borrow by its type. There can be one of each type.
+    pub fn state<T: Any + Send + Sync>(mut self, value: T) -> Self {
+        if self.state.insert(TypeId::of::<T>(), Box::new(value)).is_some() {
+            self.repeated_state = Some(type_name::<T>());
+        }
+        self
+    }
+
+    /// Adds tools that are known only at run time, named `namespace__tool`.
+    /// With an empty namespace they keep their own names.
+    pub fn provider(mut self, namespace: impl Into<String>, provider: impl ToolProvider) -> Self {
+        self.providers.push((namespace.into(), Arc::new(provider)));
+        self
+    }
+
+    /// Adds a check around every call. The first one added is the outermost.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.middleware.push(Box::new(middleware));
+        self
+    }
+
+    /// Sets the server's own rules, on top of which the operator's flags apply.
+    pub fn permissions(mut self, permissions: PermissionFilter) -> Self {
+        self.permissions = permissions;
+        self
+    }
+
+    /// Limits every caller. Without this, whoever started the process has no limit, and any other
+    /// caller has 6,000 calls a minute.
+    pub fn rate_limiter(mut self, limiter: impl RateLimiter) -> Self {
+        self.rate_limiter = Some(Box::new(limiter));
+        self
+    }
+
+    /// Sets the caps on a result's size.
+    pub fn result_guard(mut self, guard: ResultGuard) -> Self {
+        self.result_guard = guard;
+        self
+    }
+
+    /// Sends audit records here, in place of a file in the platform's state folder.
+    pub fn audit(mut self, sink: impl AuditSink) -> Self {
+        self.audit = Some(Box::new(sink));
+        self
+    }
+
+    /// The handle through which secrets are added for redaction, now or later.
+    pub fn secrets(&self) -> Secrets {
+        self.secrets.clone()
+    }
+
+    /// Checks for duplicate names, missing state and impossible rules, and opens the audit log.
+    pub fn build(self) -> Result<Server> {
+        self.permissions.check()?;
+        if let Some(name) = self.repeated_state {
+            return Err(Error::assembly(format!("The state `{name}` was added twice"))
+                .with_hint("Wrap each value in a type of its own."));
+        }
+        let mut catalog = Catalog::default();
+        for tool in self.tools {
+            if let Some(need) = tool.needs.iter().find(|need| !self.state.contains_key(&need.id)) {
+                return Err(need.unmet(&format!("The tool `{}`", tool.spec.name)));
+            }
+            let (spec, function) = tool.finish()?;
+            catalog.add(Entry::new(spec, Handler::Function(function), &self.permissions))?;
+        }
+        for (namespace, provider) in self.providers {
+            catalog.mount(Mount::new(&namespace, provider, self.permissions.clone()))?;
+        }
+        let audit = match self.audit {
+            Some(sink) => sink,
+            None => Box::new(AuditLog::open_default(&self.identity.name)?),
+        };
+        Ok(Server(Arc::new(Inner {
+            identity: self.identity,
+            catalog,
+            state: Arc::new(self.state),
+            middleware: self.middleware,
+            rate_limiter: self.rate_limiter,
+            default_rate_limit: RateLimit::per_minute(DEFAULT_CALLS_PER_MINUTE),
+            result_guard: self.result_guard,
+            secrets: self.secrets,
+            audit,
+        })))
+    }
+}
+
+impl fmt::Debug for ServerBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut builder = formatter.debug_struct("ServerBuilder");
+        builder.field("name", &self.identity.name).finish_non_exhaustive()
+    }
+}

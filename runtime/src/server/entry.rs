@@ -1,0 +1,87 @@
+//! A registered tool, with the rule that was decided for it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::middleware::confirm;
+use crate::schema::coerce::coerce;
+use crate::schema::validate::Validator;
+use crate::tool::definition::Function;
+use crate::tool::parameter::Parameter;
+use crate::{Caller, JsonObject, PermissionFilter, Result, Rule, ToolProvider, ToolSpec};
+
+pub(crate) struct Entry {
+    pub(crate) spec: ToolSpec,
+    pub(crate) rule: Rule,
+    pub(crate) confirm_key: Option<&'static str>,
+    pub(super) handler: Handler,
+    validator: Validator,
+}
+
+pub(super) enum Handler {
+    Function(Function),
+    Provided {
+        provider: Arc<dyn ToolProvider>,
+        own_name: String,
+    },
+}
+
+impl Entry {
+    pub(super) fn new(spec: ToolSpec, handler: Handler, permissions: &PermissionFilter) -> Self {
+        Self {
+            rule: permissions.decide(&spec),
+            confirm_key: confirm::key(&spec),
+            spec,
+            handler,
+            validator: Validator::default(),
+        }
+    }
+
+    pub(super) fn is_visible_to(&self, caller: &Caller) -> bool {
+        self.rule != Rule::Deny && self.missing_scopes(caller).next().is_none()
+    }
+
+    pub(super) fn missing_scopes(&self, caller: &Caller) -> impl Iterator<Item = &str> {
+        let scopes = self.spec.scopes.iter().map(String::as_str);
+        scopes.filter(|scope| !caller.has_scope(scope))
+    }
+
+    pub(crate) fn secret_arguments(&self) -> impl Iterator<Item = &'static str> {
+        let secrets = self.parameters().iter().filter(|parameter| parameter.secret);
+        secrets.map(|parameter| parameter.name)
+    }
+
+    /// The arguments as the tool will get them.
+    pub(super) fn validate(&self, arguments: JsonObject) -> Result<JsonObject> {
+        let schema = &self.spec.input_schema;
+        let mut arguments = Value::Object(arguments);
+        coerce(&mut arguments, schema);
+        for parameter in self.parameters() {
+            parameter.clamp(&mut arguments);
+        }
+        self.validator.check(&arguments, schema)?;
+
+        let mut arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
+        for parameter in self.parameters() {
+            parameter.fill_default(&mut arguments);
+        }
+        Ok(arguments)
+    }
+
+    /// The tool as `tools/list` shows it.
+    pub(crate) fn to_json(&self) -> Value {
+        let mut tool = self.spec.to_json();
+        if let (Rule::Confirm, Some(key)) = (self.rule, self.confirm_key) {
+            tool["inputSchema"]["properties"][key] = confirm::schema();
+        }
+        tool
+    }
+
+    fn parameters(&self) -> &[Parameter] {
+        match &self.handler {
+            Handler::Function(function) => &function.parameters,
+            Handler::Provided { .. } => &[],
+        }
+    }
+}

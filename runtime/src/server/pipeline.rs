@@ -1,0 +1,227 @@
+//! The one function that every call goes through.
+//!
+//! ```text
+//! audit( look up -> permissions -> scopes -> rate limit -> validate
+//!        -> middleware( confirm -> deadline( catch panic( tool ))) -> redact -> size cap )
+//! ```
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::FutureExt;
+use tokio::time::timeout;
+
+use super::Server;
+use super::entry::{Entry, Handler};
+use crate::error::Kind;
+use crate::middleware::{Trail, confirm};
+use crate::schema::validate::nearest;
+use crate::tool::MAX_NAME_LEN;
+use crate::tool::inject::Invocation;
+use crate::{
+    Call, Caller, Context, Error, JsonObject, Next, Outcome, ProviderCall, RateLimiter, Result,
+    Rule, ToolOutput, WritePermit,
+};
+
+impl Server {
+    /// A transport that cannot accept a call passes its reason as `arguments`, so that the refusal
+    /// is audited like any other.
+    pub(crate) async fn call(
+        &self,
+        name: &str,
+        arguments: Result<JsonObject>,
+        context: &Context,
+    ) -> Result<ToolOutput> {
+        let entry = self.0.catalog.find(name).await;
+        let entry = entry.as_deref();
+        let trail = Trail::begin(
+            &*self.0.audit,
+            &self.0.secrets,
+            context.caller(),
+            (name, entry),
+            arguments.as_ref().ok(),
+        );
+        let ran = AtomicBool::new(false);
+        let result = match entry {
+            Some(entry) => {
+                let call = Admitted {
+                    server: self,
+                    entry,
+                    context,
+                    trail: &trail,
+                    ran: &ran,
+                    confirmed: false,
+                };
+                // The tool has its own net. This one is for a server's middleware and limiter.
+                catch_panic(name, call.check_and_run(arguments)).await
+            }
+            None => Err(self.unknown_tool(name, context.caller()).await),
+        };
+        let ran = ran.into_inner();
+        let outcome = match &result {
+            Ok(output) if !output.is_error => Outcome::Ok,
+            Err(error) if error.kind() == Kind::Cancelled => Outcome::Cancelled,
+            Err(_) if !ran => Outcome::Refused,
+            _ => Outcome::Error,
+        };
+        let result = self.make_fit_to_send(result, entry, ran);
+        trail.ended(outcome, &result).await;
+        result
+    }
+
+    fn make_fit_to_send(&self, result: Result<ToolOutput>, entry: Option<&Entry>, ran: bool) -> Result<ToolOutput> {
+        let spec = entry.map(|entry| &entry.spec);
+        let guard = spec.and_then(|spec| spec.result_guard).unwrap_or(self.0.result_guard);
+        match result {
+            Ok(mut output) => {
+                if output.is_error || !spec.is_some_and(|spec| spec.verbatim) {
+                    self.0.secrets.redact_output(&mut output);
+                }
+                let wrote = ran && !output.is_error && spec.is_some_and(|spec| spec.tier.mutates());
+                guard.cap(output, wrote)
+            }
+            Err(mut error) => {
+                if let Some(causes) = error.causes() {
+                    tracing::warn!("{}", self.0.secrets.redact(&format!("{error}: {causes}")));
+                }
+                self.0.secrets.redact_error(&mut error);
+                guard.cap_error(&mut error);
+                Err(error)
+            }
+        }
+    }
+
+    async fn unknown_tool(&self, name: &str, caller: &Caller) -> Error {
+        let entries = self.entries().await;
+        let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
+        let advice = match nearest(name, visible.map(|entry| entry.spec.name())) {
+            Some(nearest) => format!("Did you mean `{nearest}`?"),
+            None => "List the tools to see their names.".to_owned(),
+        };
+        let name = &name[..name.floor_char_boundary(2 * MAX_NAME_LEN)];
+        Error::new("unknown_tool", format!("No tool is named `{name}`. {advice}")).of_kind(Kind::BadRequest)
+    }
+}
+
+/// A call to a tool that exists.
+pub(crate) struct Admitted<'a> {
+    server: &'a Server,
+    pub(crate) entry: &'a Entry,
+    pub(crate) context: &'a Context,
+    pub(crate) trail: &'a Trail<'a>,
+    ran: &'a AtomicBool,
+    pub(crate) confirmed: bool,
+}
+
+impl Admitted<'_> {
+    async fn check_and_run(mut self, arguments: Result<JsonObject>) -> Result<ToolOutput> {
+        self.check_permissions()?;
+        self.check_scopes()?;
+        self.check_rate().await?;
+
+        let mut arguments = arguments?;
+        if let Some(key) = self.entry.confirm_key {
+            self.confirmed = confirm::take(&mut arguments, key)?;
+        }
+        let arguments = self.entry.validate(arguments)?;
+
+        let middleware = Next(&self.server.0.middleware);
+        middleware.run(Call { admitted: self, arguments }).await
+    }
+
+    fn check_permissions(&self) -> Result<()> {
+        if self.entry.rule != Rule::Deny {
+            return Ok(());
+        }
+        let name = self.entry.spec.name();
+        let message = format!("The tool `{name}` is turned off by this server's operator");
+        Err(Error::new("denied", message).of_kind(Kind::BadRequest))
+    }
+
+    fn check_scopes(&self) -> Result<()> {
+        let missing = Vec::from_iter(self.entry.missing_scopes(self.context.caller()));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let message = format!("`{}` needs the scope {}", self.entry.spec.name, missing.join(" and "));
+        Err(Error::new("insufficient_scope", message)
+            .with_hint("Ask the user to sign in again and grant it.")
+            .with_detail("scopes", missing))
+    }
+
+    async fn check_rate(&self) -> Result<()> {
+        let (caller, tool) = (self.context.caller(), &self.entry.spec);
+        match &self.server.0.rate_limiter {
+            Some(limiter) => limiter.admit(caller, tool).await,
+            None if caller.is_local() => Ok(()),
+            None => self.server.0.default_rate_limit.admit(caller, tool).await,
+        }
+    }
+
+    /// What middleware wraps: confirmation, then the tool.
+    pub(crate) async fn run(&self, arguments: JsonObject) -> Result<ToolOutput> {
+        confirm::check(self, &arguments)?;
+        if self.context.is_cancelled() {
+            return Err(Error::cancelled());
+        }
+        let spec = &self.entry.spec;
+        if spec.tier.mutates() {
+            self.trail.started().await?;
+        }
+        self.ran.store(true, Ordering::Relaxed);
+
+        let tool = timeout(spec.timeout, catch_panic(&spec.name, self.invoke(arguments)));
+        let in_time = tokio::select! {
+            biased;
+            in_time = tool => in_time,
+            // A write is never abandoned halfway at a client's whim.
+            () = self.context.cancelled(), if !spec.tier.mutates() => return Err(Error::cancelled()),
+        };
+        in_time.unwrap_or_else(|_| Err(self.timed_out()))
+    }
+
+    async fn invoke(&self, arguments: JsonObject) -> Result<ToolOutput> {
+        let context = self.context.clone();
+        match &self.entry.handler {
+            Handler::Function(function) => {
+                let invocation = Invocation {
+                    arguments,
+                    state: Arc::clone(&self.server.0.state),
+                    context,
+                    shape: function.shape,
+                };
+                (function.run)(invocation).await
+            }
+            Handler::Provided { provider, own_name } => {
+                let mutates = self.entry.spec.tier.mutates();
+                let call = ProviderCall {
+                    name: own_name.clone(),
+                    arguments,
+                    permit: mutates.then(|| WritePermit::clone(context.permit())),
+                    context,
+                };
+                provider.call(call).await
+            }
+        }
+    }
+
+    fn timed_out(&self) -> Error {
+        let spec = &self.entry.spec;
+        let message = format!("`{}` did not finish within {:?}", spec.name, spec.timeout);
+        if spec.tier.mutates() {
+            Error::new("timed_out", format!("{message}, and its outcome is unknown"))
+                .with_hint("Check whether the change was made before you try again.")
+        } else {
+            Error::new("timed_out", message).with_hint("Ask for less, or try again later.")
+        }
+    }
+}
+
+/// The panic's text stays in the server's log, since it may hold anything.
+async fn catch_panic(name: &str, work: impl Future<Output = Result<ToolOutput>>) -> Result<ToolOutput> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
+        Err(Error::new("internal_error", format!("`{name}` stopped on an internal error"))
+            .with_hint("The server's log has the details. It may have done part of its work."))
+    })
+}

@@ -1,0 +1,33 @@
+//! What a tool is, and the support that `#[grove_tool]` expands to.
+
+pub(crate) mod definition;
+pub(crate) mod inject;
+pub(crate) mod parameter;
+pub(crate) mod returns;
+mod spec;
+
+pub use self::returns::FromOutput;
+pub use self::spec::ToolSpec;
+pub(crate) use self::spec::{MAX_NAME_LEN, is_name_char};
+use crate::{JsonObject, Result};
+
+/// The handle of a function under [`#[grove_tool]`](crate::grove_tool), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    label = "name a function that has `#[grove_tool(tier = \"..\")]`"
+)]
+pub trait Tool {
+    /// What the function returns when it succeeds.
+    type Output;
+
+    #[doc(hidden)]
+    fn __definition() -> definition::Definition;
+}
+
+/// A tool's handle with its fields filled in, which makes it a call with checked arguments.
+///
+/// [`#[grove_tool]`](crate::grove_tool) implements this when the arguments can be serialized.
+pub trait Request: Tool {
+    #[doc(hidden)]
+    fn __arguments(&self) -> Result<JsonObject>;
+}

@@ -1,0 +1,226 @@
+//! A tool's owned parameters: their schemas, defaults and bounds, and how they are read.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::definition::SchemaFn;
+use super::inject::Invocation;
+use crate::schema::portable::{self, Direction};
+use crate::schema::validate::invalid_arguments;
+use crate::{Error, JsonObject, Result, ResultExt};
+
+type Decoded<T> = Result<T, serde_path_to_error::Error<serde_json::Error>>;
+
+/// A type that the model can supply.
+#[diagnostic::on_unimplemented(
+    message = "the model cannot supply a `{Self}`, since it has no schema",
+    label = "write `#[grove_type]` on this type",
+    note = "if the server supplies it, as with state or a permit, borrow it: `&{Self}`"
+)]
+pub trait Argument: Sized {
+    fn schema(generator: &mut SchemaGenerator) -> Schema;
+    fn decode(value: Value) -> Decoded<Self>;
+    fn is_optional() -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: JsonSchema + DeserializeOwned> Argument for T {
+    fn schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+
+    fn decode(value: Value) -> Decoded<Self> {
+        serde_path_to_error::deserialize(value)
+    }
+
+    fn is_optional() -> bool {
+        // Unlike a test of whether null is accepted, this tells `Option<Value>` from `Value`.
+        T::schema_id().starts_with("Option<")
+    }
+}
+
+/// An [`Argument`]'s functions, usable without its bounds.
+pub struct Codec<T> {
+    schema: SchemaFn,
+    decode: fn(Value) -> Decoded<T>,
+    accepts: fn(Value) -> bool,
+    optional: fn() -> bool,
+}
+
+impl<T> Codec<T> {
+    #[expect(clippy::new_without_default, reason = "it is only made in constants")]
+    pub const fn new() -> Self
+    where
+        T: Argument,
+    {
+        Self {
+            schema: T::schema,
+            decode: T::decode,
+            accepts: |value| T::decode(value).is_ok(),
+            optional: T::is_optional,
+        }
+    }
+
+    pub fn parameter(&self, name: &'static str, description: String) -> Parameter {
+        Parameter {
+            name,
+            description,
+            type_schema: self.schema,
+            accepts: self.accepts,
+            optional: (self.optional)(),
+            default: None,
+            min: None,
+            max: None,
+            clamped: false,
+            secret: false,
+        }
+    }
+
+    pub fn take(&self, call: &mut Invocation, name: &str) -> Result<T> {
+        let value = call.arguments.get_mut(name).map(Value::take);
+        (self.decode)(value.unwrap_or_default()).map_err(|error| {
+            let place = match error.path().to_string() {
+                path if path == "." => name.to_owned(),
+                path if path.starts_with('[') => format!("{name}{path}"),
+                path => format!("{name}.{path}"),
+            };
+            invalid_arguments(&[format!("`{place}`: {}", error.inner())])
+        })
+    }
+}
+
+/// One owned parameter.
+pub struct Parameter {
+    pub(crate) name: &'static str,
+    description: String,
+    type_schema: SchemaFn,
+    accepts: fn(Value) -> bool,
+    optional: bool,
+    default: Option<Value>,
+    min: Option<Value>,
+    max: Option<Value>,
+    clamped: bool,
+    pub(crate) secret: bool,
+}
+
+impl Parameter {
+    // A value that cannot be serialized becomes `null`, which `schema` then reports.
+    pub fn with_default(mut self, default: impl Serialize) -> Self {
+        self.default = Some(json(&default).unwrap_or_default());
+        self
+    }
+
+    pub fn with_min(mut self, min: impl Serialize) -> Self {
+        self.min = Some(json(&min).unwrap_or_default());
+        self
+    }
+
+    pub fn with_max(mut self, max: impl Serialize) -> Self {
+        self.max = Some(json(&max).unwrap_or_default());
+        self
+    }
+
+    pub fn clamped(mut self) -> Self {
+        self.clamped = true;
+        self
+    }
+
+    pub fn secret(mut self) -> Self {
+        self.secret = true;
+        self
+    }
+
+    pub(crate) fn is_required(&self) -> bool {
+        self.default.is_none() && !self.optional
+    }
+
+    /// Moves an out-of-range number to its bound, if the parameter asks for that.
+    pub(crate) fn clamp(&self, arguments: &mut Value) {
+        if let Some(value) = arguments.get_mut(self.name).filter(|_| self.clamped)
+            && let Some(bound) = self.broken_bound(value.as_f64())
+        {
+            *value = bound.clone();
+        }
+    }
+
+    pub(crate) fn fill_default(&self, arguments: &mut JsonObject) {
+        if let Some(default) = &self.default {
+            let entry = arguments.entry(self.name);
+            entry.or_insert_with(|| default.clone());
+        }
+    }
+
+    fn broken_bound(&self, number: Option<f64>) -> Option<&Value> {
+        let number = Some(number?);
+        let min = self.min.as_ref().filter(|min| number < min.as_f64());
+        min.or(self.max.as_ref().filter(|max| number > max.as_f64()))
+    }
+
+    pub(crate) fn schema(&self, generator: &mut SchemaGenerator) -> Result<Value> {
+        let mut schema = (self.type_schema)(generator).to_value();
+        if !self.is_required() {
+            portable::drop_null(&mut schema);
+        }
+        portable::rewrite(&mut schema, Direction::Input);
+
+        let bounds = self.state_bounds(&mut schema)?;
+        let own = schema["description"].as_str().unwrap_or_default();
+        let parts = [self.description.as_str(), &bounds, own];
+        let description = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ");
+        if !description.is_empty() {
+            schema["description"] = description.into();
+        }
+
+        if let Some(default) = &self.default {
+            if !(self.accepts)(default.clone()) || self.broken_bound(default.as_f64()).is_some() {
+                return Err(self.mistake(&format!("cannot have the default {default}")));
+            }
+            if !default.is_null() {
+                schema["default"] = default.clone();
+            }
+        }
+        Ok(schema)
+    }
+
+    /// Adds the bounds to the schema. Returns them in words, since some clients drop the keywords.
+    fn state_bounds(&self, schema: &mut Value) -> Result<String> {
+        let range = match (&self.min, &self.max) {
+            (None, None) => return Ok(String::new()),
+            (Some(min), None) => format!("At least {min}"),
+            (None, Some(max)) => format!("At most {max}"),
+            (Some(min), Some(max)) if min.as_f64() <= max.as_f64() => format!("From {min} to {max}"),
+            (Some(_), Some(_)) => return Err(self.mistake("has a `min` above its `max`")),
+        };
+        let (keywords, unit, fits): (_, _, fn(&Value) -> bool) = match schema["type"].as_str() {
+            Some("integer") => (["minimum", "maximum"], "", |bound| bound.is_i64() || bound.is_u64()),
+            Some("number") => (["minimum", "maximum"], "", Value::is_number),
+            _ if self.clamped => return Err(self.mistake("is no number, so it cannot `clamp`")),
+            Some("string") => (["minLength", "maxLength"], " characters", Value::is_u64),
+            Some("array") => (["minItems", "maxItems"], " items", Value::is_u64),
+            _ => return Err(self.mistake("is no number, text or list, so it has no bounds")),
+        };
+        for (keyword, bound) in keywords.into_iter().zip([&self.min, &self.max]) {
+            match bound {
+                Some(bound) if fits(bound) => schema[keyword] = bound.clone(),
+                Some(bound) => return Err(self.mistake(&format!("cannot have the bound {bound}"))),
+                None => {}
+            }
+        }
+        Ok(format!("{range}{unit}."))
+    }
+
+    fn mistake(&self, problem: &str) -> Error {
+        Error::assembly(format!("the parameter `{}` {problem}", self.name))
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(value).or_fail("unserializable", "A value could not be written as JSON")
+}
+
+/// The arguments of a typed request.
+pub fn object<const N: usize>(fields: [(&str, Result<Value>); N]) -> Result<JsonObject> {
+    fields.into_iter().map(|(name, value)| Ok((name.to_owned(), value?))).collect()
+}

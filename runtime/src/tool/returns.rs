@@ -1,0 +1,202 @@
+//! How a return value becomes a result, and how a typed request gets it back.
+
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::definition::SchemaFn;
+use super::inject::Invocation;
+use super::parameter::json;
+use crate::error::Cause;
+use crate::schema::portable::{self, Direction};
+use crate::{Content, Error, JsonObject, Result, ResultExt, ToolOutput};
+
+const WRAPPER_KEY: &str = "result";
+
+/// How a type's values are sent. It goes by the type, so that every value fits the output schema.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Text,
+    Object,
+    /// Inside `{"result": ..}`, since older clients accept only objects.
+    Wrapped,
+    Unit,
+    /// The type has no schema, or admits anything: each value takes the shape that suits it.
+    ByValue,
+}
+
+impl Shape {
+    /// The shape of a type, and the output schema that goes with it.
+    pub(crate) fn of(type_schema: Option<SchemaFn>) -> (Self, Option<Value>) {
+        let mut generator = Direction::Output.generator();
+        let schema = type_schema.map(|schema| schema(&mut generator));
+        let Some(schema) = schema.filter(|schema| schema.as_bool().is_none()) else {
+            return (Self::ByValue, None);
+        };
+        let mut schema = schema.to_value();
+        portable::rewrite(&mut schema, Direction::Output);
+
+        let branches = schema["anyOf"].as_array();
+        let all_objects = |all: &Vec<Value>| all.iter().all(|each| each["type"] == "object");
+        let (shape, mut schema) = match schema["type"].as_str() {
+            Some("string") => return (Self::Text, None),
+            Some("null") => return (Self::Unit, None),
+            // Some clients reject a choice at the root, so an enum of objects goes undescribed.
+            _ if branches.is_some_and(all_objects) => return (Self::Object, None),
+            Some("object") => (Self::Object, schema),
+            _ => {
+                let properties = json!({WRAPPER_KEY: schema});
+                let wrapper = json!({"type": "object", "properties": properties, "required": [WRAPPER_KEY]});
+                (Self::Wrapped, wrapper)
+            }
+        };
+        portable::attach_definitions(&mut schema, generator, Direction::Output);
+        (shape, Some(schema))
+    }
+
+    fn encode(self, value: Value) -> ToolOutput {
+        let structured = |object| ToolOutput::default().with_structured(object);
+        match (self, value) {
+            (Self::Text | Self::ByValue, Value::String(text)) => Content::text(text).into(),
+            (Self::Object | Self::ByValue, Value::Object(object)) => structured(object),
+            // Some clients take an empty result for a failure.
+            (Self::Unit, _) => Content::text("Done.").into(),
+            (_, value) => structured(JsonObject::from_iter([(WRAPPER_KEY.to_owned(), value)])),
+        }
+    }
+}
+
+/// A type that a tool can return.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`, since it cannot be serialized",
+    label = "write `#[grove_type]` on this type",
+    note = "to return several `Content` blocks, write `ToolOutput::new(blocks)`"
+)]
+pub trait IntoOutput {
+    fn into_output(self, shape: Shape) -> Result<ToolOutput>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> IntoOutput for T {
+    fn into_output(self, shape: Shape) -> Result<ToolOutput> {
+        Ok(shape.encode(json(&self)?))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoOutput for Content {
+    fn into_output(self, _: Shape) -> Result<ToolOutput> {
+        Ok(self.into())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoOutput for ToolOutput {
+    fn into_output(self, _: Shape) -> Result<ToolOutput> {
+        Ok(self)
+    }
+}
+
+/// A return type that a typed request can read back: any that can be deserialized, [`Content`]
+/// and [`ToolOutput`].
+#[diagnostic::on_unimplemented(
+    message = "a typed request cannot read back `{Self}`, since it cannot be deserialized",
+    note = "write `#[grove_type]` on the type, or use `call_json`"
+)]
+pub trait FromOutput: Sized {
+    #[doc(hidden)]
+    fn __from_output(output: ToolOutput, shape: Shape) -> Result<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> FromOutput for T {
+    fn __from_output(output: ToolOutput, shape: Shape) -> Result<Self> {
+        let decoded = match (shape, &output.structured) {
+            (Shape::Unit, _) => T::deserialize(Value::Null),
+            (_, None) => T::deserialize(Value::from(output.text())),
+            (Shape::Wrapped, Some(wrapper)) => T::deserialize(&wrapper[WRAPPER_KEY]),
+            (Shape::ByValue, Some(object)) => {
+                T::deserialize(object).or_else(|_| T::deserialize(&object[WRAPPER_KEY]))
+            }
+            (_, Some(object)) => T::deserialize(object),
+        };
+        decoded.or_fail("unexpected_result", "The result is not of the tool's return type")
+    }
+}
+
+impl FromOutput for Content {
+    fn __from_output(output: ToolOutput, _: Shape) -> Result<Self> {
+        let first = output.content.into_iter().next();
+        first.or_fail("unexpected_result", "The result is empty")
+    }
+}
+
+impl FromOutput for ToolOutput {
+    fn __from_output(output: ToolOutput, _: Shape) -> Result<Self> {
+        Ok(output)
+    }
+}
+
+/// An [`IntoOutput`]'s function, usable without its bounds.
+pub struct Returns<T>(fn(T, Shape) -> Result<ToolOutput>);
+
+impl<T> Returns<T> {
+    #[expect(clippy::new_without_default, reason = "it is only made in constants")]
+    pub const fn new() -> Self
+    where
+        T: IntoOutput,
+    {
+        Self(T::into_output)
+    }
+
+    pub fn encode(&self, value: T, call: &Invocation) -> Result<ToolOutput> {
+        self.0(value, call.shape)
+    }
+}
+
+/// `SchemaOf::<T>::schema()` finds the inherent method if `T` has a schema, else [`NoSchema`]'s.
+pub struct SchemaOf<T>(PhantomData<T>);
+
+impl<T: JsonSchema> SchemaOf<T> {
+    pub fn schema() -> Option<SchemaFn> {
+        Some(T::json_schema)
+    }
+}
+
+pub trait NoSchema {
+    fn schema() -> Option<SchemaFn> {
+        None
+    }
+}
+
+impl<T> NoSchema for SchemaOf<T> {}
+
+pub trait Fallible {
+    type Output;
+}
+
+impl<T, E> Fallible for Result<T, E> {
+    type Output = T;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot fail with `{Self}`",
+    label = "write `grove_mcp::Result<T>`, or implement `std::error::Error` for this type"
+)]
+pub trait IntoError {
+    fn into_error(self) -> Error;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Into<Cause>> IntoError for E {
+    fn into_error(self) -> Error {
+        Error::from_foreign(self.into())
+    }
+}
+
+pub fn succeeded<T, E: IntoError>(result: Result<T, E>) -> Result<T> {
+    result.map_err(E::into_error)
+}

@@ -1,0 +1,174 @@
+//! What is known of a tool before it runs.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{ResultGuard, Tier};
+
+/// The strictest clients reject longer names.
+pub(crate) const MAX_NAME_LEN: usize = 64;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) fn is_name_char(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+/// What is known of a tool before it runs.
+///
+/// [`#[grove_tool]`](crate::grove_tool) makes one from a function, and a
+/// [`ToolProvider`](crate::ToolProvider) makes its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    pub(crate) name: String,
+    pub(crate) tier: Tier,
+    pub(crate) title: Option<String>,
+    pub(crate) description: String,
+    pub(crate) input_schema: Value,
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) timeout: Duration,
+    pub(crate) result_guard: Option<ResultGuard>,
+    pub(crate) destructive: bool,
+    pub(crate) idempotent: bool,
+    pub(crate) closed_world: bool,
+    pub(crate) verbatim: bool,
+}
+
+impl ToolSpec {
+    /// A tool that takes any arguments, and has 60 seconds to finish.
+    pub fn new(name: impl Into<String>, tier: Tier) -> Self {
+        Self {
+            name: name.into(),
+            tier,
+            title: None,
+            description: String::new(),
+            input_schema: json!({"type": "object", "properties": {}}),
+            output_schema: None,
+            scopes: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            result_guard: None,
+            destructive: false,
+            idempotent: false,
+            closed_world: false,
+            verbatim: false,
+        }
+    }
+
+    /// The name that clients call.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How much harm the tool can do.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+
+    /// The scopes that a caller needs, all of them.
+    pub fn scopes(&self) -> &[String] {
+        &self.scopes
+    }
+
+    /// Sets the name that people see.
+    #[must_use]
+    pub fn with_title(mut self, title: impl Into<String>) -> Self {
+        self.title = Some(title.into());
+        self
+    }
+
+    /// Sets the description that the model reads.
+    #[must_use]
+    pub fn with_description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Sets the JSON Schema that arguments are checked against. It is advertised as given.
+    #[must_use]
+    pub fn with_input_schema(mut self, schema: Value) -> Self {
+        self.input_schema = schema;
+        self
+    }
+
+    /// Sets the JSON Schema of the structured result.
+    #[must_use]
+    pub fn with_output_schema(mut self, schema: Value) -> Self {
+        self.output_schema = Some(schema);
+        self
+    }
+
+    /// Adds a scope that a caller needs.
+    #[must_use]
+    pub fn with_scope(mut self, scope: impl Into<String>) -> Self {
+        self.scopes.push(scope.into());
+        self
+    }
+
+    /// Sets how long the tool may run.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Gives the tool its own caps in place of the server's.
+    #[must_use]
+    pub fn with_result_guard(mut self, guard: ResultGuard) -> Self {
+        self.result_guard = Some(guard);
+        self
+    }
+
+    /// Tells clients that the tool may delete or overwrite.
+    #[must_use]
+    pub fn destructive(mut self) -> Self {
+        self.destructive = true;
+        self
+    }
+
+    /// Tells clients that a repeated call has no further effect.
+    #[must_use]
+    pub fn idempotent(mut self) -> Self {
+        self.idempotent = true;
+        self
+    }
+
+    /// Tells clients that the tool reaches nothing beyond its own data.
+    #[must_use]
+    pub fn closed_world(mut self) -> Self {
+        self.closed_world = true;
+        self
+    }
+
+    /// Exempts results from redaction, for text that is edited and written back.
+    /// Errors and the audit log are redacted all the same.
+    #[must_use]
+    pub fn verbatim(mut self) -> Self {
+        self.verbatim = true;
+        self
+    }
+
+    /// The tool as `tools/list` shows it.
+    pub(crate) fn to_json(&self) -> Value {
+        let mut tool = json!({"name": self.name});
+        if let Some(title) = &self.title {
+            tool["title"] = title.as_str().into();
+        }
+        if !self.description.is_empty() {
+            tool["description"] = self.description.as_str().into();
+        }
+        tool["inputSchema"] = self.input_schema.clone();
+        if let Some(schema) = &self.output_schema {
+            tool["outputSchema"] = schema.clone();
+        }
+        // Each hint is sent, since a client assumes the worst of one that is missing.
+        tool["annotations"] = json!({
+            "readOnlyHint": !self.tier.mutates(),
+            "destructiveHint": self.destructive || self.tier == Tier::Dangerous,
+            "idempotentHint": self.idempotent || !self.tier.mutates(),
+            "openWorldHint": !self.closed_world,
+        });
+        tool["_meta"] = json!({"grove/tier": self.tier});
+        tool
+    }
+}
