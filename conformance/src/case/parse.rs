@@ -33,6 +33,9 @@ pub(super) fn read(path: &Path) -> Result<String, Error> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(at(1).error(format!("the file is over {} MiB", MAX_BYTES >> 20)));
     }
+    if bytes.contains(&b'\r') && !bytes.contains(&b'\n') {
+        return Err(at(1).error("lines have to end in LF or CRLF, not in CR alone"));
+    }
     String::from_utf8(bytes).or_else(|error| {
         let cause = error.utf8_error();
         let valid = String::from_utf8_lossy(&error.as_bytes()[..cause.valid_up_to()]);

@@ -17,7 +17,7 @@ pub(crate) fn entry(head: &[&str], value: &Value) -> String {
     }
 }
 
-/// Editors trim the ends of lines, so a block cannot be trusted with spaces there.
+/// A block drops the spaces at the ends of its lines.
 fn suits_a_block(text: &str) -> bool {
     let is_plain = |line: &str| line == line.trim_end() && !line.contains(char::is_control);
     text.ends_with('\n') && text.split('\n').all(is_plain)

@@ -126,7 +126,7 @@ impl<'a> Cursor<'a> {
             }
             ahead.eat(" ");
             let line = ahead.take_while(|c| c != '\n' && c != '\r');
-            text.get_or_insert_default().extend([line, "\n"]);
+            text.get_or_insert_default().extend([line.trim_end(), "\n"]);
             *self = ahead;
         }
     }

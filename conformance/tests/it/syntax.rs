@@ -20,6 +20,7 @@ fn line_ends_marks_and_blank_lines_change_nothing() {
         CASE.to_owned(),
         CASE.trim_end().to_owned(),
         CASE.replace('\n', "\r\n"),
+        CASE.replace('\n', " \n"),
         CASE.replace('\n', "\n\n \t\n"),
         format!("\u{feff}{CASE}"),
     ] {
@@ -96,6 +97,7 @@ fn a_file_has_to_be_a_transcript_of_this_version() {
     let folder = Folder::with_case("");
     for (content, message) in [
         (&b""[..], ":1: the first entry must be `transcript 1`"),
+        (b"transcript 1\rcall echo\r", ":1: lines have to end in LF"),
         (b"transcript 2\n", ":1: this program reads version 1"),
         (
             b"transcript 1\n# caf\xe9\n",
