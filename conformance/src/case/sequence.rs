@@ -52,7 +52,9 @@ impl Sequence {
         }
         let opens_round = name.is_some() && self.in_flight.is_empty();
         let request = self.pair(&label, &action).map_err(|why| at.error(why))?;
+        self.has_begun |= action.needs_server();
         let title = match (name, request.map(|i| &self.steps[i]).or(self.steps.last())) {
+            (Some(_), _) if !self.has_begun => "the set-up".into(),
             (Some(name), _) => {
                 self.count += 1;
                 format!("step {} ({name})", self.count).into()
@@ -60,7 +62,6 @@ impl Sequence {
             (None, Some(cause)) => Arc::clone(&cause.title),
             (None, None) => "the start".into(),
         };
-        self.has_begun |= action.needs_server();
         self.steps.push(Step {
             at,
             span,

@@ -67,6 +67,11 @@ fn a_server_gets_the_variables_that_it_is_given_and_no_others() {
 }
 
 #[test]
+fn steps_are_counted_from_the_first_message() {
+    fails("file a \"\"\ncall echo\nreturns 1", &["step 1 (call echo)"]);
+}
+
+#[test]
 fn the_scratch_folder_is_removed() {
     let folder = Folder::with_case("file a \"\"\ncall echo\nreturns \"other\"");
     let temporary = folder.path().join("tmp");
