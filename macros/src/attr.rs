@@ -164,9 +164,11 @@ fn parse_tier(meta: &ParseNestedMeta) -> Result<Tier> {
         "read" => return Ok(Tier::Read),
         "write" => return Ok(Tier::Write),
         "dangerous" => return Ok(Tier::Dangerous),
-        "protected" => "a protected operation is never offered to a model; remove `#[grove_tool]`, \
+        "protected" => {
+            "a protected operation is never offered to a model; remove `#[grove_tool]`, \
             or write `tier = \"dangerous\"` to let the operator have it asked for"
-            .to_owned(),
+                .to_owned()
+        }
         _ => format!("unknown tier; {TIERS}"),
     };
     Err(Error::new(tier.span(), problem))

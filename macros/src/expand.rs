@@ -213,7 +213,9 @@ fn parameter(argument: &Argument) -> TokenStream {
     } = argument;
     let codec = codec(argument);
     let default = keys.default.iter().map(|default| match default {
-        DefaultValue::OfType(span) => quote_spanned!(*span=> <#ty as ::core::default::Default>::default()),
+        DefaultValue::OfType(span) => {
+            quote_spanned!(*span=> <#ty as ::core::default::Default>::default())
+        }
         DefaultValue::Given(value) => quote!(#value),
     });
     let (min, max) = (keys.min.iter(), keys.max.iter());

@@ -40,7 +40,10 @@ pub(crate) fn injected(reference: &TypeReference, attrs: &[Attribute]) -> Result
         return refuse(reference, message);
     }
     match attrs.iter().find(|attr| attr::is_arg(attr)) {
-        Some(attr) => refuse(attr, "`#[arg]` is for owned parameters; remove it or the `&`"),
+        Some(attr) => refuse(
+            attr,
+            "`#[arg]` is for owned parameters; remove it or the `&`",
+        ),
         None => Ok(()),
     }
 }

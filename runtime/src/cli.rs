@@ -50,7 +50,10 @@ impl ServerBuilder {
     ///     Ok(builder.state(notes))
     /// });
     /// ```
-    pub fn run_with<Flags: Args>(self, set_up: impl AsyncFnOnce(Self, Flags) -> Result<Self>) -> ExitCode {
+    pub fn run_with<Flags: Args>(
+        self,
+        set_up: impl AsyncFnOnce(Self, Flags) -> Result<Self>,
+    ) -> ExitCode {
         let command = self.command::<Flags>();
         let matches = command.clone().get_matches();
         let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -62,7 +65,10 @@ impl ServerBuilder {
         run_to_end(line, command, set_up).unwrap_or_else(|error| {
             let parts = [Some(error.to_string()), error.causes()];
             let problem = Vec::from_iter(parts.into_iter().flatten()).join(": ");
-            let advice = error.hint().map(|hint| format!("\n{hint}")).unwrap_or_default();
+            let advice = error
+                .hint()
+                .map(|hint| format!("\n{hint}"))
+                .unwrap_or_default();
             eprintln!("error: {}", secrets.redact(&(problem + &advice)));
             CANNOT_RUN.into()
         })
@@ -80,7 +86,9 @@ impl ServerBuilder {
                 arg.global(global)
             })
             .version(self.identity.version.clone())
-            .about(format!("{name}, an MCP server. With no command, it serves on stdin and stdout."))
+            .about(format!(
+                "{name}, an MCP server. With no command, it serves on stdin and stdout."
+            ))
             .long_about(None)
     }
 }
@@ -91,7 +99,9 @@ fn run_to_end(
     set_up: impl AsyncFnOnce() -> Result<ServerBuilder>,
 ) -> Result<ExitCode> {
     let streams = Streams::claim()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let status = runtime.block_on(commands::run(line, command, streams, set_up));
     // A read from a terminal cannot be interrupted, and may not hold up the exit.
     runtime.shutdown_background();

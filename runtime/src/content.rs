@@ -69,17 +69,23 @@ impl Content {
     pub fn as_text(&self) -> Option<&str> {
         match &self.0 {
             Block::Text(text) => Some(text),
-            Block::Json(block) => block["text"].as_str().or(block["resource"]["text"].as_str()),
+            Block::Json(block) => block["text"]
+                .as_str()
+                .or(block["resource"]["text"].as_str()),
         }
     }
 
     pub(crate) fn text_mut(&mut self) -> Option<&mut String> {
-        let text = match &mut self.0 {
+        let block = match &mut self.0 {
             Block::Text(text) => return Some(text),
-            Block::Json(block) if block["type"] == "resource" => block.pointer_mut("/resource/text"),
-            Block::Json(block) => block.get_mut("text"),
+            Block::Json(block) => block,
         };
-        match text? {
+        let is_resource = block["type"] == "resource";
+        match block.pointer_mut(if is_resource {
+            "/resource/text"
+        } else {
+            "/text"
+        })? {
             Value::String(text) => Some(text),
             _ => None,
         }
@@ -90,7 +96,9 @@ impl Content {
         let Block::Json(block) = &self.0 else {
             return 0;
         };
-        let data = block["data"].as_str().or(block["resource"]["blob"].as_str());
+        let data = block["data"]
+            .as_str()
+            .or(block["resource"]["blob"].as_str());
         data.map_or(0, str::len)
     }
 

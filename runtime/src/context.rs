@@ -85,10 +85,6 @@ impl Context {
     pub(crate) fn permit(&self) -> &DangerousPermit {
         self.0.permit.get_or_init(DangerousPermit::issue)
     }
-
-    pub(crate) fn has_written(&self) -> bool {
-        self.0.permit.get().is_some_and(|permit| permit.is_spent())
-    }
 }
 
 impl fmt::Debug for Context {

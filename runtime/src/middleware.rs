@@ -85,6 +85,7 @@ impl Next<'_> {
 impl fmt::Debug for Call<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut call = formatter.debug_struct("Call");
-        call.field("tool", &self.tool().name()).finish_non_exhaustive()
+        call.field("tool", &self.tool().name())
+            .finish_non_exhaustive()
     }
 }

@@ -76,6 +76,8 @@ impl Server {
 impl fmt::Debug for Server {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut server = formatter.debug_struct("Server");
-        server.field("name", &self.identity().name).finish_non_exhaustive()
+        server
+            .field("name", &self.identity().name)
+            .finish_non_exhaustive()
     }
 }

@@ -84,7 +84,8 @@ impl TestClient {
     /// Calls a tool with arguments just as given, as a model might send them.
     pub async fn call_json(&self, tool: &str, arguments: Value) -> Result<ToolOutput> {
         let arguments = serde_json::from_value(arguments);
-        let arguments = arguments.or_fail("unreadable_arguments", "The arguments must be an object");
+        let arguments =
+            arguments.or_fail("unreadable_arguments", "The arguments must be an object");
         let context = Context::new(self.caller.clone(), None);
         self.server.call(tool, arguments, &context).await
     }

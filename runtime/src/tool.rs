@@ -1,8 +1,12 @@
 //! What a tool is, and the support that `#[grove_tool]` expands to.
 
+#[doc(hidden)]
 pub(crate) mod definition;
+#[doc(hidden)]
 pub(crate) mod inject;
+#[doc(hidden)]
 pub(crate) mod parameter;
+#[doc(hidden)]
 pub(crate) mod returns;
 mod spec;
 

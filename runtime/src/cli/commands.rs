@@ -46,7 +46,10 @@ pub(super) enum Subcommand {
 }
 
 pub(super) async fn run(
-    CommandLine { options, subcommand }: CommandLine,
+    CommandLine {
+        options,
+        subcommand,
+    }: CommandLine,
     mut command: Command,
     mut streams: Streams,
     set_up: impl AsyncFnOnce() -> Result<ServerBuilder>,
@@ -55,7 +58,8 @@ pub(super) async fn run(
     let text = match subcommand {
         None => return serve(options.build(set_up().await?)?, streams).await,
         Some(Subcommand::Call { tool, arguments }) => {
-            let (text, succeeded) = call(&options.build(set_up().await?)?, &tool, arguments).await?;
+            let (text, succeeded) =
+                call(&options.build(set_up().await?)?, &tool, arguments).await?;
             if !succeeded {
                 status = ExitCode::FAILURE;
             }
@@ -64,7 +68,11 @@ pub(super) async fn run(
         Some(Subcommand::Tools { json }) => {
             let server = options.restrict(set_up().await?)?.audit(NoCalls).build()?;
             let entries = server.entries().await;
-            if json { format!("{:#}", listing(&server, &entries)) } else { table(&entries) }
+            if json {
+                format!("{:#}", listing(&server, &entries))
+            } else {
+                table(&entries)
+            }
         }
         Some(Subcommand::Config) => format!("{:#}", client_settings(&command)?),
         Some(Subcommand::Completions { shell }) => {
@@ -73,7 +81,11 @@ pub(super) async fn run(
             String::from_utf8_lossy(&script).into_owned()
         }
     };
-    match writeln!(streams.output, "{}", text.strip_suffix('\n').unwrap_or(&text)) {
+    match writeln!(
+        streams.output,
+        "{}",
+        text.strip_suffix('\n').unwrap_or(&text)
+    ) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(status),
     }
@@ -137,15 +149,28 @@ fn table(entries: &[Arc<Entry>]) -> String {
     let heading = ["NAME", "TIER", "RULE", "SCOPES", "DESCRIPTION"].map(str::to_owned);
     let rows = entries.iter().map(|entry| {
         let spec = &entry.spec;
-        let scopes = if spec.scopes.is_empty() { "-".to_owned() } else { spec.scopes.join(",") };
+        let scopes = if spec.scopes.is_empty() {
+            "-".to_owned()
+        } else {
+            spec.scopes.join(",")
+        };
         let summary = spec.description.lines().next().unwrap_or_default();
-        [spec.name.clone(), spec.tier.to_string(), entry.rule.to_string(), scopes, summary.to_owned()]
+        [
+            spec.name.clone(),
+            spec.tier.to_string(),
+            entry.rule.to_string(),
+            scopes,
+            summary.to_owned(),
+        ]
     });
     let rows = Vec::from_iter([heading].into_iter().chain(rows));
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let widths = [0, 1, 2, 3].map(width);
     let lines = rows.iter().map(|[cells @ .., last]| {
-        let cells = cells.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        let cells = cells
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "));
         (String::from_iter(cells) + last).trim_end().to_owned()
     });
     Vec::from_iter(lines).join("\n")
@@ -156,8 +181,13 @@ fn client_settings(command: &Command) -> Result<Value> {
     let mut flags = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     // The word could also be a flag's value. It is the subcommand where the rest has none.
     let is_subcommand = |&index: &usize| {
-        let rest = flags.iter().enumerate().filter(|(other, _)| *other != index);
-        let line = [command.get_name()].into_iter().chain(rest.map(|(_, word)| word.as_str()));
+        let rest = flags
+            .iter()
+            .enumerate()
+            .filter(|(other, _)| *other != index);
+        let line = [command.get_name()]
+            .into_iter()
+            .chain(rest.map(|(_, word)| word.as_str()));
         let matches = command.clone().try_get_matches_from(line);
         flags[index] == "config" && matches.is_ok_and(|matches| matches.subcommand().is_none())
     };

@@ -11,11 +11,21 @@ use crate::Secrets;
 
 /// Leaves alone a server that has set up its own logging.
 pub(super) fn init(secrets: Secrets) {
-    let configured = std::env::var("RUST_LOG").ok().and_then(|targets| targets.parse().ok());
+    let configured = std::env::var("RUST_LOG")
+        .ok()
+        .and_then(|targets| targets.parse().ok());
     // rmcp warns of every error that a client is sent.
-    let default = || Targets::new().with_default(LevelFilter::WARN).with_target("rmcp", LevelFilter::ERROR);
-    let stderr = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || Redacted(secrets.clone()));
-    let subscriber = tracing_subscriber::registry().with(stderr).with(configured.unwrap_or_else(default));
+    let default = || {
+        Targets::new()
+            .with_default(LevelFilter::WARN)
+            .with_target("rmcp", LevelFilter::ERROR)
+    };
+    let stderr = tracing_subscriber::fmt::layer()
+        .with_target(false)
+        .with_writer(move || Redacted(secrets.clone()));
+    let subscriber = tracing_subscriber::registry()
+        .with(stderr)
+        .with(configured.unwrap_or_else(default));
     if subscriber.try_init().is_ok() {
         std::panic::set_hook(Box::new(|panic| {
             let backtrace = std::backtrace::Backtrace::capture();

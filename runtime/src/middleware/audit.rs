@@ -98,7 +98,11 @@ impl<'a> Trail<'a> {
         Self {
             sink,
             caller,
-            tool: if entry.is_some() { name.into() } else { scrubber.text(name) },
+            tool: if entry.is_some() {
+                name.into()
+            } else {
+                scrubber.text(name)
+            },
             tier: entry.map(|entry| entry.spec.tier),
             arguments: arguments.and_then(|arguments| scrubber.arguments(arguments)),
             scrubber,
@@ -128,11 +132,19 @@ impl<'a> Trail<'a> {
         let text = text.map(|text| self.scrubber.text(text));
         let record = self.record(outcome, code, text.as_deref());
         if let Err(error) = self.sink.record(&record).await {
-            tracing::error!("a call to `{}` is missing from the audit log: {error}", self.tool);
+            tracing::error!(
+                "a call to `{}` is missing from the audit log: {error}",
+                self.tool
+            );
         }
     }
 
-    fn record(&'a self, outcome: Outcome, code: Option<&'a str>, result: Option<&'a str>) -> AuditRecord<'a> {
+    fn record(
+        &'a self,
+        outcome: Outcome,
+        code: Option<&'a str>,
+        result: Option<&'a str>,
+    ) -> AuditRecord<'a> {
         AuditRecord {
             version: FORMAT_VERSION,
             time: Timestamp::now(),

@@ -10,7 +10,9 @@ use crate::{Error, JsonObject, Result, Rule, ToolSpec};
 /// The argument that confirms a call to this tool.
 pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
     let taken = tool.input_schema["properties"].get("confirm").is_some();
-    tool.tier.mutates().then_some(if taken { "grove_confirm" } else { "confirm" })
+    tool.tier
+        .mutates()
+        .then_some(if taken { "grove_confirm" } else { "confirm" })
 }
 
 /// The schema of that argument.
@@ -28,7 +30,9 @@ pub(crate) fn take(arguments: &mut JsonObject, key: &str) -> Result<bool> {
     match value {
         Value::Null => Ok(false),
         Value::Bool(confirmed) => Ok(confirmed),
-        _ => Err(invalid_arguments(&[format!("`{key}` must be true or false")])),
+        _ => Err(invalid_arguments(&[format!(
+            "`{key}` must be true or false"
+        )])),
     }
 }
 
@@ -45,7 +49,8 @@ pub(crate) fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
                 .with_detail("would_run", preview(call, arguments)))
         }
         Rule::Ask | Rule::Deny => {
-            let message = format!("`{name}` needs the user's own approval, and they cannot be asked");
+            let message =
+                format!("`{name}` needs the user's own approval, and they cannot be asked");
             Err(Error::new("approval_unavailable", message)
                 .with_hint("Nothing was changed. Ask the user to do this themselves."))
         }
@@ -57,5 +62,7 @@ fn preview(call: &Admitted<'_>, arguments: &JsonObject) -> String {
     let spec = &call.entry.spec;
     let summary = spec.description.split("\n\n").next().unwrap_or_default();
     let arguments = call.trail.show(arguments);
-    format!("{summary}\n{}({arguments})", spec.name).trim_start().to_owned()
+    format!("{summary}\n{}({arguments})", spec.name)
+        .trim_start()
+        .to_owned()
 }

@@ -63,7 +63,8 @@ impl PermissionFilter {
         for (tier, rule) in Tier::ALL.into_iter().zip(self.rules) {
             if !tier.rules().contains(&rule) {
                 let choices = Vec::from_iter(tier.rules().iter().map(Rule::to_string)).join(" or ");
-                let message = format!("The {tier} tier cannot have the rule {rule}: choose {choices}");
+                let message =
+                    format!("The {tier} tier cannot have the rule {rule}: choose {choices}");
                 return Err(Error::assembly(message));
             }
         }

@@ -39,11 +39,17 @@ impl RateLimit {
 impl RateLimiter for RateLimit {
     async fn admit(&self, caller: &Caller, _: &ToolSpec) -> Result<()> {
         // A caller whose allowance is full again need not be remembered.
-        if self.calls.fetch_add(1, Ordering::Relaxed).is_multiple_of(CALLS_BETWEEN_SWEEPS) {
+        if self
+            .calls
+            .fetch_add(1, Ordering::Relaxed)
+            .is_multiple_of(CALLS_BETWEEN_SWEEPS)
+        {
             self.callers.retain_recent();
         }
-        self.callers.check_key(&caller.id().to_owned()).map_err(|refusal| {
-            Error::rate_limited(refusal.wait_time_from(self.callers.clock().now()))
-        })
+        self.callers
+            .check_key(&caller.id().to_owned())
+            .map_err(|refusal| {
+                Error::rate_limited(refusal.wait_time_from(self.callers.clock().now()))
+            })
     }
 }

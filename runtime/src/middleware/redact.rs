@@ -39,8 +39,10 @@ const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\[nr])+[
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = TOKEN_SHAPES.join("|");
-    Regex::new(&format!(r"(?-u:\b)(?:{shapes})|{BEARER}|{URL_PASSWORD}|{PRIVATE_KEY}"))
-        .expect("the token shapes are valid")
+    Regex::new(&format!(
+        r"(?-u:\b)(?:{shapes})|{BEARER}|{URL_PASSWORD}|{PRIVATE_KEY}"
+    ))
+    .expect("the token shapes are valid")
 });
 
 /// The secrets that a server removes from results, errors and logs, besides well-known shapes of
@@ -124,8 +126,13 @@ impl Secrets {
     }
 
     fn redact_object(&self, fields: &mut JsonObject) {
-        fields.values_mut().for_each(|field| self.redact_value(field));
-        if fields.keys().any(|key| matches!(self.redact(key), Cow::Owned(_))) {
+        fields
+            .values_mut()
+            .for_each(|field| self.redact_value(field));
+        if fields
+            .keys()
+            .any(|key| matches!(self.redact(key), Cow::Owned(_)))
+        {
             let pairs = std::mem::take(fields).into_iter();
             fields.extend(pairs.map(|(key, value)| (self.redact(&key).into_owned(), value)));
         }

@@ -43,9 +43,16 @@ impl ResultGuard {
     /// Also adds the text copy of a structured result, which is what is measured.
     pub(crate) fn cap(&self, mut output: ToolOutput, wrote: bool) -> Result<ToolOutput> {
         let check = |size: usize, cap: usize| {
-            if size > cap { Err(too_large(size, cap, wrote)) } else { Ok(()) }
+            if size > cap {
+                Err(too_large(size, cap, wrote))
+            } else {
+                Ok(())
+            }
         };
-        check(output.content.iter().map(Content::binary_len).sum(), self.binary_bytes)?;
+        check(
+            output.content.iter().map(Content::binary_len).sum(),
+            self.binary_bytes,
+        )?;
         if let Some(json) = output.structured.as_ref().map(ToString::to_string) {
             check(json.len(), self.text_bytes)?;
             if output.content.is_empty() {
@@ -53,7 +60,12 @@ impl ResultGuard {
             }
         }
 
-        let size: usize = output.content.iter().filter_map(Content::as_text).map(str::len).sum();
+        let size: usize = output
+            .content
+            .iter()
+            .filter_map(Content::as_text)
+            .map(str::len)
+            .sum();
         if size <= self.text_bytes {
             return Ok(output);
         }
@@ -64,7 +76,9 @@ impl ResultGuard {
                 (None, _) => {}
                 (Some(_), None) => continue,
                 (Some(text), Some(left)) if text.len() <= left => room = Some(left - text.len()),
-                (Some(text), _) if is_json(text) => return Err(too_large(size, self.text_bytes, wrote)),
+                (Some(text), _) if is_json(text) => {
+                    return Err(too_large(size, self.text_bytes, wrote));
+                }
                 (Some(text), Some(left)) => {
                     cut(text, left, size);
                     room = None;
@@ -105,8 +119,11 @@ fn is_json(text: &str) -> bool {
 fn too_large(size: usize, cap: usize, wrote: bool) -> Error {
     let problem = format!("result is {size} bytes, over the limit of {cap}");
     if wrote {
-        Error::new("result_too_large", format!("The change was made, but its {problem}"))
-            .with_hint("Do not repeat the call.")
+        Error::new(
+            "result_too_large",
+            format!("The change was made, but its {problem}"),
+        )
+        .with_hint("Do not repeat the call.")
     } else {
         Error::new("result_too_large", format!("The {problem}"))
             .with_hint("Ask for less: a narrower filter, or a lower limit.")

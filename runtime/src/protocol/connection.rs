@@ -58,7 +58,9 @@ impl Connection {
                     outbox.send(&Reply::error(Some(&id), error));
                 }
             }
-            Message::Notification { method, params } if method == "notifications/cancelled" => self.cancel(params),
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                self.cancel(params)
+            }
             Message::Notification { .. } | Message::Response => {}
             Message::Invalid { id, error } => outbox.send(&Reply::error(id.as_ref(), error)),
         }
@@ -84,7 +86,9 @@ impl Connection {
         outbox: &Outbox,
     ) -> Result<(), RpcError> {
         if lock(&self.in_flight).contains_key(id) {
-            return Err(RpcError::invalid_request("A request with this id is still in flight"));
+            return Err(RpcError::invalid_request(
+                "A request with this id is still in flight",
+            ));
         }
         let mut params = Params::read(raw)?;
         let client = self.client(method, &mut params)?;
@@ -102,7 +106,8 @@ impl Connection {
             outbox: outbox.clone(),
             revision,
         };
-        let whole_params = || serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(unreadable);
+        let whole_params =
+            || serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(unreadable);
         if method == "initialize" {
             // Awaited here, since the requests behind it depend on its outcome.
             return self.initialize(&job, whole_params()?).await;
@@ -110,8 +115,13 @@ impl Connection {
 
         let slot = self.slot(raw.map_or(0, |raw| raw.get().len())).await;
         let work = if method == "tools/call" {
-            let arguments = slot.as_ref().ok_or_else(busy).and_then(|_| params.arguments());
-            let Text(name) = params.name.ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
+            let arguments = slot
+                .as_ref()
+                .ok_or_else(busy)
+                .and_then(|_| params.arguments());
+            let Text(name) = params
+                .name
+                .ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
             job.call_tool(name.into_owned(), arguments).boxed()
         } else if slot.is_some() {
             job.delegate(method.to_owned(), whole_params()?).boxed()
@@ -152,7 +162,10 @@ impl Connection {
         if method == "initialize" {
             return Ok(stranger());
         }
-        match params.take_client()?.or_else(|| lock(&self.handshake).clone()) {
+        match params
+            .take_client()?
+            .or_else(|| lock(&self.handshake).clone())
+        {
             Some(client) => Ok(client),
             None if method == "ping" => Ok(stranger()),
             None => Err(RpcError::invalid_params(
@@ -166,7 +179,12 @@ impl Connection {
         let capabilities = params["capabilities"].clone();
         let result = sdk::answer(&job.server, &job.context, &job.id, "initialize", params).await?;
         let agreed = result["protocolVersion"].as_str().and_then(Revision::named);
-        *lock(&self.handshake) = agreed.map(|revision| Arc::new(Client { revision, capabilities }));
+        *lock(&self.handshake) = agreed.map(|revision| {
+            Arc::new(Client {
+                revision,
+                capabilities,
+            })
+        });
         job.reply(Ok(result));
         Ok(())
     }
@@ -176,7 +194,10 @@ impl Connection {
         let slots = || Arc::clone(&self.slots);
         match slots().try_acquire_many_owned(count) {
             Ok(slot) => Some(slot),
-            Err(_) => timeout(SLOT_WAIT, slots().acquire_many_owned(count)).await.ok()?.ok(),
+            Err(_) => timeout(SLOT_WAIT, slots().acquire_many_owned(count))
+                .await
+                .ok()?
+                .ok(),
         }
     }
 
@@ -197,8 +218,11 @@ impl Connection {
 }
 
 fn busy() -> Error {
-    Error::new("busy", format!("The server is at its limit of {SLOTS} requests in flight"))
-        .with_hint("Wait for some to finish, then try again.")
+    Error::new(
+        "busy",
+        format!("The server is at its limit of {SLOTS} requests in flight"),
+    )
+    .with_hint("Wait for some to finish, then try again.")
 }
 
 /// One request, from its start to its reply.
@@ -217,7 +241,9 @@ impl Job {
             Err(error) if error.kind() == Kind::BadRequest => {
                 return self.reply(Err::<(), _>(RpcError::invalid_params(error.message())));
             }
-            Err(error) => ToolOutput::from(Content::text(error.to_json().to_string())).into_failure(),
+            Err(error) => {
+                ToolOutput::from(Content::text(error.to_json().to_string())).into_failure()
+            }
         };
         self.reply(Ok(CallResult {
             output: &output,

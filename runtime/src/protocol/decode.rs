@@ -64,7 +64,9 @@ pub(crate) fn decode(bytes: &[u8]) -> Message<'_> {
         return invalid(id, RpcError::parse("The message is not valid UTF-8"));
     };
     let text = text.trim_start_matches('\u{feff}').trim_ascii_start();
-    let envelope = text.starts_with('{').then(|| serde_json::from_str::<Envelope>(text));
+    let envelope = text
+        .starts_with('{')
+        .then(|| serde_json::from_str::<Envelope>(text));
     let Some(Ok(envelope)) = envelope else {
         return invalid(None, not_an_envelope(text));
     };
@@ -74,7 +76,10 @@ pub(crate) fn decode(bytes: &[u8]) -> Message<'_> {
 
     let id = envelope.id.and_then(RequestId::read);
     if envelope.id.is_some() && id.is_none() {
-        return invalid(None, RpcError::invalid_request("`id` must be a string or an integer"));
+        return invalid(
+            None,
+            RpcError::invalid_request("`id` must be a string or an integer"),
+        );
     }
     if envelope.jsonrpc.and_then(text_of).as_deref() != Some("2.0") {
         return invalid(id, RpcError::invalid_request("`jsonrpc` must be \"2.0\""));
@@ -96,7 +101,10 @@ pub(crate) fn oversized(head: &[u8], tail: &[u8]) -> Message<'static> {
         let closed = [b"{", last_field].concat();
         RequestId::read(serde_json::from_slice::<Envelope>(&closed).ok()?.id?)
     };
-    let problem = format!("The message is over the limit of {} MiB", MAX_MESSAGE_BYTES >> 20);
+    let problem = format!(
+        "The message is over the limit of {} MiB",
+        MAX_MESSAGE_BYTES >> 20
+    );
     Message::Invalid {
         id: leading_id(head).or_else(trailing_id),
         error: RpcError::invalid_request(problem),
@@ -113,7 +121,9 @@ impl RequestId {
 }
 
 fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
-    serde_json::from_str::<Text>(raw.get()).ok().map(|text| text.0)
+    serde_json::from_str::<Text>(raw.get())
+        .ok()
+        .map(|text| text.0)
 }
 
 fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {

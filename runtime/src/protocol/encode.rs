@@ -53,7 +53,10 @@ impl RpcError {
 }
 
 /// The answer to a request. It has no id if the request's could not be read.
-pub(crate) struct Reply<'a, T>(pub(crate) Option<&'a RequestId>, pub(crate) Result<T, RpcError>);
+pub(crate) struct Reply<'a, T>(
+    pub(crate) Option<&'a RequestId>,
+    pub(crate) Result<T, RpcError>,
+);
 
 impl<'a> Reply<'a, ()> {
     pub(crate) fn error(id: Option<&'a RequestId>, error: RpcError) -> Self {

@@ -17,6 +17,7 @@ pub(crate) struct Peer {
 /// What a client has said of itself, in the handshake or with a request.
 pub(crate) struct Client {
     pub(crate) revision: Revision,
+    #[expect(dead_code, reason = "no request goes to the client")]
     pub(crate) capabilities: Value,
 }
 
@@ -24,7 +25,8 @@ impl Peer {
     /// Dropped if the client is not reading, so that a chatty tool cannot fill memory.
     pub(crate) fn notify(&self, method: &str, params: Value) {
         if !self.outbox.is_full() {
-            self.outbox.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+            self.outbox
+                .send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
         }
     }
 }

@@ -44,12 +44,20 @@ impl<'a> Params<'a> {
 
     /// The client that the request describes, if it does.
     pub(super) fn take_client(&mut self) -> Result<Option<Arc<Client>>, RpcError> {
-        let Some(Meta { revision: Some(Text(name)), capabilities, .. }) = &mut self.meta else {
+        let Some(Meta {
+            revision: Some(Text(name)),
+            capabilities,
+            ..
+        }) = &mut self.meta
+        else {
             return Ok(None);
         };
         let revision = Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))?;
         match capabilities.take() {
-            Some(capabilities) if capabilities.is_object() => Ok(Some(Arc::new(Client { revision, capabilities }))),
+            Some(capabilities) if capabilities.is_object() => Ok(Some(Arc::new(Client {
+                revision,
+                capabilities,
+            }))),
             _ if revision.is_stateless() => Err(RpcError::invalid_params(
                 "`_meta` lacks io.modelcontextprotocol/clientCapabilities",
             )),
@@ -66,7 +74,8 @@ impl<'a> Params<'a> {
         let Some(arguments) = self.arguments.map(RawValue::get) else {
             return Ok(JsonObject::new());
         };
-        let refuse = |message| Error::new("unreadable_arguments", message).of_kind(Kind::BadRequest);
+        let refuse =
+            |message| Error::new("unreadable_arguments", message).of_kind(Kind::BadRequest);
         if !arguments.starts_with('{') {
             return Err(refuse("`arguments` must be an object".to_owned()));
         }

@@ -28,7 +28,9 @@ pub(super) async fn answer(
     method: &str,
     params: Value,
 ) -> Result<Value, RpcError> {
-    let peer = context.peer().or_fail("internal_error", "There is no client");
+    let peer = context
+        .peer()
+        .or_fail("internal_error", "There is no client");
     let peer = peer.map_err(|error| RpcError::internal(error.message()))?;
     let request = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
     let request: ClientJsonRpcMessage = serde_json::from_value(request).map_err(unreadable)?;
@@ -94,9 +96,15 @@ impl ServerHandler for Handler {
     ) -> Answer<CustomResult> {
         let method = &method[..method.floor_char_boundary(128)];
         let (code, message) = if METHODS.contains(&method) {
-            (ErrorCode::INVALID_PARAMS, format!("The parameters do not fit `{method}`"))
+            (
+                ErrorCode::INVALID_PARAMS,
+                format!("The parameters do not fit `{method}`"),
+            )
         } else {
-            (ErrorCode::METHOD_NOT_FOUND, format!("No method is named `{method}`"))
+            (
+                ErrorCode::METHOD_NOT_FOUND,
+                format!("No method is named `{method}`"),
+            )
         };
         Err(ErrorData::new(code, message, None))
     }

@@ -68,7 +68,9 @@ impl<'a> Coercion<'a> {
 
     /// The one alternative of this type. Among several there is no telling which was meant.
     fn only(&self, schema: &'a Value, name: &str) -> Option<&'a Value> {
-        let mut matching = self.alternatives(schema).filter(|each| has_type(each, name));
+        let mut matching = self
+            .alternatives(schema)
+            .filter(|each| has_type(each, name));
         matching.next().filter(|_| matching.next().is_none())
     }
 
@@ -84,7 +86,8 @@ impl<'a> Coercion<'a> {
             let target = schema["$ref"].as_str().and_then(|to| to.strip_prefix('#'));
             if let Some(target) = target.and_then(|pointer| self.root.pointer(pointer)) {
                 pending.push(target);
-            } else if let Some(branches) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
+            } else if let Some(branches) = schema["anyOf"].as_array().or(schema["oneOf"].as_array())
+            {
                 pending.extend(branches);
             } else {
                 return Some(Some(schema));

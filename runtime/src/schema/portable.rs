@@ -9,7 +9,16 @@ use serde_json::{Value, json};
 use crate::JsonObject;
 
 const STANDARD_FORMATS: [&str; 10] = [
-    "date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uri", "uuid",
+    "date",
+    "date-time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "time",
+    "uri",
+    "uuid",
 ];
 const COMBINATORS: [&str; 2] = ["anyOf", "allOf"];
 
@@ -33,7 +42,11 @@ impl Direction {
 }
 
 /// Adds the definitions of recursive types, which cannot be inlined.
-pub(crate) fn attach_definitions(root: &mut Value, mut generator: SchemaGenerator, direction: Direction) {
+pub(crate) fn attach_definitions(
+    root: &mut Value,
+    mut generator: SchemaGenerator,
+    direction: Direction,
+) {
     let mut definitions = generator.take_definitions(false);
     if !definitions.is_empty() {
         for definition in definitions.values_mut() {
@@ -64,7 +77,8 @@ fn rewrite_part(schema: &mut Value, direction: Direction, whole: bool) {
     merge_named_strings(object);
 
     // Closed, so that a misspelt field is refused and not silently ignored.
-    if direction == Direction::Input && whole && !has_branches && object.contains_key("properties") {
+    if direction == Direction::Input && whole && !has_branches && object.contains_key("properties")
+    {
         object.entry("additionalProperties").or_insert(false.into());
     }
     complete_containers(object);
@@ -93,7 +107,11 @@ fn simplify_keywords(object: &mut JsonObject) {
 }
 
 fn rewrite_children(object: &mut JsonObject, direction: Direction) {
-    let required = object.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let required = object
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     if let Some(Value::Object(properties)) = object.get_mut("properties") {
         for (name, property) in properties {
             if direction == Direction::Input && !required.iter().any(|each| each == name) {
@@ -129,14 +147,21 @@ fn merge_named_strings(object: &mut JsonObject) {
     let Some(Value::Array(branches)) = object.get("anyOf") else {
         return;
     };
-    if !branches.iter().all(|each| each["type"] == "string" && each["enum"].is_array()) {
+    if !branches
+        .iter()
+        .all(|each| each["type"] == "string" && each["enum"].is_array())
+    {
         return;
     }
     let names = branches.iter().filter_map(|each| each["enum"].as_array());
     let names = Value::from_iter(names.flatten().cloned());
     let own = object.get("description").and_then(Value::as_str);
     let meanings = branches.iter().filter_map(|each| {
-        Some(format!("{}: {}", each["enum"][0], each["description"].as_str()?))
+        Some(format!(
+            "{}: {}",
+            each["enum"][0],
+            each["description"].as_str()?
+        ))
     });
     let description = Vec::from_iter(own.map(str::to_owned).into_iter().chain(meanings)).join("\n");
 
@@ -157,7 +182,11 @@ fn split_types(object: &mut JsonObject) {
     let mut shared = Value::from(std::mem::take(object));
     drop_null(&mut shared);
     let branches = types.into_iter().map(|name| {
-        let mut branch = if name == "null" { json!({}) } else { shared.clone() };
+        let mut branch = if name == "null" {
+            json!({})
+        } else {
+            shared.clone()
+        };
         branch["type"] = name;
         branch
     });
@@ -194,7 +223,8 @@ pub(crate) fn drop_null(schema: &mut Value) {
 
 /// Any JSON value. Given an empty schema, some clients send everything as a string.
 fn any_value() -> Value {
-    let mut types = Vec::from(["string", "number", "boolean", "null"].map(|name| json!({"type": name})));
+    let mut types =
+        Vec::from(["string", "number", "boolean", "null"].map(|name| json!({"type": name})));
     types.push(json!({"type": "object", "properties": {}, "additionalProperties": true}));
     let mut items = types.clone();
     items.push(json!({"type": "array"}));
@@ -210,7 +240,12 @@ fn has_type(object: &JsonObject, name: &str) -> bool {
 }
 
 /// The schemas in the lists under these keywords.
-fn members<'a>(object: &'a mut JsonObject, keywords: &'a [&str]) -> impl Iterator<Item = &'a mut Value> {
-    let lists = object.iter_mut().filter(|(keyword, _)| keywords.contains(&keyword.as_str()));
+fn members<'a>(
+    object: &'a mut JsonObject,
+    keywords: &'a [&str],
+) -> impl Iterator<Item = &'a mut Value> {
+    let lists = object
+        .iter_mut()
+        .filter(|(keyword, _)| keywords.contains(&keyword.as_str()));
     lists.filter_map(|(_, list)| list.as_array_mut()).flatten()
 }

@@ -24,16 +24,24 @@ impl Validator {
         }
         let errors = validator.iter_errors(arguments);
         let problems = errors.flat_map(|error| describe(&error, schema));
-        Err(invalid_arguments(&Vec::from_iter(problems.take(MAX_PROBLEMS))))
+        Err(invalid_arguments(&Vec::from_iter(
+            problems.take(MAX_PROBLEMS),
+        )))
     }
 }
 
 pub(crate) fn invalid_arguments(problems: &[String]) -> Error {
-    Error::new("invalid_arguments", format!("Invalid arguments: {}", problems.join("; ")))
+    Error::new(
+        "invalid_arguments",
+        format!("Invalid arguments: {}", problems.join("; ")),
+    )
 }
 
 /// The candidate that `name` is most likely a slip for.
-pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = &'a str>,
+) -> Option<&'a str> {
     // Cut, since the comparison takes time in proportion to both lengths.
     let name = name[..name.floor_char_boundary(128)].to_lowercase();
     let likeness = |candidate: &str| {
@@ -49,7 +57,8 @@ pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>)
 /// Only a provider's schema can fail to compile, and then the provider is left to check for itself.
 fn compile(schema: &Value) -> Option<jsonschema::Validator> {
     let compiled = jsonschema::options().offline().build(schema);
-    let warn = |error: &_| tracing::warn!("arguments go unchecked, as a schema is unusable: {error}");
+    let warn =
+        |error: &_| tracing::warn!("arguments go unchecked, as a schema is unusable: {error}");
     compiled.inspect_err(warn).ok()
 }
 
@@ -62,21 +71,36 @@ fn describe(error: &ValidationError, schema: &Value) -> Vec<String> {
     };
     match error.kind() {
         ValidationErrorKind::Required { property } => {
-            vec![format!("`{}` is missing", within(property.as_str().unwrap_or_default()))]
+            vec![format!(
+                "`{}` is missing",
+                within(property.as_str().unwrap_or_default())
+            )]
         }
         ValidationErrorKind::AdditionalProperties { unexpected } => {
-            let (owner, _) = error.schema_path().as_str().rsplit_once('/').unwrap_or_default();
-            let known = schema.pointer(owner).and_then(|owner| owner["properties"].as_object());
+            let (owner, _) = error
+                .schema_path()
+                .as_str()
+                .rsplit_once('/')
+                .unwrap_or_default();
+            let known = schema
+                .pointer(owner)
+                .and_then(|owner| owner["properties"].as_object());
             let unknown = unexpected.iter().take(MAX_PROBLEMS).map(|name| {
-                let known = known.into_iter().flat_map(|known| known.keys().map(String::as_str));
+                let known = known
+                    .into_iter()
+                    .flat_map(|known| known.keys().map(String::as_str));
                 let guess = nearest(name, known).map(|near| format!(" (did you mean `{near}`?)"));
                 format!("`{}` is unknown{}", within(name), guess.unwrap_or_default())
             });
             unknown.collect()
         }
-        ValidationErrorKind::Enum { options } => vec![format!("`{place}` must be one of {options}")],
+        ValidationErrorKind::Enum { options } => {
+            vec![format!("`{place}` must be one of {options}")]
+        }
         ValidationErrorKind::AnyOf { .. } | ValidationErrorKind::OneOfNotValid { .. } => {
-            vec![format!("`{place}` has none of the forms that its schema lists")]
+            vec![format!(
+                "`{place}` has none of the forms that its schema lists"
+            )]
         }
         _ if place.is_empty() => vec![error.masked_with("the set of arguments").to_string()],
         _ => vec![error.masked_with(format!("`{place}`")).to_string()],

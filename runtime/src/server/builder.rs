@@ -66,7 +66,11 @@ impl ServerBuilder {
 
     /// Adds a value that tools borrow by its type. There can be one of each type.
     pub fn state<T: Any + Send + Sync>(mut self, value: T) -> Self {
-        if self.state.insert(TypeId::of::<T>(), Box::new(value)).is_some() {
+        if self
+            .state
+            .insert(TypeId::of::<T>(), Box::new(value))
+            .is_some()
+        {
             self.repeated_state = Some(type_name::<T>());
         }
         self
@@ -119,16 +123,26 @@ impl ServerBuilder {
     pub fn build(self) -> Result<Server> {
         self.permissions.check()?;
         if let Some(name) = self.repeated_state {
-            return Err(Error::assembly(format!("The state `{name}` was added twice"))
-                .with_hint("Wrap each value in a type of its own."));
+            return Err(
+                Error::assembly(format!("The state `{name}` was added twice"))
+                    .with_hint("Wrap each value in a type of its own."),
+            );
         }
         let mut catalog = Catalog::default();
         for tool in self.tools {
-            if let Some(need) = tool.needs.iter().find(|need| !self.state.contains_key(&need.id)) {
+            if let Some(need) = tool
+                .needs
+                .iter()
+                .find(|need| !self.state.contains_key(&need.id))
+            {
                 return Err(need.unmet(&format!("The tool `{}`", tool.spec.name)));
             }
             let (spec, function) = tool.finish()?;
-            catalog.add(Entry::new(spec, Handler::Function(function), &self.permissions))?;
+            catalog.add(Entry::new(
+                spec,
+                Handler::Function(function),
+                &self.permissions,
+            ))?;
         }
         for (namespace, provider) in self.providers {
             catalog.mount(Mount::new(&namespace, provider, self.permissions.clone()))?;
@@ -154,6 +168,8 @@ impl ServerBuilder {
 impl fmt::Debug for ServerBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut builder = formatter.debug_struct("ServerBuilder");
-        builder.field("name", &self.identity.name).finish_non_exhaustive()
+        builder
+            .field("name", &self.identity.name)
+            .finish_non_exhaustive()
     }
 }

@@ -30,7 +30,9 @@ impl Catalog {
     pub(super) fn mount(&mut self, mount: Mount) -> Result<()> {
         let prefix = mount.prefix();
         if !prefix.is_empty() && self.mounts.iter().any(|other| other.prefix() == prefix) {
-            return Err(Error::assembly(format!("Two providers name their tools `{prefix}…`")));
+            return Err(Error::assembly(format!(
+                "Two providers name their tools `{prefix}…`"
+            )));
         }
         self.mounts.push(mount);
         Ok(())
@@ -41,7 +43,11 @@ impl Catalog {
         if let Some(entry) = self.own.by_name.get(name) {
             return Some(Arc::clone(entry));
         }
-        for mount in self.mounts.iter().filter(|mount| name.starts_with(mount.prefix())) {
+        for mount in self
+            .mounts
+            .iter()
+            .filter(|mount| name.starts_with(mount.prefix()))
+        {
             if let Some(entry) = mount.listing().await.by_name.get(name) {
                 return Some(Arc::clone(entry));
             }
@@ -51,10 +57,15 @@ impl Catalog {
 
     pub(super) async fn entries(&self) -> Vec<Arc<Entry>> {
         let provided = join_all(self.mounts.iter().map(Mount::listing)).await;
-        let listings = [&self.own].into_iter().chain(provided.iter().map(Arc::as_ref));
+        let listings = [&self.own]
+            .into_iter()
+            .chain(provided.iter().map(Arc::as_ref));
         let mut seen = HashSet::new();
         let entries = listings.flat_map(|listing| &listing.in_order);
-        entries.filter(|entry| seen.insert(entry.spec.name())).cloned().collect()
+        entries
+            .filter(|entry| seen.insert(entry.spec.name()))
+            .cloned()
+            .collect()
     }
 }
 

@@ -48,7 +48,10 @@ impl Entry {
     }
 
     pub(crate) fn secret_arguments(&self) -> impl Iterator<Item = &'static str> {
-        let secrets = self.parameters().iter().filter(|parameter| parameter.secret);
+        let secrets = self
+            .parameters()
+            .iter()
+            .filter(|parameter| parameter.secret);
         secrets.map(|parameter| parameter.name)
     }
 
@@ -62,7 +65,10 @@ impl Entry {
         }
         self.validator.check(&arguments, schema)?;
 
-        let mut arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
+        let mut arguments = arguments
+            .as_object_mut()
+            .map(std::mem::take)
+            .unwrap_or_default();
         for parameter in self.parameters() {
             parameter.fill_default(&mut arguments);
         }

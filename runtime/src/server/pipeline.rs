@@ -70,9 +70,16 @@ impl Server {
         result
     }
 
-    fn make_fit_to_send(&self, result: Result<ToolOutput>, entry: Option<&Entry>, ran: bool) -> Result<ToolOutput> {
+    fn make_fit_to_send(
+        &self,
+        result: Result<ToolOutput>,
+        entry: Option<&Entry>,
+        ran: bool,
+    ) -> Result<ToolOutput> {
         let spec = entry.map(|entry| &entry.spec);
-        let guard = spec.and_then(|spec| spec.result_guard).unwrap_or(self.0.result_guard);
+        let guard = spec
+            .and_then(|spec| spec.result_guard)
+            .unwrap_or(self.0.result_guard);
         match result {
             Ok(mut output) => {
                 if output.is_error || !spec.is_some_and(|spec| spec.verbatim) {
@@ -100,7 +107,11 @@ impl Server {
             None => "List the tools to see their names.".to_owned(),
         };
         let name = &name[..name.floor_char_boundary(2 * MAX_NAME_LEN)];
-        Error::new("unknown_tool", format!("No tool is named `{name}`. {advice}")).of_kind(Kind::BadRequest)
+        Error::new(
+            "unknown_tool",
+            format!("No tool is named `{name}`. {advice}"),
+        )
+        .of_kind(Kind::BadRequest)
     }
 }
 
@@ -127,7 +138,12 @@ impl Admitted<'_> {
         let arguments = self.entry.validate(arguments)?;
 
         let middleware = Next(&self.server.0.middleware);
-        middleware.run(Call { admitted: self, arguments }).await
+        middleware
+            .run(Call {
+                admitted: self,
+                arguments,
+            })
+            .await
     }
 
     fn check_permissions(&self) -> Result<()> {
@@ -144,7 +160,11 @@ impl Admitted<'_> {
         if missing.is_empty() {
             return Ok(());
         }
-        let message = format!("`{}` needs the scope {}", self.entry.spec.name, missing.join(" and "));
+        let message = format!(
+            "`{}` needs the scope {}",
+            self.entry.spec.name,
+            missing.join(" and ")
+        );
         Err(Error::new("insufficient_scope", message)
             .with_hint("Ask the user to sign in again and grant it.")
             .with_detail("scopes", missing))
@@ -171,7 +191,10 @@ impl Admitted<'_> {
         }
         self.ran.store(true, Ordering::Relaxed);
 
-        let tool = timeout(spec.timeout, catch_panic(&spec.name, self.invoke(arguments)));
+        let tool = timeout(
+            spec.timeout,
+            catch_panic(&spec.name, self.invoke(arguments)),
+        );
         let in_time = tokio::select! {
             biased;
             in_time = tool => in_time,
@@ -210,8 +233,11 @@ impl Admitted<'_> {
         let spec = &self.entry.spec;
         let message = format!("`{}` did not finish within {:?}", spec.name, spec.timeout);
         if spec.tier.mutates() {
-            Error::new("timed_out", format!("{message}, and its outcome is unknown"))
-                .with_hint("Check whether the change was made before you try again.")
+            Error::new(
+                "timed_out",
+                format!("{message}, and its outcome is unknown"),
+            )
+            .with_hint("Check whether the change was made before you try again.")
         } else {
             Error::new("timed_out", message).with_hint("Ask for less, or try again later.")
         }
@@ -219,9 +245,18 @@ impl Admitted<'_> {
 }
 
 /// The panic's text stays in the server's log, since it may hold anything.
-async fn catch_panic(name: &str, work: impl Future<Output = Result<ToolOutput>>) -> Result<ToolOutput> {
-    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
-        Err(Error::new("internal_error", format!("`{name}` stopped on an internal error"))
+async fn catch_panic(
+    name: &str,
+    work: impl Future<Output = Result<ToolOutput>>,
+) -> Result<ToolOutput> {
+    AssertUnwindSafe(work)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| {
+            Err(Error::new(
+                "internal_error",
+                format!("`{name}` stopped on an internal error"),
+            )
             .with_hint("The server's log has the details. It may have done part of its work."))
-    })
+        })
 }

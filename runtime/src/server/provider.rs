@@ -70,7 +70,11 @@ struct Source {
 }
 
 impl Mount {
-    pub(super) fn new(namespace: &str, provider: Arc<dyn ToolProvider>, permissions: PermissionFilter) -> Self {
+    pub(super) fn new(
+        namespace: &str,
+        provider: Arc<dyn ToolProvider>,
+        permissions: PermissionFilter,
+    ) -> Self {
         let prefix = match namespace {
             "" => String::new(),
             _ => portable_name(namespace, MAX_NAMESPACE_LEN) + "__",
@@ -93,10 +97,14 @@ impl Mount {
 
     pub(super) async fn listing(&self) -> Arc<Listing> {
         let start = || tokio::spawn(Arc::clone(&self.source).refresh());
-        self.refresher.get_or_init(|| AbortOnDropHandle::new(start()));
+        self.refresher
+            .get_or_init(|| AbortOnDropHandle::new(start()));
 
         let mut listing = self.source.listing.subscribe();
-        if timeout(FIRST_LIST_DEADLINE, listing.wait_for(Option::is_some)).await.is_err() {
+        if timeout(FIRST_LIST_DEADLINE, listing.wait_for(Option::is_some))
+            .await
+            .is_err()
+        {
             self.source.stop_waiting();
         }
         listing.borrow().clone().unwrap_or_default()
@@ -110,7 +118,8 @@ impl Source {
             let tools = timeout(LIST_DEADLINE, self.provider.tools()).await;
             match tools.unwrap_or_else(|_| Err(Error::new("timed_out", "it did not answer"))) {
                 Ok(tools) => {
-                    self.listing.send_replace(Some(Arc::new(self.listing_of(tools))));
+                    self.listing
+                        .send_replace(Some(Arc::new(self.listing_of(tools))));
                     retry = FIRST_RETRY;
                     self.provider.changed().await;
                 }
@@ -143,10 +152,13 @@ impl Source {
     }
 
     fn entry(&self, mut spec: ToolSpec) -> Result<Entry> {
-        let name = self.prefix.clone() + &portable_name(&spec.name, MAX_NAME_LEN - self.prefix.len());
+        let name =
+            self.prefix.clone() + &portable_name(&spec.name, MAX_NAME_LEN - self.prefix.len());
         // Clients reject the whole list over one such schema.
         let properties = &spec.input_schema["properties"];
-        if spec.input_schema["type"] != "object" || !(properties.is_object() || properties.is_null()) {
+        if spec.input_schema["type"] != "object"
+            || !(properties.is_object() || properties.is_null())
+        {
             return Err(Error::assembly(format!("`{name}` does not take an object")));
         }
         let handler = Handler::Provided {

@@ -49,8 +49,9 @@ impl Definition {
     }
 
     pub(crate) fn finish(self) -> Result<(ToolSpec, Function)> {
-        let input_schema = input_schema(&self.parameters)
-            .map_err(|error| Error::assembly(format!("In the tool `{}`, {error}", self.spec.name)))?;
+        let input_schema = input_schema(&self.parameters).map_err(|error| {
+            Error::assembly(format!("In the tool `{}`, {error}", self.spec.name))
+        })?;
         let (shape, output_schema) = Shape::of(self.output);
         let spec = ToolSpec {
             input_schema,
@@ -85,6 +86,8 @@ pub(crate) fn input_schema(parameters: &[Parameter]) -> Result<Value> {
 
 /// The text of a doc comment.
 pub fn doc(lines: &[&str]) -> String {
-    let lines = lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line));
+    let lines = lines
+        .iter()
+        .map(|line| line.strip_prefix(' ').unwrap_or(line));
     Vec::from_iter(lines).join("\n").trim().to_owned()
 }

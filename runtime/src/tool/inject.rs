@@ -40,8 +40,11 @@ impl Need {
     }
 
     pub(crate) fn unmet(&self, borrower: &str) -> Error {
-        Error::assembly(format!("{borrower} borrows `{}`, which the server lacks", self.name))
-            .with_hint("Register a value of exactly that type with `.state(..)`.")
+        Error::assembly(format!(
+            "{borrower} borrows `{}`, which the server lacks",
+            self.name
+        ))
+        .with_hint("Register a value of exactly that type with `.state(..)`.")
     }
 }
 

@@ -168,7 +168,8 @@ impl Parameter {
         let bounds = self.state_bounds(&mut schema)?;
         let own = schema["description"].as_str().unwrap_or_default();
         let parts = [self.description.as_str(), &bounds, own];
-        let description = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ");
+        let description =
+            Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ");
         if !description.is_empty() {
             schema["description"] = description.into();
         }
@@ -190,11 +191,15 @@ impl Parameter {
             (None, None) => return Ok(String::new()),
             (Some(min), None) => format!("At least {min}"),
             (None, Some(max)) => format!("At most {max}"),
-            (Some(min), Some(max)) if min.as_f64() <= max.as_f64() => format!("From {min} to {max}"),
+            (Some(min), Some(max)) if min.as_f64() <= max.as_f64() => {
+                format!("From {min} to {max}")
+            }
             (Some(_), Some(_)) => return Err(self.mistake("has a `min` above its `max`")),
         };
         let (keywords, unit, fits): (_, _, fn(&Value) -> bool) = match schema["type"].as_str() {
-            Some("integer") => (["minimum", "maximum"], "", |bound| bound.is_i64() || bound.is_u64()),
+            Some("integer") => (["minimum", "maximum"], "", |bound| {
+                bound.is_i64() || bound.is_u64()
+            }),
             Some("number") => (["minimum", "maximum"], "", Value::is_number),
             _ if self.clamped => return Err(self.mistake("is no number, so it cannot `clamp`")),
             Some("string") => (["minLength", "maxLength"], " characters", Value::is_u64),
@@ -222,5 +227,8 @@ pub fn json(value: &impl Serialize) -> Result<Value> {
 
 /// The arguments of a typed request.
 pub fn object<const N: usize>(fields: [(&str, Result<Value>); N]) -> Result<JsonObject> {
-    fields.into_iter().map(|(name, value)| Ok((name.to_owned(), value?))).collect()
+    fields
+        .into_iter()
+        .map(|(name, value)| Ok((name.to_owned(), value?)))
+        .collect()
 }

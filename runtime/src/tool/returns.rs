@@ -49,7 +49,8 @@ impl Shape {
             Some("object") => (Self::Object, schema),
             _ => {
                 let properties = json!({WRAPPER_KEY: schema});
-                let wrapper = json!({"type": "object", "properties": properties, "required": [WRAPPER_KEY]});
+                let wrapper =
+                    json!({"type": "object", "properties": properties, "required": [WRAPPER_KEY]});
                 (Self::Wrapped, wrapper)
             }
         };
@@ -123,7 +124,10 @@ impl<T: DeserializeOwned> FromOutput for T {
             }
             (_, Some(object)) => T::deserialize(object),
         };
-        decoded.or_fail("unexpected_result", "The result is not of the tool's return type")
+        decoded.or_fail(
+            "unexpected_result",
+            "The result is not of the tool's return type",
+        )
     }
 }
 

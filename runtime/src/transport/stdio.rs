@@ -23,7 +23,11 @@ const LAST_WRITE: Duration = Duration::from_secs(2);
 /// Serves until the input ends, the output breaks or `stop` is cancelled.
 ///
 /// At the end of the input every call in flight is answered. Otherwise only writes are waited for.
-pub(crate) async fn serve(server: Server, streams: Streams, stop: CancellationToken) -> io::Result<()> {
+pub(crate) async fn serve(
+    server: Server,
+    streams: Streams,
+    stop: CancellationToken,
+) -> io::Result<()> {
     let (input, output) = streams.open()?;
     let connection = Connection::new(server);
     let outbox = Outbox::default();
@@ -104,5 +108,8 @@ async fn let_others_run() {
 }
 
 fn is_hang_up(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+    matches!(
+        error.kind(),
+        io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+    )
 }

@@ -17,10 +17,21 @@ impl SharedFile {
     pub(super) fn open(path: PathBuf, max_bytes: u64) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         if let Some(folder) = path.parent() {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
         }
-        let file = File::options().append(true).create(true).mode(0o600).open(&path)?;
-        Ok(Self { path, file, max_bytes })
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&path)?;
+        Ok(Self {
+            path,
+            file,
+            max_bytes,
+        })
     }
 
     pub(super) fn append(&mut self, lines: &[u8], durable: bool) -> io::Result<()> {
@@ -35,7 +46,11 @@ impl SharedFile {
         });
         self.file.unlock()?;
         written?;
-        if durable { self.file.sync_data() } else { Ok(()) }
+        if durable {
+            self.file.sync_data()
+        } else {
+            Ok(())
+        }
     }
 
     /// Locks the file that is now at the path and has room, and returns its size.
@@ -55,7 +70,10 @@ impl SharedFile {
 
     fn rotate(&self) -> io::Result<()> {
         let numbered = |number: u32| self.path.with_added_extension(number.to_string());
-        for number in (1..ROTATED_FILES).rev().filter(|number| numbered(*number).exists()) {
+        for number in (1..ROTATED_FILES)
+            .rev()
+            .filter(|number| numbered(*number).exists())
+        {
             fs::rename(numbered(number), numbered(number + 1))?;
         }
         fs::rename(&self.path, numbered(1))
@@ -69,7 +87,9 @@ mod tests {
     use super::*;
 
     fn lines_in(folder: &tempfile::TempDir) -> Vec<String> {
-        let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let files = fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         let text = String::from_iter(files.map(|path| fs::read_to_string(path).unwrap()));
         let mut lines = Vec::from_iter(text.lines().map(str::to_owned));
         lines.sort();
@@ -84,12 +104,16 @@ mod tests {
                 let mut file = SharedFile::open(folder.path().join("log"), 500).unwrap();
                 scope.spawn(move || {
                     for line in writer * 200..(writer + 1) * 200 {
-                        file.append(format!("{line:04}\n").as_bytes(), false).unwrap();
+                        file.append(format!("{line:04}\n").as_bytes(), false)
+                            .unwrap();
                     }
                 });
             }
         });
-        assert_eq!(lines_in(&folder), Vec::from_iter((0..800).map(|line| format!("{line:04}"))));
+        assert_eq!(
+            lines_in(&folder),
+            Vec::from_iter((0..800).map(|line| format!("{line:04}")))
+        );
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 8);
     }
 
@@ -100,6 +124,9 @@ mod tests {
         for line in 10..30 {
             file.append(format!("{line}\n").as_bytes(), false).unwrap();
         }
-        assert_eq!(lines_in(&folder), Vec::from_iter((21..30).map(|line| line.to_string())));
+        assert_eq!(
+            lines_in(&folder),
+            Vec::from_iter((21..30).map(|line| line.to_string()))
+        );
     }
 }

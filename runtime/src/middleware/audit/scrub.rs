@@ -28,14 +28,22 @@ pub(super) struct Scrubber<'a> {
 }
 
 impl<'a> Scrubber<'a> {
-    pub(super) fn new(secrets: &'a Secrets, entry: Option<&'a Entry>, arguments: Option<&JsonObject>) -> Self {
+    pub(super) fn new(
+        secrets: &'a Secrets,
+        entry: Option<&'a Entry>,
+        arguments: Option<&JsonObject>,
+    ) -> Self {
         let mut given = None;
         for name in entry.iter().flat_map(|entry| entry.secret_arguments()) {
             if let Some(secret) = arguments.and_then(|all| all.get(name)?.as_str()) {
                 given.get_or_insert_with(Secrets::default).add(secret);
             }
         }
-        Self { secrets, entry, given }
+        Self {
+            secrets,
+            entry,
+            given,
+        }
     }
 
     pub(super) fn text<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -76,7 +84,11 @@ impl Serialize for Arguments<'_> {
                 map.serialize_value(MASK)?;
             } else {
                 let room = &Cell::new(MAX_ARGUMENT_BYTES);
-                map.serialize_value(&Bounded { scrubber, value, room })?;
+                map.serialize_value(&Bounded {
+                    scrubber,
+                    value,
+                    room,
+                })?;
             }
         }
         if arguments.len() > MAX_ARGUMENTS {

@@ -49,7 +49,8 @@ impl AuditLog {
         let path = path.into();
         let file = SharedFile::open(path.clone(), MAX_FILE_BYTES).map_err(|error| {
             let message = format!("The audit log {} cannot be opened: {error}", path.display());
-            Error::new("audit_unavailable", message).with_hint("Name another file with --audit-log.")
+            Error::new("audit_unavailable", message)
+                .with_hint("Name another file with --audit-log.")
         })?;
         let queue = Arc::new(Queue::default());
         let shared = Arc::clone(&queue);
@@ -63,7 +64,9 @@ impl AuditLog {
         let folder = dirs::state_dir().or_else(dirs::data_local_dir);
         let message = "There is no home folder for the audit log; name a file with --audit-log";
         let folder = folder.or_fail("audit_unavailable", message)?;
-        let name = server.to_lowercase().replace(|each| !crate::tool::is_name_char(each), "-");
+        let name = server
+            .to_lowercase()
+            .replace(|each| !crate::tool::is_name_char(each), "-");
         Self::open(folder.join("grove-mcp").join(format!("{name}.jsonl")))
     }
 }
@@ -72,7 +75,9 @@ impl AuditLog {
 impl AuditSink for AuditLog {
     async fn record(&self, record: &AuditRecord<'_>) -> Result<()> {
         match self.queue.push(record)? {
-            Some(written) => written.await.or_fail("audit_unavailable", "The writer has stopped")?,
+            Some(written) => written
+                .await
+                .or_fail("audit_unavailable", "The writer has stopped")?,
             None => Ok(()),
         }
     }
@@ -130,7 +135,10 @@ impl Queue {
         let can_wait = |batch: &mut Batch| batch.waiters.is_empty() && !batch.last;
         let idle = |batch: &mut Batch| batch.lines.is_empty() && can_wait(batch);
         let batch = self.changed.wait_while(lock(&self.batch), idle).ok()?;
-        let (mut batch, _) = self.changed.wait_timeout_while(batch, LINGER, can_wait).ok()?;
+        let (mut batch, _) = self
+            .changed
+            .wait_timeout_while(batch, LINGER, can_wait)
+            .ok()?;
         Some(mem::take(&mut batch))
     }
 }

@@ -86,7 +86,10 @@ mod tests {
     #[test]
     fn where_reads_end_makes_no_difference() {
         for chunk in 1..20 {
-            assert_eq!(lengths(b"a\n\n \r\nbcd\r\nef", chunk), [Some(1), Some(4), Some(2)]);
+            assert_eq!(
+                lengths(b"a\n\n \r\nbcd\r\nef", chunk),
+                [Some(1), Some(4), Some(2)]
+            );
         }
     }
 
@@ -95,7 +98,10 @@ mod tests {
         let at_limit = vec![b'x'; MAX_MESSAGE_BYTES];
         let stream = [&at_limit, &b"\n"[..], &at_limit, b"x\nok"].concat();
         for chunk in [READ_BYTES, MAX_MESSAGE_BYTES + 1, stream.len()] {
-            assert_eq!(lengths(&stream, chunk), [Some(MAX_MESSAGE_BYTES), None, Some(2)]);
+            assert_eq!(
+                lengths(&stream, chunk),
+                [Some(MAX_MESSAGE_BYTES), None, Some(2)]
+            );
         }
     }
 }

@@ -52,6 +52,10 @@ enum Stream {
 }
 
 impl Stream {
+    #[expect(
+        deprecated,
+        reason = "sound for an `OwnedFd`, and its replacement is `unsafe`"
+    )]
     fn new(file: File, access: OFlags, interest: Interest) -> io::Result<Self> {
         let kind = file.metadata()?.file_type();
         if kind.is_socket() {
@@ -77,7 +81,9 @@ impl Input {
                 when_ready(pipe, Interest::READABLE, read).await
             }
             Stream::Socket(socket) => {
-                let receive = || Ok(rustix::net::recv(socket, spare_capacity(buffer), RecvFlags::DONTWAIT)?.0);
+                let receive = || {
+                    Ok(rustix::net::recv(socket, spare_capacity(buffer), RecvFlags::DONTWAIT)?.0)
+                };
                 when_ready(socket, Interest::READABLE, receive).await
             }
             Stream::Blocking(file) => {
@@ -99,14 +105,17 @@ impl Output {
         let mut rest = bytes.as_slice();
         while !rest.is_empty() {
             let written = match &self.0 {
-                Stream::Pipe(pipe) => when_ready(pipe, Interest::WRITABLE, || rustix::io::write(pipe, rest)).await,
+                Stream::Pipe(pipe) => {
+                    when_ready(pipe, Interest::WRITABLE, || rustix::io::write(pipe, rest)).await
+                }
                 Stream::Socket(socket) => {
                     let send = || rustix::net::send(socket, rest, SendFlags::DONTWAIT);
                     when_ready(socket, Interest::WRITABLE, send).await
                 }
                 Stream::Blocking(file) => {
                     let (file, rest) = (Arc::clone(file), rest.to_vec());
-                    let write = move || blocking(&file, PollFlags::OUT, || rustix::io::write(&file, &rest));
+                    let write =
+                        move || blocking(&file, PollFlags::OUT, || rustix::io::write(&file, &rest));
                     spawn_blocking(write).await?
                 }
             };

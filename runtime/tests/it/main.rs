@@ -1,0 +1,32 @@
+//! The toolkit as a tool author meets it.
+
+mod arguments;
+mod assembly;
+mod audit;
+mod guards;
+mod misuse;
+mod providers;
+mod results;
+mod schemas;
+mod tiers;
+
+use grove_mcp::{Server, ServerBuilder, TestClient};
+
+fn server() -> ServerBuilder {
+    Server::builder("test", "0")
+}
+
+#[track_caller]
+fn client(server: ServerBuilder) -> TestClient {
+    TestClient::new(server).expect("the server is sound")
+}
+
+async fn tool_names(client: &TestClient) -> Vec<grove_mcp::Value> {
+    let tools = client.tools().await;
+    tools.iter().map(|tool| tool["name"].clone()).collect()
+}
+
+fn outcomes(client: &TestClient) -> Vec<grove_mcp::Value> {
+    let records = client.audit();
+    records.iter().map(|line| line["outcome"].clone()).collect()
+}
