@@ -3,6 +3,42 @@
 //! The user's identity, hooks and credentials apply. Their display settings and language do not:
 //! reads use git's plumbing or a stable format. A caller's text reaches git only as the value of
 //! an option, a literal pathspec, or a name that the repository is known to hold.
+//!
+//! A method that changes something takes a permit, which only a write tool is given:
+//!
+//! ```
+//! # use grove_mcp::prelude::*;
+//! # use grove_mcp_common::git::Git;
+//! /// Publish the current branch.
+//! #[grove_tool(tier = "write")]
+//! async fn publish(git: &Git, permit: &WritePermit) -> Result<String> {
+//!     git.repo().await?.push(permit, "origin", None).await
+//! }
+//! ```
+//!
+//! A read tool has none to pass:
+//!
+//! ```compile_fail,E0061
+//! # use grove_mcp::prelude::*;
+//! # use grove_mcp_common::git::Git;
+//! /// Publish the current branch.
+//! #[grove_tool(tier = "read")]
+//! async fn publish(git: &Git) -> Result<String> {
+//!     git.repo().await?.push("origin", None).await
+//! }
+//! ```
+//!
+//! Nor may it ask for one:
+//!
+//! ```compile_fail
+//! # use grove_mcp::prelude::*;
+//! # use grove_mcp_common::git::Git;
+//! /// Publish the current branch.
+//! #[grove_tool(tier = "read")]
+//! async fn publish(git: &Git, permit: &WritePermit) -> Result<String> {
+//!     git.repo().await?.push(permit, "origin", None).await
+//! }
+//! ```
 
 mod commit;
 mod diff;
@@ -12,7 +48,7 @@ mod path;
 mod push;
 mod status;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -48,11 +84,12 @@ const WITHHELD_VARIABLES: [&str; 12] = [
     "GIT_WORK_TREE",
 ];
 
-/// The display settings that even plumbing obeys.
-const READ_SETTINGS: [&str; 5] = [
+/// The display settings that even plumbing and stable formats obey.
+const READ_SETTINGS: [&str; 6] = [
     "core.abbrev=auto",
     "core.quotePath=false",
     "diff.indentHeuristic=true",
+    "diff.orderFile=/dev/null",
     "diff.renameLimit=1000",
     "diff.suppressBlankEmpty=false",
 ];
@@ -61,7 +98,6 @@ const READ_SETTINGS: [&str; 5] = [
 #[derive(Debug)]
 pub struct Git {
     dir: PathBuf,
-    env: Vec<(OsString, OsString)>,
     /// Lets simultaneous commits queue, where git's own lock would refuse all but one.
     commit_turn: Mutex<()>,
 }
@@ -71,21 +107,8 @@ impl Git {
     pub fn new(dir: impl Into<PathBuf>) -> Self {
         Self {
             dir: dir.into(),
-            env: Vec::new(),
             commit_turn: Mutex::new(()),
         }
-    }
-
-    /// Sets environment variables for git and its hooks.
-    #[must_use]
-    pub fn envs(
-        mut self,
-        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
-    ) -> Self {
-        let variables = variables.into_iter();
-        self.env
-            .extend(variables.map(|(name, value)| (name.into(), value.into())));
-        self
     }
 
     /// Finds the repository.
@@ -102,10 +125,7 @@ impl Git {
 
     fn process(&self, deadline: Duration) -> Process {
         // Unlike LC_ALL, LANGUAGE leaves hooks their character set.
-        let mut process = Process::new("git", deadline).env("LANGUAGE", "en");
-        for (name, value) in &self.env {
-            process = process.env(name, value);
-        }
+        let process = Process::new("git", deadline).env("LANGUAGE", "en");
         WITHHELD_VARIABLES.iter().fold(process, Process::env_remove)
     }
 }

@@ -54,6 +54,13 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// The end of [`stdout`](Self::stdout), in the same form as [`stderr`](Self::stderr).
+    pub fn stdout_tail(&self) -> String {
+        plain_text(&self.stdout[self.stdout.len().saturating_sub(STDERR_LIMIT)..])
+    }
+}
+
 impl Process {
     /// Prepares `program`, which may run for as long as `deadline`.
     pub fn new(program: impl AsRef<OsStr>, deadline: Duration) -> Self {

@@ -13,16 +13,31 @@ const DEFAULT_TYPES: [&str; 11] = [
 #[derive(Debug, Deserialize)]
 #[serde(default, expecting = "a table")]
 pub(crate) struct CommitRules {
+    #[serde(alias = "Commit_Format", alias = "COMMIT_FORMAT")]
     commit_format: Format,
+    #[serde(alias = "Conventional_Types", alias = "CONVENTIONAL_TYPES")]
     conventional_types: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String")]
 enum Format {
     Conventional,
     Simple,
     None,
+}
+
+impl TryFrom<String> for Format {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        match name.trim().to_lowercase().as_str() {
+            "conventional" | "" => Ok(Self::Conventional),
+            "simple" => Ok(Self::Simple),
+            "none" => Ok(Self::None),
+            _ => Err("commit_format must be conventional, simple or none"),
+        }
+    }
 }
 
 impl Default for CommitRules {
@@ -43,6 +58,9 @@ impl CommitRules {
         };
         if message.len() > MAX_MESSAGE_BYTES {
             return Err(invalid(&format!("is over {MAX_MESSAGE_BYTES} bytes long")));
+        }
+        if message.contains('\0') {
+            return Err(invalid("holds a NUL character"));
         }
         let length = subject.chars().count();
         if self.commit_format != Format::None && length > MAX_SUBJECT_CHARS {

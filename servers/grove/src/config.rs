@@ -12,6 +12,7 @@ use crate::commit_format::CommitRules;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
+    #[serde(alias = "Git", alias = "GIT")]
     pub(crate) git: CommitRules,
 }
 
@@ -27,7 +28,8 @@ impl Config {
     /// Reads the file at `path`, or gives the defaults if there is none.
     #[expect(clippy::disallowed_methods, reason = "the back end for settings")]
     pub fn from_file(path: &Path) -> Result<Self> {
-        let invalid = |problem| Error::new("invalid_config", format!("{}{problem}", path.display()));
+        let invalid =
+            |problem| Error::new("invalid_config", format!("{}{problem}", path.display()));
         let text = match std::fs::read_to_string(path) {
             Ok(text) => text,
             Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),

@@ -36,7 +36,8 @@ impl Repo<'_> {
         self.require_changes(&index, &parent).await?;
 
         let commit = self
-            .write(&["-c", "i18n.commitEncoding=UTF-8", "commit", "--quiet"])
+            .write(&["-c", "i18n.commitEncoding=UTF-8"])
+            .args(["-c", "diff.orderFile=/dev/null", "commit", "--quiet"])
             .args(["--cleanup=whitespace", &format!("--message={message}")])
             .env(INDEX_VARIABLE, index.path());
         match commit.run().await {
@@ -60,8 +61,7 @@ impl Repo<'_> {
         let deleted: HashSet<&[u8]> = deleted.split(|&byte| byte == 0).collect();
         let mut pathspecs = Vec::new();
         for file in files {
-            let on_disk = || tokio::fs::symlink_metadata(self.root.join(&file.0));
-            if !deleted.contains(file.0.as_os_str().as_bytes()) || on_disk().await.is_ok() {
+            if !deleted.contains(file.0.as_os_str().as_bytes()) || self.has(file).await {
                 pathspecs.push(file.pathspec());
             }
         }

@@ -54,7 +54,12 @@ impl Repo<'_> {
         let index = self.scratch_index().await?;
         let git = |args: &[&str]| self.read(args).env(INDEX_VARIABLE, index.path());
         if let Comparison::WorkTree(_) = comparison {
-            let quietly = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false"];
+            let quietly = [
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "core.splitIndex=false",
+            ];
             stdout(git(&quietly).args(["update-index", "-q", "--unmerged", "--refresh"])).await?;
         }
 

@@ -60,7 +60,13 @@ impl Repo<'_> {
     async fn checked_date(&self, date: &str) -> Result<String> {
         // `--since` takes nonsense to mean "now". The same parser reports it when reading a setting.
         let setting = format!("grove.since={date}");
-        let args = ["-c", &setting, "config", "--type=expiry-date", "grove.since"];
+        let args = [
+            "-c",
+            &setting,
+            "config",
+            "--type=expiry-date",
+            "grove.since",
+        ];
         if !self.read(&args).run().await?.status.success() {
             return Err(
                 Error::new("invalid_date", format!("'{date}' is not a date"))

@@ -37,7 +37,10 @@ impl Repo<'_> {
             return Err(failure("push_rejected", &summary, &output));
         }
         if !output.status.success() {
-            return Err(failure("push_failed", "The push failed", &output));
+            // Unlike a commit's hooks, a pre-push hook keeps its standard output.
+            let error = failure("push_failed", "The push failed", &output);
+            let message = format!("{}\n{}", error.message(), output.stdout_tail());
+            return Err(Error::new("push_failed", message.trim_end().to_owned()));
         }
         if !reports.is_empty() && reports.iter().all(|(flag, _)| *flag == "=") {
             return Err(nothing_to_push().with_hint(format!("{remote}/{branch} is up to date.")));

@@ -3,7 +3,7 @@
 use std::ops::Not;
 
 use grove_mcp::prelude::*;
-use grove_mcp_common::git::{Change, Commit, Comparison, FileStat, Git, LogFilter};
+use grove_mcp_common::git::{Change, Commit, Comparison, FileStat, Git, LogFilter, Repo, RepoPath};
 
 use super::{given, items};
 use crate::Config;
@@ -116,7 +116,10 @@ pub async fn grove_git_diff(
         }
     };
     let repo = git.repo().await?;
-    let path = given(&file).map(|file| repo.path(file)).transpose()?;
+    let path = match given(&file) {
+        Some(file) => Some(repo.path(file).await?),
+        None => None,
+    };
     let diff = repo.diff(comparison, path.as_ref(), RESULT_BYTES).await?;
 
     let mut budget = Budget::new();
@@ -182,14 +185,28 @@ pub async fn grove_git_commit(
 ) -> Result<Committed> {
     let repo = git.repo().await?;
     let message = config.git.check(&message)?;
-    let files = items(&files).map(|file| repo.path(file));
-    let files = files.collect::<Result<Vec<_>>>()?;
+    let files = paths(&repo, &files).await?;
     let commit = repo.commit(permit, message, &files).await?;
     Ok(Committed {
         status: "committed".to_owned(),
-        message: commit.message,
+        message: Budget::new().text(&commit.message),
         hash: commit.hash,
     })
+}
+
+/// Splits a list of paths, unless the whole text is one file's name, commas and all.
+async fn paths(repo: &Repo<'_>, list: &str) -> Result<Vec<RepoPath>> {
+    if let Some(name) = given(list)
+        && let Ok(path) = repo.path(name).await
+        && repo.has(&path).await
+    {
+        return Ok(vec![path]);
+    }
+    let mut paths = Vec::new();
+    for name in items(list) {
+        paths.push(repo.path(name).await?);
+    }
+    Ok(paths)
 }
 
 /// A new commit.

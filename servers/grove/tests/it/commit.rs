@@ -1,0 +1,86 @@
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn commits_the_named_and_the_staged_as_the_user() {
+    let repo = Sandbox::new();
+    repo.sh("touch ash elm fir left; git add fir; git rm oak.txt");
+    let message = "feat: replant\n\n# Why\n--amend $(touch leak)";
+    let result = repo.ok(
+        "commit",
+        json!({"message": message, "files": "ash, elm,,oak.txt"}),
+    );
+    let hash = repo.sh("git rev-parse HEAD");
+    assert_eq!(
+        result,
+        json!({"status": "committed", "message": message, "hash": hash})
+    );
+    assert_eq!(
+        repo.sh("git log -1 --format='%an %ce'"),
+        "Ada Oak ada@example.com"
+    );
+    assert_eq!(repo.sh("git ls-tree --name-only HEAD"), "ash\nelm\nfir");
+    assert_eq!(repo.sh("git status --porcelain"), "?? left");
+}
+
+#[test]
+fn makes_a_first_commit() {
+    let repo = Sandbox::without_commits();
+    repo.write("seed", "a\n");
+    assert_eq!(repo.ok("diff", json!({}))["diff"], "");
+    assert_eq!(repo.ok("diff", json!({"staged": true}))["diff"], "");
+    repo.ok("commit", json!({"message": "feat: sow", "files": "."}));
+    assert_eq!(
+        repo.sh("git ls-tree --name-only HEAD; git status --porcelain"),
+        "seed"
+    );
+}
+
+#[test]
+fn a_refused_commit_stages_nothing() {
+    let repo = Sandbox::new();
+    repo.sh("touch ash ignored; echo ignored > .git/info/exclude");
+    for (message, files, code) in [
+        ("plant an ash", "ash", "invalid_commit_message"),
+        ("fix: a\0b", "ash", "invalid_commit_message"),
+        ("fix: a", "", "nothing_staged"),
+        ("fix: a", "oak.txt", "nothing_staged"),
+        ("fix: a", "ash,missing", "stage_failed"),
+        ("fix: a", "ash,ignored", "stage_failed"),
+        ("fix: a", "--all", "stage_failed"),
+        ("fix: a", "*", "stage_failed"),
+        ("fix: a", ":/", "stage_failed"),
+    ] {
+        repo.refused("commit", json!({"message": message, "files": files}), code);
+    }
+    let commit = json!({"message": "fix: a", "files": "ash"});
+    repo.hook("pre-commit", "git add -f ignored; echo lint failed; exit 1");
+    let error = repo.refused("commit", commit.clone(), "commit_failed");
+    assert_eq!(error, "Nothing was committed: lint failed");
+    repo.write(".git/index.lock", "");
+    repo.refused("commit", commit, "repository_busy");
+}
+
+#[test]
+fn what_hooks_change_is_committed() {
+    let repo = Sandbox::new();
+    repo.hook("pre-commit", "echo formatted > oak.txt; git add '*.txt'");
+    repo.hook("commit-msg", r#"printf '\nChecked: yes\n' >> "$1""#);
+    repo.write("oak.txt", "untidy\n");
+    let result = repo.ok("commit", json!({"message": "fix: a", "files": "oak.txt"}));
+    assert_eq!(result["message"], "fix: a\n\nChecked: yes");
+    assert_eq!(
+        repo.sh("git show HEAD:oak.txt; git status --porcelain"),
+        "formatted"
+    );
+}
+
+#[test]
+fn a_commit_whose_message_outgrows_the_result_is_still_reported() {
+    let repo = Sandbox::new();
+    repo.hook("commit-msg", r#"seq 20000 >> "$1""#);
+    repo.write("ash", "");
+    let result = repo.ok("commit", json!({"message": "fix: a", "files": "ash"}));
+    assert_eq!(result["hash"], repo.sh("git rev-parse HEAD"));
+}

@@ -1,0 +1,54 @@
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+const SETTINGS: &str = "../.grove/gw.toml";
+
+#[test]
+fn the_format_is_read_however_the_file_was_saved() {
+    let repo = Sandbox::new();
+    let saved_forms = [
+        "[git]\ncommit_format = \"simple\"\n",
+        "\u{feff}[git]\r\n\r\n  commit_format='simple' # für alle\r\n",
+        "[Git]\nCommit_Format = \"Simple \"",
+        "git.commit_format = 'NONE'\n[tui]\nunknown = 1\n[[r2_buckets]]\nname = 'a'\n",
+    ];
+    for settings in saved_forms {
+        repo.write(SETTINGS, settings);
+        repo.write("oak.txt", settings);
+        let result = repo.ok("commit", json!({"message": "--amend", "files": "oak.txt"}));
+        assert_eq!(result["message"], "--amend");
+    }
+    assert_eq!(repo.sh("git rev-list --count HEAD"), "5");
+    for settings in ["", "[git]\n", "[git]\ncommit_format = ''"] {
+        repo.write(SETTINGS, settings);
+        repo.refused(
+            "commit",
+            json!({"message": "plain"}),
+            "invalid_commit_message",
+        );
+    }
+}
+
+#[test]
+fn a_broken_file_stops_the_server_and_is_not_quoted() {
+    let repo = Sandbox::new();
+    for (settings, cause) in [
+        (
+            &b"[git]\ncommit_format = 'fancy'"[..],
+            "line 2: commit_format must be",
+        ),
+        (b"[todoist]\n\napi_token = 'hush", "line 3"),
+        (b"\xff\xfe[\0g\0", "UTF-8"),
+    ] {
+        repo.write(SETTINGS, settings);
+        let output = repo.call("status", &json!({}));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2));
+        assert!(
+            stderr.contains("gw.toml") && stderr.contains(cause),
+            "{stderr}"
+        );
+        assert!(!stderr.contains("hush"), "{stderr}");
+    }
+}
