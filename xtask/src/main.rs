@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod conformance;
+mod interop;
 mod test;
 
 use clap::Parser;
@@ -15,6 +16,11 @@ enum Task {
     Test,
     /// Replay each server's transcripts.
     Conformance(conformance::Options),
+    /// Run our programs against real clients and servers. Needs Node and Python.
+    Interop {
+        /// Run this suite alone, without the linters.
+        suite: Option<String>,
+    },
     /// Build in release and run the benchmarks.
     Bench {
         /// Run this suite alone.
@@ -26,6 +32,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test => test::run(),
         Task::Conformance(options) => conformance::run(&options),
+        Task::Interop { suite } => interop::run(suite.as_deref()),
         Task::Bench { suite } => bench::run(suite.as_deref()),
     }
 }

@@ -1,0 +1,167 @@
+//! `cargo xtask interop`. `conformance/interop/README.md` says how to add a suite.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo;
+
+const NODE_MAJOR: &str = "22";
+
+const LINTS: [&[&str]; 5] = [
+    &["eslint", "--max-warnings=0", "."],
+    &["tsc"],
+    &["ruff", "check", "--quiet"],
+    &["ruff", "format", "--quiet", "--diff"],
+    &["mypy", "."],
+];
+
+pub(crate) fn run(only: Option<&str>) -> Result<()> {
+    let tools = Tools::locate()?;
+    let mut suites = suites(&tools.source.join("suites"))?;
+    let names = Vec::from_iter(suites.iter().map(|suite| suite.name.as_str())).join(", ");
+    suites.retain(|suite| only.is_none_or(|name| name == suite.name));
+    ensure!(!suites.is_empty(), "no such suite; there are {names}");
+
+    tools.install()?;
+    if only.is_none() {
+        for lint in LINTS {
+            cargo::succeed(tools.command(lint[0]).args(&lint[1..]))?;
+        }
+    }
+    cargo::run(&["build", "--quiet", "--workspace", "--exclude=xtask"])?;
+
+    let mut failed = Vec::new();
+    for suite in &suites {
+        println!("suite {}", suite.name);
+        if let Err(error) = cargo::succeed(tools.command(suite.interpreter).arg(&suite.file)) {
+            eprintln!("{error:#}");
+            failed.push(suite.name.as_str());
+        }
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+struct Suite {
+    name: String,
+    interpreter: &'static str,
+    file: PathBuf,
+}
+
+fn suites(folder: &Path) -> Result<Vec<Suite>> {
+    let mut suites = Vec::new();
+    for entry in folder.read_dir().context("cannot list the suites")? {
+        let file = entry?.path();
+        let interpreter = match file.extension().and_then(OsStr::to_str) {
+            Some("py") => "python",
+            Some("js" | "mjs") => "node",
+            _ => continue,
+        };
+        let name = file.file_stem().unwrap_or_default().display().to_string();
+        suites.push(Suite {
+            name,
+            interpreter,
+            file,
+        });
+    }
+    suites.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(suites)
+}
+
+/// Node, Python and their packages.
+struct Tools {
+    source: PathBuf,
+    installed: PathBuf,
+    binaries: PathBuf,
+    search_path: OsString,
+}
+
+impl Tools {
+    fn locate() -> Result<Self> {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/interop");
+        let source = source.canonicalize()?;
+        let mut binaries = cargo::binary("debug", "xtask")?;
+        binaries.pop();
+        let installed = binaries.with_file_name("interop");
+        let ours = [
+            binaries.clone(),
+            installed.join("venv/bin"),
+            source.join("node_modules/.bin"),
+            installed.join("node/bin"),
+        ];
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        Ok(Self {
+            search_path: env::join_paths(ours.into_iter().chain(env::split_paths(&inherited)))?,
+            source,
+            installed,
+            binaries,
+        })
+    }
+
+    fn install(&self) -> Result<()> {
+        fs::create_dir_all(&self.installed)?;
+        // Two runs at once would install over each other.
+        let lock = File::create(self.installed.join("lock"))?;
+        lock.lock()?;
+
+        if !self.has_node() {
+            let mut create = self.command("micromamba");
+            create.args(["create", "--yes", "--quiet", "--channel=conda-forge"]);
+            create.arg("--prefix").arg(self.installed.join("node"));
+            cargo::succeed(create.arg(format!("nodejs={NODE_MAJOR}")))
+                .with_context(|| format!("put Node {NODE_MAJOR} or micromamba on PATH"))?;
+        }
+        let modules = self.source.join("node_modules");
+        self.refresh(&modules, &["package.json", "package-lock.json"], || {
+            cargo::succeed(self.command("npm").args(["ci", "--no-audit", "--no-fund"]))
+        })?;
+        let venv = self.installed.join("venv");
+        self.refresh(&venv, &["requirements.txt"], || {
+            let mut create = cargo::command("python3");
+            cargo::succeed(create.args(["-m", "venv", "--clear"]).arg(&venv))?;
+            let mut pip = self.command(venv.join("bin/pip"));
+            cargo::succeed(pip.args(["install", "--quiet", "--requirement=requirements.txt"]))
+        })
+    }
+
+    fn has_node(&self) -> bool {
+        let wanted = format!("v{NODE_MAJOR}.");
+        let version = self.command("node").arg("--version").output();
+        version.is_ok_and(|version| version.stdout.starts_with(wanted.as_bytes()))
+    }
+
+    /// Runs `install`, unless `folder` was last installed from these very `manifests`.
+    fn refresh(
+        &self,
+        folder: &Path,
+        manifests: &[&str],
+        install: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut pins = Vec::new();
+        for name in manifests {
+            let manifest = fs::read(self.source.join(name));
+            pins.extend(manifest.with_context(|| format!("cannot read {name}"))?);
+        }
+        let stamp = folder.join(".installed-from");
+        if !fs::read(&stamp).is_ok_and(|installed| installed == pins) {
+            install()?;
+            fs::write(stamp, pins)?;
+        }
+        Ok(())
+    }
+
+    fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.source)
+            .env("PATH", &self.search_path)
+            .env("GROVE_BIN", &self.binaries)
+            .env("PYTHONDONTWRITEBYTECODE", "1");
+        command
+    }
+}
