@@ -27,6 +27,7 @@ pub(crate) struct ToolOptions {
     pub(crate) title: Option<LitStr>,
     pub(crate) scopes: Option<Vec<LitStr>>,
     pub(crate) timeout_ms: Option<u64>,
+    pub(crate) result_bytes: Option<Expr>,
     pub(crate) rename_all: Option<Case>,
     pub(crate) destructive: Option<Span>,
     pub(crate) idempotent: Option<Span>,
@@ -50,14 +51,15 @@ impl ToolKeys {
             "title" => set(&mut options.title, &meta, text),
             "scopes" => set(&mut options.scopes, &meta, scopes),
             "timeout" => set(&mut options.timeout_ms, &meta, milliseconds),
+            "result_bytes" => set(&mut options.result_bytes, &meta, expression),
             "rename_all" => set(&mut options.rename_all, &meta, case),
             "destructive" => set(&mut options.destructive, &meta, flag),
             "idempotent" => set(&mut options.idempotent, &meta, flag),
             "closed_world" => set(&mut options.closed_world, &meta, flag),
             "verbatim" => set(&mut options.verbatim, &meta, flag),
             _ => Err(meta.error(
-                "unknown key; write `tier`, `name`, `title`, `scopes`, `timeout`, `rename_all`, \
-                 `destructive`, `idempotent`, `closed_world` or `verbatim`",
+                "unknown key; write `tier`, `name`, `title`, `scopes`, `timeout`, `result_bytes`, \
+                 `rename_all`, `destructive`, `idempotent`, `closed_world` or `verbatim`",
             )),
         });
         parser.parse2(tokens)?;

@@ -174,6 +174,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
     let title = options.title.iter();
     let scopes = options.scopes.iter().flatten();
     let timeout_ms = options.timeout_ms.iter();
+    let result_bytes = options.result_bytes.iter();
     let flags = [
         options.destructive.map(|_| quote!(destructive)),
         options.idempotent.map(|_| quote!(idempotent)),
@@ -195,6 +196,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
                 #(.with_title(#title))*
                 #(.with_scope(#scopes))*
                 #(.with_timeout(::core::time::Duration::from_millis(#timeout_ms)))*
+                #(.with_result_guard(::grove_mcp::ResultGuard::new(#result_bytes)))*
                 #(.#flags())*,
             ::grove_mcp::__private::SchemaOf::<#output>::schema(),
             __run,

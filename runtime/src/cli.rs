@@ -11,7 +11,7 @@ use clap::{Args, Command, FromArgMatches};
 use self::commands::Subcommand;
 use self::options::Options;
 use crate::transport::stdio::Streams;
-use crate::{Result, ServerBuilder};
+use crate::{Error, Result, ServerBuilder};
 
 /// The exit status when the server cannot start. clap uses the same for a usage error.
 const CANNOT_RUN: u8 = 2;
@@ -98,6 +98,12 @@ fn run_to_end(
     command: Command,
     set_up: impl AsyncFnOnce() -> Result<ServerBuilder>,
 ) -> Result<ExitCode> {
+    if tokio::runtime::Handle::try_current().is_ok() {
+        return Err(
+            Error::assembly("`run` starts its own runtime, and one is running already")
+                .with_hint("Remove `#[tokio::main]`. For async set-up, use `run_with`."),
+        );
+    }
     let streams = Streams::claim()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

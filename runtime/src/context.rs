@@ -1,6 +1,7 @@
 //! A running call's line to its client.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
@@ -18,6 +19,7 @@ struct Inner {
     /// Absent on the command line and in tests.
     peer: Option<Peer>,
     cancellation: CancellationToken,
+    abandoned: AtomicBool,
     permit: OnceLock<DangerousPermit>,
 }
 
@@ -27,6 +29,7 @@ impl Context {
             caller,
             peer,
             cancellation: CancellationToken::new(),
+            abandoned: AtomicBool::new(false),
             permit: OnceLock::new(),
         }))
     }
@@ -56,7 +59,7 @@ impl Context {
         peer.notify("notifications/progress", params);
     }
 
-    /// Whether the client has stopped waiting.
+    /// Whether the client has stopped waiting, or the server is stopping.
     ///
     /// A read is then dropped at its next `.await`. A write runs on, and may use this to stop at
     /// a point where that is safe.
@@ -64,11 +67,22 @@ impl Context {
         self.0.cancellation.is_cancelled()
     }
 
-    /// Waits until the client has stopped waiting.
+    /// Waits until the call [is cancelled](Self::is_cancelled).
     pub async fn cancelled(&self) {
         self.0.cancellation.cancelled().await;
     }
 
+    /// Cancels for a client that wants to hear no more of the call.
+    pub(crate) fn abandon(&self) {
+        self.0.abandoned.store(true, Ordering::Relaxed);
+        self.cancel();
+    }
+
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.0.abandoned.load(Ordering::Relaxed)
+    }
+
+    /// Cancels, and leaves the call to say how it ended.
     pub(crate) fn cancel(&self) {
         self.0.cancellation.cancel();
     }
@@ -78,7 +92,7 @@ impl Context {
     }
 
     fn listening_peer(&self) -> Option<&Peer> {
-        self.peer().filter(|_| !self.is_cancelled())
+        self.peer().filter(|_| !self.is_abandoned())
     }
 
     /// The call's one permit. Only code that runs after confirmation may hand it out.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::error::Error as StdError;
+use std::num::{ParseFloatError, ParseIntError};
+use std::string::FromUtf8Error;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -44,7 +46,7 @@ pub(crate) enum Kind {
     Failure,
     /// As a protocol error: the request names no tool, or cannot be read.
     BadRequest,
-    /// Not at all, since the client has stopped waiting.
+    /// As a failure too, unless the client itself cancelled.
     Cancelled,
 }
 
@@ -123,6 +125,7 @@ impl Error {
     pub(crate) fn from_foreign(error: Cause) -> Self {
         match error.downcast() {
             Ok(ours) => *ours,
+            Err(foreign) if foreign.source().is_none() => Self::new("failed", foreign.to_string()),
             Err(foreign) => Self::new("failed", foreign.to_string()).with_cause(foreign),
         }
     }
@@ -178,6 +181,24 @@ impl From<io::Error> for Error {
         Self::new("io_error", error.to_string())
     }
 }
+
+/// Lets `?` pass on the errors whose text says all there is to say.
+macro_rules! invalid_value_from {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Error {
+            fn from(error: $source) -> Self {
+                Self::new("invalid_value", error.to_string())
+            }
+        }
+    )*};
+}
+
+invalid_value_from!(
+    ParseIntError,
+    ParseFloatError,
+    FromUtf8Error,
+    serde_json::Error
+);
 
 /// Turns another error, or a missing value, into an [`Error`].
 pub trait ResultExt<T>: sealed::Sealed {

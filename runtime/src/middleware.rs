@@ -74,6 +74,8 @@ pub struct Next<'a>(pub(crate) &'a [Box<dyn Middleware>]);
 
 impl Next<'_> {
     /// Runs the later middleware, confirmation and the tool.
+    ///
+    /// Await it to its end: to drop it would abandon a write halfway.
     pub async fn run(self, call: Call<'_>) -> Result<ToolOutput> {
         match self.0.split_first() {
             Some((middleware, rest)) => middleware.handle(call, Next(rest)).await,

@@ -28,12 +28,12 @@ struct Inner {
     catalog: Catalog,
     state: Arc<State>,
     middleware: Vec<Box<dyn Middleware>>,
-    rate_limiter: Option<Box<dyn RateLimiter>>,
+    rate_limiters: Vec<Box<dyn RateLimiter>>,
     /// Applies when no limiter is configured, and not to whoever started the process.
     default_rate_limit: RateLimit,
     result_guard: ResultGuard,
     secrets: Secrets,
-    audit: Box<dyn AuditSink>,
+    audit: Vec<Box<dyn AuditSink>>,
 }
 
 pub(crate) struct Identity {
@@ -69,7 +69,9 @@ impl Server {
     }
 
     pub(crate) async fn flush(&self) {
-        self.0.audit.flush().await;
+        for sink in &self.0.audit {
+            sink.flush().await;
+        }
     }
 }
 

@@ -12,8 +12,8 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {} }
+        tracing::warn!("stopping, once any write in flight has finished");
     })
 }

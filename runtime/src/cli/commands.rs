@@ -1,6 +1,7 @@
 //! What each subcommand does.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -74,7 +75,10 @@ pub(super) async fn run(
                 table(&entries)
             }
         }
-        Some(Subcommand::Config) => format!("{:#}", client_settings(&command)?),
+        Some(Subcommand::Config) => format!(
+            "{:#}",
+            client_settings(&command, options.audit_log.as_deref())?
+        ),
         Some(Subcommand::Completions { shell }) => {
             let (name, mut script) = (command.get_name().to_owned(), Vec::new());
             clap_complete::generate(shell, &mut command, name, &mut script);
@@ -176,7 +180,7 @@ fn table(entries: &[Arc<Entry>]) -> String {
     Vec::from_iter(lines).join("\n")
 }
 
-fn client_settings(command: &Command) -> Result<Value> {
+fn client_settings(command: &Command, audit_log: Option<&Path>) -> Result<Value> {
     let words = std::env::args_os().skip(1);
     let mut flags = Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned()));
     // The word could also be a flag's value. It is the subcommand where the rest has none.
@@ -193,6 +197,24 @@ fn client_settings(command: &Command) -> Result<Value> {
     };
     if let Some(index) = (0..flags.len()).find(is_subcommand) {
         flags.remove(index);
+    }
+    // A client starts the server in a folder of its own choosing.
+    let given = flags
+        .iter()
+        .rposition(|word| word.starts_with("--audit-log"));
+    if let Some((index, path)) = given.zip(audit_log) {
+        let words = if flags[index].contains('=') {
+            index..=index
+        } else {
+            index..=index + 1
+        };
+        flags.splice(
+            words,
+            [format!(
+                "--audit-log={}",
+                std::path::absolute(path)?.display()
+            )],
+        );
     }
     let program = std::env::current_exe()?;
     let settings = json!({"command": program.to_string_lossy(), "args": flags});

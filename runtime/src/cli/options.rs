@@ -23,7 +23,7 @@ pub(super) struct Options {
     rate_limit: Option<NonZeroU32>,
     /// Write the audit log here [default: in grove-mcp/ under the platform's state folder]
     #[arg(long, value_name = "FILE")]
-    audit_log: Option<PathBuf>,
+    pub(super) audit_log: Option<PathBuf>,
 }
 
 impl Options {

@@ -5,6 +5,9 @@ mod scrub;
 mod writer;
 
 use std::borrow::Cow;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -15,9 +18,12 @@ use serde_json::value::RawValue;
 use self::scrub::Scrubber;
 pub use self::writer::AuditLog;
 use crate::server::Entry;
-use crate::{Caller, Error, JsonObject, Result, Secrets, Tier, ToolOutput};
+use crate::{Caller, Error, JsonObject, Result, ResultExt, Secrets, Tier, ToolOutput};
 
 const FORMAT_VERSION: u32 = 1;
+
+/// Starts at random, so that processes which share a log do not share ids.
+static NEXT_CALL: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash_one(0).into());
 
 /// Where audit records go. The default is an [`AuditLog`].
 #[async_trait]
@@ -39,6 +45,9 @@ pub struct AuditRecord<'a> {
     version: u32,
     #[serde(serialize_with = "in_milliseconds")]
     time: Timestamp,
+    /// The same in both records of a mutating call.
+    #[serde(serialize_with = "in_hexadecimal")]
+    pub call: u64,
     /// The caller's identity.
     pub caller: &'a str,
     /// The name that was called.
@@ -77,8 +86,9 @@ pub enum Outcome {
 
 /// Writes one call's records.
 pub(crate) struct Trail<'a> {
-    sink: &'a dyn AuditSink,
+    sinks: &'a [Box<dyn AuditSink>],
     scrubber: Scrubber<'a>,
+    call: u64,
     caller: &'a Caller,
     tool: Cow<'a, str>,
     tier: Option<Tier>,
@@ -88,7 +98,7 @@ pub(crate) struct Trail<'a> {
 
 impl<'a> Trail<'a> {
     pub(crate) fn begin(
-        sink: &'a dyn AuditSink,
+        sinks: &'a [Box<dyn AuditSink>],
         secrets: &'a Secrets,
         caller: &'a Caller,
         (name, entry): (&'a str, Option<&'a Entry>),
@@ -96,7 +106,8 @@ impl<'a> Trail<'a> {
     ) -> Self {
         let scrubber = Scrubber::new(secrets, entry, arguments);
         Self {
-            sink,
+            sinks,
+            call: NEXT_CALL.fetch_add(1, Ordering::Relaxed),
             caller,
             tool: if entry.is_some() {
                 name.into()
@@ -118,10 +129,20 @@ impl<'a> Trail<'a> {
 
     pub(crate) async fn started(&self) -> Result<()> {
         let record = self.record(Outcome::Started, None, None);
-        self.sink.record(&record).await.map_err(|cause| {
+        for sink in self.sinks {
             let message = "The audit log cannot be written, so nothing was changed";
-            Error::new("audit_unavailable", message).with_cause(cause)
-        })
+            sink.record(&record)
+                .await
+                .or_fail("audit_unavailable", message)?;
+        }
+        Ok(())
+    }
+
+    /// Puts an error's private causes in the server's log.
+    pub(crate) fn log_causes(&self, error: &Error) {
+        if let Some(causes) = error.causes() {
+            tracing::warn!("{}", self.scrubber.text(&format!("{error}: {causes}")));
+        }
     }
 
     pub(crate) async fn ended(&self, outcome: Outcome, result: &Result<ToolOutput>) {
@@ -131,11 +152,13 @@ impl<'a> Trail<'a> {
         };
         let text = text.map(|text| self.scrubber.text(text));
         let record = self.record(outcome, code, text.as_deref());
-        if let Err(error) = self.sink.record(&record).await {
-            tracing::error!(
-                "a call to `{}` is missing from the audit log: {error}",
-                self.tool
-            );
+        for sink in self.sinks {
+            if let Err(error) = sink.record(&record).await {
+                tracing::error!(
+                    "a call to `{}` is missing from the audit log: {error}",
+                    self.tool
+                );
+            }
         }
     }
 
@@ -148,6 +171,7 @@ impl<'a> Trail<'a> {
         AuditRecord {
             version: FORMAT_VERSION,
             time: Timestamp::now(),
+            call: self.call,
             caller: self.caller.id(),
             tool: &self.tool,
             tier: self.tier,
@@ -162,4 +186,8 @@ impl<'a> Trail<'a> {
 
 fn in_milliseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{time:.3}"))
+}
+
+fn in_hexadecimal<S: Serializer>(id: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{id:016x}"))
 }

@@ -9,10 +9,9 @@ use crate::{Error, JsonObject, Result, Rule, ToolSpec};
 
 /// The argument that confirms a call to this tool.
 pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
-    let taken = tool.input_schema["properties"].get("confirm").is_some();
-    tool.tier
-        .mutates()
-        .then_some(if taken { "grove_confirm" } else { "confirm" })
+    let free = |key: &&str| tool.input_schema["properties"].get(key).is_none();
+    let mut keys = ["confirm", "grove_confirm", "grove_confirm_2"].into_iter();
+    keys.find(free).filter(|_| tool.tier.mutates())
 }
 
 /// The schema of that argument.

@@ -17,13 +17,13 @@ const SHORTEST_SECRET: usize = 4;
 /// No shape below matches less, so a shorter text need not be searched.
 const SHORTEST_TOKEN: usize = 7;
 
-/// Each is matched from the start of a word.
+/// A token may follow a letter, as in `\n` or `%3D`, so only the least distinctive has to start a word.
 const TOKEN_SHAPES: [&str; 12] = [
     r"gh[pousr]_[A-Za-z0-9]{30,}",
     r"github_pat_[A-Za-z0-9_]{30,}",
     r"glpat-[A-Za-z0-9_-]{20,}",
     r"npm_[A-Za-z0-9]{36,}",
-    r"sk-(?:ant|proj|svcacct)-[A-Za-z0-9_-]{20,}|sk-[A-Za-z0-9]{32,}",
+    r"sk-(?:ant|proj|svcacct)-[A-Za-z0-9_-]{40,}|(?-u:\b)sk-[A-Za-z0-9]{32,}",
     r"[sr]k_live_[A-Za-z0-9]{20,}",
     r"xox[abprs]-[A-Za-z0-9-]{20,}",
     r"A[KS]IA[A-Z0-9]{16}(?-u:\b)",
@@ -32,17 +32,15 @@ const TOKEN_SHAPES: [&str; 12] = [
     r"ATATT3[A-Za-z0-9_=-]{30,}",
     r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
 ];
-const BEARER: &str = r"(?<scheme>Bearer )[A-Za-z0-9._~+/-]{20,}=*";
-const URL_PASSWORD: &str = r#"(?<user>://[^\s/:@"]*:)[^\s/@"]+(?<at>@)"#;
-/// The closing line is optional, since a key may have been cut short.
-const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\[nr])+[+-]?[A-Za-z0-9+/=]{4,})+(?:(?:\s|\\[nr])+[+-]?-----END [A-Z ]*PRIVATE KEY-----)?";
+const BEARER: &str = r"(?<scheme>[Bb]earer |BEARER )[A-Za-z0-9._~+/-]{20,}=*";
+const URL_PASSWORD: &str = r#"(?<user>://[^\s/:@"]*:)[^\s/?#"]+(?<at>@)"#;
+/// The body may have headers, escaped newlines or a diff's signs, and may have been cut short.
+const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:-?[A-Za-z0-9+/=:,\s\\]){16,}(?:-{5,6}END [A-Z ]*PRIVATE KEY-----)?";
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
     let shapes = TOKEN_SHAPES.join("|");
-    Regex::new(&format!(
-        r"(?-u:\b)(?:{shapes})|{BEARER}|{URL_PASSWORD}|{PRIVATE_KEY}"
-    ))
-    .expect("the token shapes are valid")
+    Regex::new(&format!(r"{shapes}|{BEARER}|{URL_PASSWORD}|{PRIVATE_KEY}"))
+        .expect("the token shapes are valid")
 });
 
 /// The secrets that a server removes from results, errors and logs, besides well-known shapes of

@@ -1,6 +1,7 @@
 //! One client's conversation with the server: its handshake, and its requests in flight.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -35,6 +36,8 @@ pub(crate) struct Connection {
     handshake: Mutex<Option<Arc<Client>>>,
     in_flight: Arc<Mutex<HashMap<RequestId, Context>>>,
     slots: Arc<Semaphore>,
+    /// Whether the last request found no slot. The next is then refused without waiting.
+    saturated: AtomicBool,
     tasks: TaskTracker,
 }
 
@@ -45,6 +48,7 @@ impl Connection {
             handshake: Mutex::default(),
             in_flight: Arc::default(),
             slots: Arc::new(Semaphore::new(SLOTS)),
+            saturated: AtomicBool::new(false),
             tasks: TaskTracker::new(),
         }
     }
@@ -55,6 +59,9 @@ impl Connection {
         match message {
             Message::Request { id, method, params } => {
                 if let Err(error) = self.request(&id, &method, params, caller, outbox).await {
+                    if method == "tools/call" {
+                        self.audit_refusal(params, caller, &error).await;
+                    }
                     outbox.send(&Reply::error(Some(&id), error));
                 }
             }
@@ -123,13 +130,24 @@ impl Connection {
                 .name
                 .ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
             job.call_tool(name.into_owned(), arguments).boxed()
-        } else if slot.is_some() {
+        } else if slot.is_some() || method == "ping" {
             job.delegate(method.to_owned(), whole_params()?).boxed()
         } else {
             return Err(RpcError::internal(busy().message()));
         };
         self.start(work, id, context, slot).await;
         Ok(())
+    }
+
+    /// Puts on record a call that was refused before it could be read to its end.
+    async fn audit_refusal(&self, params: Option<&RawValue>, caller: &Caller, error: &RpcError) {
+        if let Some(Text(name)) = Params::name_in(params) {
+            let refusal = Error::new("bad_request", &error.message);
+            let _ = self
+                .server
+                .call(&name, Err(refusal), &Context::new(caller.clone(), None))
+                .await;
+        }
     }
 
     /// Most calls finish without ever waiting, and those need no task and no entry in the table.
@@ -192,13 +210,13 @@ impl Connection {
     async fn slot(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
         let count = SLOTS.min(1 + bytes / BYTES_PER_SLOT) as u32;
         let slots = || Arc::clone(&self.slots);
-        match slots().try_acquire_many_owned(count) {
-            Ok(slot) => Some(slot),
-            Err(_) => timeout(SLOT_WAIT, slots().acquire_many_owned(count))
-                .await
-                .ok()?
-                .ok(),
+        let mut slot = slots().try_acquire_many_owned(count).ok();
+        if slot.is_none() && !self.saturated.load(Ordering::Relaxed) {
+            let waited = timeout(SLOT_WAIT, slots().acquire_many_owned(count)).await;
+            slot = waited.ok().and_then(Result::ok);
         }
+        self.saturated.store(slot.is_none(), Ordering::Relaxed);
+        slot
     }
 
     fn cancel(&self, params: Option<&RawValue>) {
@@ -212,7 +230,7 @@ impl Connection {
             && let Some(id) = RequestId::read(cancelled.id)
             && let Some(context) = lock(&self.in_flight).get(&id)
         {
-            context.cancel();
+            context.abandon();
         }
     }
 }
@@ -260,7 +278,7 @@ impl Job {
     }
 
     fn reply(&self, result: Result<impl serde::Serialize, RpcError>) {
-        if !self.context.is_cancelled() {
+        if !self.context.is_abandoned() {
             self.outbox.send(&Reply(Some(&self.id), result));
         }
     }

@@ -13,6 +13,9 @@ use super::revision::Revision;
 use crate::error::Kind;
 use crate::{Error, JsonObject, Result};
 
+/// A parsed value takes far more memory than its text, so their number has a limit of its own.
+const MAX_VALUES: usize = 250_000;
+
 #[derive(Default, Deserialize)]
 pub(super) struct Params<'a> {
     #[serde(borrow)]
@@ -37,9 +40,23 @@ impl<'a> Params<'a> {
     pub(super) fn read(params: Option<&'a RawValue>) -> Result<Self, RpcError> {
         match params.map(RawValue::get) {
             None => Ok(Self::default()),
+            Some(text) if has_too_many_values(text) => Err(RpcError::invalid_params(format!(
+                "The parameters hold more than the limit of {MAX_VALUES} values"
+            ))),
             Some(text) if text.starts_with('{') => serde_json::from_str(text).map_err(unreadable),
             Some(_) => Err(RpcError::invalid_params("`params` must be an object")),
         }
+    }
+
+    /// The name alone, from parameters that may be unfit to read whole.
+    pub(super) fn name_in(params: Option<&'a RawValue>) -> Option<Text<'a>> {
+        #[derive(Deserialize)]
+        struct Named<'a> {
+            #[serde(borrow)]
+            name: Text<'a>,
+        }
+
+        Some(serde_json::from_str::<Named>(params?.get()).ok()?.name)
     }
 
     /// The client that the request describes, if it does.
@@ -93,4 +110,19 @@ pub(super) fn unreadable(error: serde_json::Error) -> RpcError {
         &detail[..detail.floor_char_boundary(256)]
     };
     RpcError::invalid_params(format!("The parameters cannot be read: {problem}"))
+}
+
+fn has_too_many_values(json: &str) -> bool {
+    let (mut in_string, mut escaped) = (false, false);
+    let starts_a_value = |byte: &u8| {
+        in_string ^= *byte == b'"' && !escaped;
+        escaped = *byte == b'\\' && !escaped;
+        !in_string && matches!(byte, b',' | b'[' | b'{')
+    };
+    json.len() > MAX_VALUES
+        && json
+            .bytes()
+            .filter(starts_a_value)
+            .nth(MAX_VALUES)
+            .is_some()
 }

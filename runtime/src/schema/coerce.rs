@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::JsonObject;
+
 /// As deep as the JSON parser goes. JSON inside strings could otherwise nest without end.
 const MAX_DEPTH: usize = 128;
 /// Bounds the work on a provider's schema whose references go round in a circle.
@@ -39,7 +41,7 @@ impl<'a> Coercion<'a> {
                 }
             }
             Value::Array(items) => {
-                let Some(schema) = self.only(schema, "array") else {
+                let Some(schema) = only(self.of_type(schema, "array")) else {
                     return;
                 };
                 for (index, item) in items.iter_mut().enumerate() {
@@ -48,7 +50,8 @@ impl<'a> Coercion<'a> {
                 }
             }
             Value::Object(fields) => {
-                let Some(schema) = self.only(schema, "object") else {
+                let objects = self.of_type(schema, "object");
+                let Some(schema) = only(objects.filter(|each| tag_fits(each, fields))) else {
                     return;
                 };
                 fields.retain(|name, field| {
@@ -63,15 +66,12 @@ impl<'a> Coercion<'a> {
     }
 
     fn admits(&self, schema: &'a Value, name: &str) -> bool {
-        self.alternatives(schema).any(|each| has_type(each, name))
+        self.of_type(schema, name).next().is_some()
     }
 
-    /// The one alternative of this type. Among several there is no telling which was meant.
-    fn only(&self, schema: &'a Value, name: &str) -> Option<&'a Value> {
-        let mut matching = self
-            .alternatives(schema)
-            .filter(|each| has_type(each, name));
-        matching.next().filter(|_| matching.next().is_none())
+    fn of_type(&self, schema: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+        self.alternatives(schema)
+            .filter(move |each| has_type(each, name))
     }
 
     /// The plain schemas that `schema` is a choice between, through references and nested choices.
@@ -96,6 +96,27 @@ impl<'a> Coercion<'a> {
         });
         steps.take(MAX_ALTERNATIVES).flatten()
     }
+}
+
+/// Among several alternatives there is no telling which was meant.
+fn only<'a>(mut alternatives: impl Iterator<Item = &'a Value>) -> Option<&'a Value> {
+    alternatives
+        .next()
+        .filter(|_| alternatives.next().is_none())
+}
+
+/// Whether the object could be this variant of a tagged enum.
+fn tag_fits(variant: &Value, fields: &JsonObject) -> bool {
+    let mut properties = variant["properties"].as_object().into_iter().flatten();
+    properties.all(|(name, property)| {
+        match (
+            property["enum"].as_array().map(Vec::as_slice),
+            fields.get(name),
+        ) {
+            (Some([tag @ Value::String(_)]), Some(given @ Value::String(_))) => given == tag,
+            _ => true,
+        }
+    })
 }
 
 /// A schema that names no type admits them all.

@@ -97,14 +97,45 @@ fn describe(error: &ValidationError, schema: &Value) -> Vec<String> {
         ValidationErrorKind::Enum { options } => {
             vec![format!("`{place}` must be one of {options}")]
         }
-        ValidationErrorKind::AnyOf { .. } | ValidationErrorKind::OneOfNotValid { .. } => {
-            vec![format!(
-                "`{place}` has none of the forms that its schema lists"
-            )]
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            describe_choice(context, schema)
         }
         _ if place.is_empty() => vec![error.masked_with("the set of arguments").to_string()],
         _ => vec![error.masked_with(format!("`{place}`")).to_string()],
     }
+}
+
+/// Reports the problems of the alternative that was most likely meant.
+fn describe_choice(alternatives: &[Vec<ValidationError>], schema: &Value) -> Vec<String> {
+    // A variant whose tag differs was not meant. If they all differ, the tag is the problem.
+    let tags = Vec::from_iter(alternatives.iter().filter_map(|errors| wrong_tag(errors)));
+    if let [(tag, _), ..] = tags.as_slice()
+        && tags.len() == alternatives.len()
+    {
+        let options = Value::from_iter(tags.iter().map(|(_, option)| (*option).clone()));
+        return vec![format!("`{tag}` must be one of {options}")];
+    }
+    let candidates = alternatives
+        .iter()
+        .filter(|errors| wrong_tag(errors).is_none());
+    let likeliest = candidates
+        .min_by_key(|errors| errors.len())
+        .into_iter()
+        .flatten();
+    likeliest
+        .take(MAX_PROBLEMS)
+        .flat_map(|error| describe(error, schema))
+        .collect()
+}
+
+/// The place of a field that has to hold one value and does not, and that value.
+fn wrong_tag<'a>(errors: &'a [ValidationError]) -> Option<(String, &'a Value)> {
+    errors.iter().find_map(|error| match error.kind() {
+        ValidationErrorKind::Enum { options } if options.get(1).is_none() => {
+            Some((place(error.instance_path().as_str()), options.get(0)?))
+        }
+        _ => None,
+    })
 }
 
 /// Writes the pointer `/items/0/name` as `items[0].name`.

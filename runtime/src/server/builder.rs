@@ -28,10 +28,10 @@ pub struct ServerBuilder {
     state: State,
     repeated_state: Option<&'static str>,
     middleware: Vec<Box<dyn Middleware>>,
-    rate_limiter: Option<Box<dyn RateLimiter>>,
+    rate_limiters: Vec<Box<dyn RateLimiter>>,
     result_guard: ResultGuard,
     secrets: Secrets,
-    audit: Option<Box<dyn AuditSink>>,
+    audit: Vec<Box<dyn AuditSink>>,
 }
 
 impl ServerBuilder {
@@ -44,10 +44,10 @@ impl ServerBuilder {
             state: State::new(),
             repeated_state: None,
             middleware: Vec::new(),
-            rate_limiter: None,
+            rate_limiters: Vec::new(),
             result_guard: ResultGuard::default(),
             secrets: Secrets::default(),
-            audit: None,
+            audit: Vec::new(),
         }
     }
 
@@ -95,10 +95,10 @@ impl ServerBuilder {
         self
     }
 
-    /// Limits every caller. Without this, whoever started the process has no limit, and any other
+    /// Adds a limit on every caller. With none, whoever started the process has no limit, and any other
     /// caller has 6,000 calls a minute.
     pub fn rate_limiter(mut self, limiter: impl RateLimiter) -> Self {
-        self.rate_limiter = Some(Box::new(limiter));
+        self.rate_limiters.push(Box::new(limiter));
         self
     }
 
@@ -108,9 +108,9 @@ impl ServerBuilder {
         self
     }
 
-    /// Sends audit records here, in place of a file in the platform's state folder.
+    /// Adds a place for audit records. With none, they go to a file in the platform's state folder.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
-        self.audit = Some(Box::new(sink));
+        self.audit.push(Box::new(sink));
         self
     }
 
@@ -147,16 +147,16 @@ impl ServerBuilder {
         for (namespace, provider) in self.providers {
             catalog.mount(Mount::new(&namespace, provider, self.permissions.clone()))?;
         }
-        let audit = match self.audit {
-            Some(sink) => sink,
-            None => Box::new(AuditLog::open_default(&self.identity.name)?),
-        };
+        let mut audit = self.audit;
+        if audit.is_empty() {
+            audit.push(Box::new(AuditLog::open_default(&self.identity.name)?));
+        }
         Ok(Server(Arc::new(Inner {
             identity: self.identity,
             catalog,
             state: Arc::new(self.state),
             middleware: self.middleware,
-            rate_limiter: self.rate_limiter,
+            rate_limiters: self.rate_limiters,
             default_rate_limit: RateLimit::per_minute(DEFAULT_CALLS_PER_MINUTE),
             result_guard: self.result_guard,
             secrets: self.secrets,

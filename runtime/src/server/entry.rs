@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::middleware::confirm;
 use crate::schema::coerce::coerce;
-use crate::schema::validate::Validator;
+use crate::schema::validate::{Validator, invalid_arguments};
 use crate::tool::definition::Function;
 use crate::tool::parameter::Parameter;
 use crate::{Caller, JsonObject, PermissionFilter, Result, Rule, ToolProvider, ToolSpec};
@@ -71,6 +71,17 @@ impl Entry {
             .unwrap_or_default();
         for parameter in self.parameters() {
             parameter.fill_default(&mut arguments);
+        }
+        // A read finds these out as it decodes. A write must not be confirmed first.
+        if self.spec.tier.mutates() {
+            let problems = self
+                .parameters()
+                .iter()
+                .filter_map(|each| each.decoding_problem(&arguments));
+            let problems = Vec::from_iter(problems);
+            if !problems.is_empty() {
+                return Err(invalid_arguments(&problems));
+            }
         }
         Ok(arguments)
     }

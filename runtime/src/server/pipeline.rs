@@ -36,7 +36,7 @@ impl Server {
         let entry = self.0.catalog.find(name).await;
         let entry = entry.as_deref();
         let trail = Trail::begin(
-            &*self.0.audit,
+            &self.0.audit,
             &self.0.secrets,
             context.caller(),
             (name, entry),
@@ -59,13 +59,18 @@ impl Server {
             None => Err(self.unknown_tool(name, context.caller()).await),
         };
         let ran = ran.into_inner();
+        let result = self.make_fit_to_send(
+            result.inspect_err(|error| trail.log_causes(error)),
+            entry,
+            ran,
+        );
         let outcome = match &result {
             Ok(output) if !output.is_error => Outcome::Ok,
             Err(error) if error.kind() == Kind::Cancelled => Outcome::Cancelled,
             Err(_) if !ran => Outcome::Refused,
             _ => Outcome::Error,
         };
-        let result = self.make_fit_to_send(result, entry, ran);
+
         trail.ended(outcome, &result).await;
         result
     }
@@ -89,9 +94,6 @@ impl Server {
                 guard.cap(output, wrote)
             }
             Err(mut error) => {
-                if let Some(causes) = error.causes() {
-                    tracing::warn!("{}", self.0.secrets.redact(&format!("{error}: {causes}")));
-                }
                 self.0.secrets.redact_error(&mut error);
                 guard.cap_error(&mut error);
                 Err(error)
@@ -172,11 +174,14 @@ impl Admitted<'_> {
 
     async fn check_rate(&self) -> Result<()> {
         let (caller, tool) = (self.context.caller(), &self.entry.spec);
-        match &self.server.0.rate_limiter {
-            Some(limiter) => limiter.admit(caller, tool).await,
-            None if caller.is_local() => Ok(()),
-            None => self.server.0.default_rate_limit.admit(caller, tool).await,
+        let limiters = &self.server.0.rate_limiters;
+        if limiters.is_empty() && !caller.is_local() {
+            self.server.0.default_rate_limit.admit(caller, tool).await?;
         }
+        for limiter in limiters {
+            limiter.admit(caller, tool).await?;
+        }
+        Ok(())
     }
 
     /// What middleware wraps: confirmation, then the tool.
@@ -245,10 +250,7 @@ impl Admitted<'_> {
 }
 
 /// The panic's text stays in the server's log, since it may hold anything.
-async fn catch_panic(
-    name: &str,
-    work: impl Future<Output = Result<ToolOutput>>,
-) -> Result<ToolOutput> {
+pub(super) async fn catch_panic<T>(name: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
     AssertUnwindSafe(work)
         .catch_unwind()
         .await

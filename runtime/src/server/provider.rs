@@ -5,12 +5,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::catalog::Listing;
 use super::entry::{Entry, Handler};
+use super::pipeline::catch_panic;
 use crate::tool::{MAX_NAME_LEN, is_name_char};
 use crate::{
     Context, Error, JsonObject, PermissionFilter, Result, ToolOutput, ToolSpec, WritePermit,
@@ -115,13 +117,18 @@ impl Source {
     async fn refresh(self: Arc<Self>) {
         let mut retry = FIRST_RETRY;
         loop {
-            let tools = timeout(LIST_DEADLINE, self.provider.tools()).await;
+            let tools = timeout(LIST_DEADLINE, catch_panic("tools", self.provider.tools())).await;
             match tools.unwrap_or_else(|_| Err(Error::new("timed_out", "it did not answer"))) {
                 Ok(tools) => {
                     self.listing
                         .send_replace(Some(Arc::new(self.listing_of(tools))));
                     retry = FIRST_RETRY;
-                    self.provider.changed().await;
+                    if catch_panic("changed", self.provider.changed().map(Ok))
+                        .await
+                        .is_err()
+                    {
+                        sleep(LAST_RETRY).await;
+                    }
                 }
                 Err(error) => {
                     tracing::warn!("the tools `{}…` cannot be listed: {error}", self.prefix);
@@ -161,6 +168,8 @@ impl Source {
         {
             return Err(Error::assembly(format!("`{name}` does not take an object")));
         }
+        spec.output_schema
+            .take_if(|schema| schema["type"] != "object");
         let handler = Handler::Provided {
             provider: Arc::clone(&self.provider),
             own_name: std::mem::replace(&mut spec.name, name),

@@ -11,7 +11,8 @@ use crate::schema::portable::{self, Direction};
 use crate::schema::validate::invalid_arguments;
 use crate::{Error, JsonObject, Result, ResultExt};
 
-type Decoded<T> = Result<T, serde_path_to_error::Error<serde_json::Error>>;
+type DecodeError = serde_path_to_error::Error<serde_json::Error>;
+type Decoded<T> = Result<T, DecodeError>;
 
 /// A type that the model can supply.
 #[diagnostic::on_unimplemented(
@@ -22,6 +23,7 @@ type Decoded<T> = Result<T, serde_path_to_error::Error<serde_json::Error>>;
 pub trait Argument: Sized {
     fn schema(generator: &mut SchemaGenerator) -> Schema;
     fn decode(value: Value) -> Decoded<Self>;
+    fn try_decode(value: &Value) -> Decoded<()>;
     fn is_optional() -> bool;
 }
 
@@ -35,6 +37,10 @@ impl<T: JsonSchema + DeserializeOwned> Argument for T {
         serde_path_to_error::deserialize(value)
     }
 
+    fn try_decode(value: &Value) -> Decoded<()> {
+        serde_path_to_error::deserialize::<_, T>(value).map(drop)
+    }
+
     fn is_optional() -> bool {
         // Unlike a test of whether null is accepted, this tells `Option<Value>` from `Value`.
         T::schema_id().starts_with("Option<")
@@ -45,7 +51,7 @@ impl<T: JsonSchema + DeserializeOwned> Argument for T {
 pub struct Codec<T> {
     schema: SchemaFn,
     decode: fn(Value) -> Decoded<T>,
-    accepts: fn(Value) -> bool,
+    try_decode: fn(&Value) -> Decoded<()>,
     optional: fn() -> bool,
 }
 
@@ -58,7 +64,7 @@ impl<T> Codec<T> {
         Self {
             schema: T::schema,
             decode: T::decode,
-            accepts: |value| T::decode(value).is_ok(),
+            try_decode: T::try_decode,
             optional: T::is_optional,
         }
     }
@@ -68,7 +74,7 @@ impl<T> Codec<T> {
             name,
             description,
             type_schema: self.schema,
-            accepts: self.accepts,
+            try_decode: self.try_decode,
             optional: (self.optional)(),
             default: None,
             min: None,
@@ -80,15 +86,18 @@ impl<T> Codec<T> {
 
     pub fn take(&self, call: &mut Invocation, name: &str) -> Result<T> {
         let value = call.arguments.get_mut(name).map(Value::take);
-        (self.decode)(value.unwrap_or_default()).map_err(|error| {
-            let place = match error.path().to_string() {
-                path if path == "." => name.to_owned(),
-                path if path.starts_with('[') => format!("{name}{path}"),
-                path => format!("{name}.{path}"),
-            };
-            invalid_arguments(&[format!("`{place}`: {}", error.inner())])
-        })
+        let decoded = (self.decode)(value.unwrap_or_default());
+        decoded.map_err(|error| invalid_arguments(&[describe(name, &error)]))
     }
+}
+
+fn describe(name: &str, error: &DecodeError) -> String {
+    let place = match error.path().to_string() {
+        path if path == "." => name.to_owned(),
+        path if path.starts_with('[') => format!("{name}{path}"),
+        path => format!("{name}.{path}"),
+    };
+    format!("`{place}`: {}", error.inner())
 }
 
 /// One owned parameter.
@@ -96,7 +105,7 @@ pub struct Parameter {
     pub(crate) name: &'static str,
     description: String,
     type_schema: SchemaFn,
-    accepts: fn(Value) -> bool,
+    try_decode: fn(&Value) -> Decoded<()>,
     optional: bool,
     default: Option<Value>,
     min: Option<Value>,
@@ -152,6 +161,12 @@ impl Parameter {
         }
     }
 
+    /// What the type refuses although its schema allows it, such as a number too wide for a `u32`.
+    pub(crate) fn decoding_problem(&self, arguments: &JsonObject) -> Option<String> {
+        let error = (self.try_decode)(arguments.get(self.name)?).err()?;
+        Some(describe(self.name, &error))
+    }
+
     fn broken_bound(&self, number: Option<f64>) -> Option<&Value> {
         let number = Some(number?);
         let min = self.min.as_ref().filter(|min| number < min.as_f64());
@@ -175,7 +190,12 @@ impl Parameter {
         }
 
         if let Some(default) = &self.default {
-            if !(self.accepts)(default.clone()) || self.broken_bound(default.as_f64()).is_some() {
+            if let Some(bound) = self.broken_bound(default.as_f64()) {
+                return Err(self.mistake(&format!(
+                    "has the default {default}, beyond its bound {bound}"
+                )));
+            }
+            if (self.try_decode)(default).is_err() {
                 return Err(self.mistake(&format!("cannot have the default {default}")));
             }
             if !default.is_null() {
@@ -213,7 +233,19 @@ impl Parameter {
                 None => {}
             }
         }
-        Ok(format!("{range}{unit}."))
+        let one = self
+            .max
+            .as_ref()
+            .or(self.min.as_ref())
+            .is_some_and(|last| last == 1);
+        Ok(format!(
+            "{range}{}.",
+            if one {
+                unit.trim_end_matches('s')
+            } else {
+                unit
+            }
+        ))
     }
 
     fn mistake(&self, problem: &str) -> Error {

@@ -131,3 +131,41 @@ async fn all_problems_are_reported_at_once() {
 async fn the_function_stays_callable() {
     assert_eq!(need("a".into(), json!(1)).await, "a 1");
 }
+
+#[grove_type]
+#[serde(tag = "kind")]
+enum Shape {
+    Circle { radius: u8 },
+    Label { text: String },
+}
+
+#[grove_tool(tier = "read")]
+async fn draw(shape: Shape) -> Shape {
+    shape
+}
+
+#[tokio::test]
+async fn a_tagged_enum_is_judged_as_the_variant_that_it_names() {
+    let client = client(server().tool::<draw>());
+    let call = async |shape| client.call_json("draw", json!({"shape": shape})).await;
+    let circle = call(json!({"kind": "Circle", "radius": "3"}))
+        .await
+        .unwrap();
+    assert_eq!(circle.structured().unwrap()["radius"], 3);
+    let cases = [
+        (
+            json!({"kind": "Label", "text": 3}),
+            r#"`shape.text` is not of type "string""#,
+        ),
+        (
+            json!({"kind": "Square"}),
+            r#"`shape.kind` must be one of ["Circle","Label"]"#,
+        ),
+    ];
+    for (shape, expected) in cases {
+        assert_eq!(
+            call(shape).await.unwrap_err().message(),
+            format!("Invalid arguments: {expected}")
+        );
+    }
+}

@@ -44,7 +44,7 @@ fn each_mistake_is_named() {
         ),
         (
             server().tool::<default_out_of_bounds>(),
-            "`limit` cannot have the default 0",
+            "`limit` has the default 0, beyond its bound 1",
         ),
         (
             server().tool::<bounded_flag>(),

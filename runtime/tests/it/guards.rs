@@ -66,8 +66,16 @@ fn well_known_tokens_are_redacted_and_ordinary_text_is_not() {
             "Authorization: Bearer [redacted]",
         ),
         (format!("eyJ{body}.eyJ{body}.{body}"), "[redacted]"),
+        (format!("a\\nghp_{body}"), "a\\n[redacted]"),
+        (format!("bearer {body}"), "bearer [redacted]"),
         (
-            "postgres://app:pw@db/main".to_owned(),
+            format!(
+                "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\n{body}\n-----END RSA PRIVATE KEY-----"
+            ),
+            "[redacted]",
+        ),
+        (
+            "postgres://app:p@w@db/main".to_owned(),
             "postgres://app:[redacted]@db/main",
         ),
         (

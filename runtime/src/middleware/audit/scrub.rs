@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::iter::{empty, once};
 
 use serde::ser::{SerializeMap, SerializeSeq};
 use serde::{Serialize, Serializer};
@@ -18,6 +19,7 @@ const MAX_ARGUMENT_BYTES: usize = 4 << 10;
 const MAX_ARGUMENTS: usize = 64;
 /// What any value counts as, however short.
 const VALUE_BYTES: usize = 8;
+const MAX_SECRET_PARTS: usize = 256;
 const CUT: &str = "[truncated]";
 
 pub(super) struct Scrubber<'a> {
@@ -35,8 +37,11 @@ impl<'a> Scrubber<'a> {
     ) -> Self {
         let mut given = None;
         for name in entry.iter().flat_map(|entry| entry.secret_arguments()) {
-            if let Some(secret) = arguments.and_then(|all| all.get(name)?.as_str()) {
-                given.get_or_insert_with(Secrets::default).add(secret);
+            if let Some(secret) = arguments.and_then(|all| all.get(name)) {
+                let secrets = given.get_or_insert_with(Secrets::default);
+                leaves(secret)
+                    .take(MAX_SECRET_PARTS)
+                    .for_each(|leaf| secrets.add(&leaf));
             }
         }
         Self {
@@ -69,6 +74,17 @@ impl<'a> Scrubber<'a> {
             let mut secrets = entry.secret_arguments();
             secrets.any(|secret| secret == name || !(declared || entry.confirm_key == Some(name)))
         })
+    }
+}
+
+/// The strings and numbers in a value.
+fn leaves(value: &Value) -> Box<dyn Iterator<Item = String> + '_> {
+    match value {
+        Value::String(text) => Box::new(once(text.clone())),
+        Value::Number(number) => Box::new(once(number.to_string())),
+        Value::Array(items) => Box::new(items.iter().flat_map(leaves)),
+        Value::Object(fields) => Box::new(fields.values().flat_map(leaves)),
+        Value::Null | Value::Bool(_) => Box::new(empty()),
     }
 }
 
