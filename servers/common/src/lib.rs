@@ -3,4 +3,5 @@
 //! This crate is internal to the servers and makes no promise of a stable API. It needs Unix.
 
 pub mod git;
+pub mod http;
 pub mod process;

@@ -2,4 +2,5 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
 
+mod http;
 mod process;

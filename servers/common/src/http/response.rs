@@ -1,0 +1,143 @@
+//! An upstream's answer, and what each kind of failure means to a model.
+
+use grove_mcp::{Error, Result, ResultExt, Value};
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde::de::DeserializeOwned;
+
+use super::retry_advice;
+
+const MAX_REASON_BYTES: usize = 500;
+/// Where services put the reason for a failure.
+const REASON_POINTERS: [&str; 7] = [
+    "/message",
+    "/error_description",
+    "/error",
+    "/error/message",
+    "/errorMessages/0",
+    "/errors/0",
+    "/errors/0/message",
+];
+
+/// An upstream's answer, of any status.
+#[derive(Debug)]
+pub struct Response {
+    service: &'static str,
+    mutates: bool,
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    truncated: bool,
+}
+
+impl Response {
+    pub(super) async fn read(
+        service: &'static str,
+        mutates: bool,
+        mut response: reqwest::Response,
+        limit: usize,
+    ) -> reqwest::Result<Self> {
+        let mut body = Vec::new();
+        while body.len() <= limit
+            && let Some(chunk) = response.chunk().await?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        let truncated = body.len() > limit;
+        body.truncate(limit);
+        Ok(Self {
+            service,
+            mutates,
+            status: response.status(),
+            headers: std::mem::take(response.headers_mut()),
+            body,
+            truncated,
+        })
+    }
+
+    /// The status.
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    /// A header's value, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The body, up to the request's limit.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// Whether the body went on past the limit.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+
+    /// The response, if its status is a success.
+    pub fn checked(&self) -> Result<&Self> {
+        if self.status.is_success() {
+            Ok(self)
+        } else {
+            Err(self.failure())
+        }
+    }
+
+    /// The body as JSON, if the status is a success.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        let service = self.service;
+        if self.checked()?.truncated {
+            let message = format!("{service} answered with over {} bytes", self.body.len());
+            return Err(Error::new("upstream_too_large", message).with_hint("Ask for less."));
+        }
+        let message = format!("{service} answered with something other than the JSON expected");
+        let parsed = serde_json::from_slice(&self.body).or_fail("upstream_malformed", message);
+        parsed.map_err(|error| error.with_hint(retry_advice(self.mutates)))
+    }
+
+    /// The error that this response amounts to.
+    pub fn failure(&self) -> Error {
+        let (code, problem) = match self.status.as_u16() {
+            401 => ("upstream_unauthorized", "did not accept the credentials"),
+            403 => ("upstream_forbidden", "does not allow this"),
+            404 | 410 => ("not_found", "has no such thing"),
+            429 => ("upstream_rate_limited", "is limiting requests"),
+            300..=399 => (
+                "upstream_redirected",
+                "redirected the request; check its base URL",
+            ),
+            500.. => ("upstream_failed", "failed"),
+            _ => ("upstream_refused", "refused the request"),
+        };
+        let status = self.status.as_u16();
+        let error = Error::new(
+            code,
+            format!(
+                "{} {problem} (HTTP {status}){}",
+                self.service,
+                self.reason()
+            ),
+        );
+        match self
+            .header("retry-after")
+            .and_then(|seconds| seconds.parse::<u64>().ok())
+        {
+            Some(seconds) => error.with_hint(format!("Try again in {seconds} s.")),
+            None if status == 429 || status >= 500 => {
+                error.with_hint(retry_advice(self.mutates && status != 429))
+            }
+            None => error,
+        }
+    }
+
+    /// The service's own words. A body that is not JSON is a proxy's page, and no use to a model.
+    fn reason(&self) -> String {
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let parts = REASON_POINTERS
+            .iter()
+            .filter_map(|pointer| body.pointer(pointer)?.as_str());
+        let reason = String::from_iter(parts.map(|part| format!(": {part}")));
+        reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned()
+    }
+}
