@@ -23,6 +23,11 @@ impl Revision {
     /// The first revision in which each request stands alone.
     pub const MODERN: Self = Self("2026-07-28");
 
+    /// Oldest first.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        DATES.into_iter().map(Self)
+    }
+
     pub(crate) fn is_modern(self) -> bool {
         self >= Self::MODERN
     }

@@ -16,7 +16,7 @@ const DRAIN: Duration = Duration::from_millis(500);
 /// A thread serves each pipe, so that a server that stops reading or writing blocks nothing.
 pub(crate) struct Stdio {
     process: Process,
-    input: Option<Sender<String>>,
+    input: Option<Sender<Vec<u8>>>,
     output: Receiver<Event>,
     quiet_since_exit: Option<Instant>,
 }
@@ -24,11 +24,11 @@ pub(crate) struct Stdio {
 impl Stdio {
     pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
         let (process, mut stdin, stdout) = Process::spawn(command)?;
-        let (input, lines) = mpsc::channel::<String>();
+        let (input, lines) = mpsc::channel::<Vec<u8>>();
         thread::spawn(move || {
             lines
                 .iter()
-                .try_for_each(|line| stdin.write_all(line.as_bytes()))
+                .try_for_each(|line| stdin.write_all(&line))
         });
         // A short queue makes a server that floods wait for us.
         let (events, output) = mpsc::sync_channel(2);
@@ -40,6 +40,13 @@ impl Stdio {
             quiet_since_exit: None,
         })
     }
+
+    /// Queues bytes as they are, which need not be text or a whole line.
+    pub(crate) fn write(&mut self, bytes: Vec<u8>) {
+        if let Some(input) = &self.input {
+            let _ = input.send(bytes);
+        }
+    }
 }
 
 impl Link for Stdio {
@@ -47,9 +54,7 @@ impl Link for Stdio {
         if !message.ends_with('\n') {
             message.push('\n');
         }
-        if let Some(input) = &self.input {
-            let _ = input.send(message);
-        }
+        self.write(message.into_bytes());
     }
 
     fn receive(&mut self, patience: Duration) -> Event {

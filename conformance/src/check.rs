@@ -1,0 +1,83 @@
+//! Checks a server's negotiation, wire behaviour and schemas, with no transcript.
+//!
+//! `docs/check.md` lists what is required and what is only advice.
+
+mod client;
+mod findings;
+mod negotiation;
+mod probe;
+mod schema;
+mod tools;
+mod wire;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+pub use self::findings::{Finding, Findings, Severity};
+use self::probe::Prober;
+use crate::Error;
+
+/// A server, and how to check it. No tool is called unless the server marks it read-only.
+///
+/// ```no_run
+/// # use grove_conformance::check::Check;
+/// let findings = Check::new("python3").args(["server.py"]).run()?;
+/// assert!(findings.passed(), "{findings}");
+/// # Ok::<(), grove_conformance::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Check {
+    program: PathBuf,
+    args: Vec<OsString>,
+    timeout: Duration,
+    interrupt: Arc<AtomicBool>,
+}
+
+impl Check {
+    /// A server that speaks on its standard streams. It is started afresh for each probe, in the
+    /// current folder and environment.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            timeout: Duration::from_secs(10),
+            interrupt: Arc::default(),
+        }
+    }
+
+    /// Arguments for the server.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// How long each reply may take, the server's start included. By default, 10 seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Once `flag` is true, the server is stopped and the check ends with an error.
+    pub fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
+        self.interrupt = flag;
+        self
+    }
+
+    /// Runs every probe. An error means that the server could not be started, or an interruption.
+    pub fn run(&self) -> Result<Findings, Error> {
+        let mut prober = Prober::new(self);
+        let revisions = negotiation::check(&mut prober)?;
+        let eras = revisions.chunk_by(|a, b| a.is_modern() == b.is_modern());
+        for &newest in eras.filter_map(<[_]>::last) {
+            wire::check(&mut prober, newest)?;
+            prober.run("mistaken calls", newest, tools::check_mistakes)?;
+        }
+        Ok(Findings {
+            revisions,
+            ..prober.findings
+        })
+    }
+}

@@ -1,0 +1,272 @@
+//! Tool definitions: what the protocol requires of them, and what real clients stumble on.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+
+use super::Severity::{self, Advice, Broken};
+use crate::Revision;
+use crate::report::excerpt;
+
+const MAX_NAME_CHARS: usize = 64;
+const MAX_SCHEMA_BYTES: usize = 4_000;
+const PLACES_SHOWN: usize = 5;
+
+const COMBINATORS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+const FORMATS: &str = "date date-time duration email hostname idn-email idn-hostname ipv4 ipv6 iri \
+    iri-reference json-pointer regex relative-json-pointer time uri uri-reference uri-template uuid";
+
+type Rule = (Severity, &'static str);
+
+const UNNAMED: Rule = (Broken, "a tool needs a `name`");
+const NOT_AN_OBJECT: Rule = (
+    Broken,
+    "the root needs `\"type\": \"object\"`; clients drop the whole list",
+);
+const INVALID: Rule = (Broken, "this is not valid JSON Schema");
+const DANGLING: Rule = (Broken, "a `$ref` points at nothing");
+const BOOLEAN_PROPERTY: Rule = (
+    Broken,
+    "a property's schema has to be an object; clients drop the whole list",
+);
+const DUPLICATE: Rule = (Advice, "two tools share a name, so one cannot be called");
+const AWKWARD_NAME: Rule = (
+    Advice,
+    "keep names to 64 letters, digits, `_` and `-`; model APIs refuse others",
+);
+const UNDESCRIBED: Rule = (Advice, "add a `description`, which models choose tools by");
+const LARGE: Rule = (
+    Advice,
+    "keep an input schema under 4 kB; some clients cut or drop larger ones",
+);
+const DIALECT: Rule = (
+    Advice,
+    "omit `$schema`; each value of it breaks some client",
+);
+const ROOT_COMBINATOR: Rule = (
+    Advice,
+    "avoid `anyOf`, `oneOf` and `allOf` at the root; model APIs refuse them",
+);
+const NO_PROPERTIES: Rule = (
+    Advice,
+    "give the root `properties`, even if empty; some model APIs need it",
+);
+const REFERENCE: Rule = (
+    Advice,
+    "inline `$ref` unless it is recursive; some clients lose the definitions",
+);
+const UNTYPED: Rule = (
+    Advice,
+    "give each value a `type`; clients send untyped ones as strings",
+);
+const BOOLEAN: Rule = (
+    Advice,
+    "write an object for a `true` or `false` schema, which some clients refuse",
+);
+const TYPE_LIST: Rule = (
+    Advice,
+    "use one `type`, and leave optional arguments out of `required`; some clients refuse a list",
+);
+const NO_ITEMS: Rule = (Advice, "give an array `items`; some model APIs need it");
+const ODD_FORMAT: Rule = (
+    Advice,
+    "omit a `format` that JSON Schema does not define; some clients warn or fail",
+);
+
+/// Gives each rule that `tools` break once, with the first few places.
+pub(super) fn review(tools: &[Value], revision: Revision) -> Vec<(Severity, String)> {
+    let mut review = Review {
+        revision,
+        breaches: BTreeMap::new(),
+    };
+    let mut names = HashSet::new();
+    for (index, tool) in tools.iter().enumerate() {
+        match tool["name"].as_str() {
+            Some(name) => {
+                review.flag(!names.insert(name), DUPLICATE, name);
+                review.tool(name, tool);
+            }
+            None => review.flag(true, UNNAMED, &format!("tools/{index}")),
+        }
+    }
+    let describe = |((severity, rule), (count, places)): (Rule, (usize, Vec<String>))| {
+        let mut detail = format!("{rule}\n  {}", places.join("\n  "));
+        if count > places.len() {
+            detail += &format!("\n  and {} more", count - places.len());
+        }
+        (severity, detail)
+    };
+    review.breaches.into_iter().map(describe).collect()
+}
+
+struct Review {
+    revision: Revision,
+    /// How often each rule is broken, and the first places.
+    breaches: BTreeMap<Rule, (usize, Vec<String>)>,
+}
+
+/// The schema that a walk began at.
+#[derive(Clone, Copy)]
+struct Root<'a> {
+    schema: &'a Value,
+    /// Models write to an input schema, so more is asked of it.
+    is_input: bool,
+}
+
+impl Review {
+    fn flag(&mut self, is_breach: bool, rule: Rule, place: &str) {
+        if is_breach {
+            let (count, places) = self.breaches.entry(rule).or_default();
+            *count += 1;
+            if places.len() < PLACES_SHOWN {
+                places.push(excerpt(place));
+            }
+        }
+    }
+
+    fn tool(&mut self, name: &str, tool: &Value) {
+        let is_plain = name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let fits = (1..=MAX_NAME_CHARS).contains(&name.len());
+        self.flag(!(is_plain && fits), AWKWARD_NAME, name);
+        let description = tool["description"].as_str().unwrap_or_default();
+        self.flag(description.trim().is_empty(), UNDESCRIBED, name);
+
+        let (schema, place) = (&tool["inputSchema"], format!("{name}: inputSchema"));
+        self.root(
+            Root {
+                schema,
+                is_input: true,
+            },
+            &place,
+        );
+        self.flag(schema.to_string().len() > MAX_SCHEMA_BYTES, LARGE, &place);
+        self.flag(has_any(schema, &COMBINATORS), ROOT_COMBINATOR, &place);
+        self.flag(!has_any(schema, &["properties"]), NO_PROPERTIES, &place);
+        if let Some(schema) = tool.get("outputSchema")
+            && self.revision.has_structured_results()
+        {
+            self.root(
+                Root {
+                    schema,
+                    is_input: false,
+                },
+                &format!("{name}: outputSchema"),
+            );
+        }
+    }
+
+    fn root(&mut self, root: Root, place: &str) {
+        let (schema, is_legacy) = (root.schema, !self.revision.is_modern());
+        let needs_object = root.is_input || is_legacy;
+        self.flag(
+            needs_object && schema["type"] != "object",
+            NOT_AN_OBJECT,
+            place,
+        );
+        if !schema.is_object() {
+            return;
+        }
+        if let Some(path) = self.invalid_at(schema) {
+            self.flag(true, INVALID, &format!("{place}{path}"));
+        }
+        self.flag(has_any(schema, &["$schema"]), DIALECT, place);
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let place = format!("{place}/properties/{name}");
+            self.flag(is_legacy && property.is_boolean(), BOOLEAN_PROPERTY, &place);
+        }
+        self.walk(root, schema, place);
+    }
+
+    /// The path of the first fault. A dialect that is not known here gets the benefit of the doubt.
+    fn invalid_at(&self, schema: &Value) -> Option<String> {
+        let is_draft7 = || jsonschema::draft7::meta::is_valid(schema);
+        let verdict = match schema["$schema"].as_str() {
+            Some(dialect) if dialect.contains("draft-07") => {
+                jsonschema::draft7::meta::validate(schema)
+            }
+            Some(dialect) if !dialect.contains("2020-12") => return None,
+            // The older revisions name no default dialect.
+            None if self.revision < Revision::LEGACY && is_draft7() => return None,
+            _ => jsonschema::draft202012::meta::validate(schema),
+        };
+        verdict.err().map(|error| error.instance_path().to_string())
+    }
+
+    fn walk(&mut self, root: Root, schema: &Value, place: &str) {
+        if let Some(target) = schema["$ref"].as_str() {
+            // An escape or an `$id` changes what a pointer means.
+            let is_plain = target.starts_with("#/") && !target.contains('%');
+            let dangles = is_plain
+                && root.schema.pointer(&target[1..]).is_none()
+                && !root.schema.to_string().contains("\"$id\"");
+            self.flag(dangles, DANGLING, place);
+            self.flag(root.is_input && !dangles, REFERENCE, place);
+        }
+        if let Some(format) = schema["format"].as_str() {
+            self.flag(
+                !FORMATS.split(' ').any(|it| it == format),
+                ODD_FORMAT,
+                place,
+            );
+        }
+        self.flag(schema.is_boolean(), BOOLEAN, place);
+        if root.is_input {
+            self.flag(schema["type"].is_array(), TYPE_LIST, place);
+            self.flag(
+                schema["type"] == "array" && schema["items"].is_null(),
+                NO_ITEMS,
+                place,
+            );
+        }
+        for (path, child) in children(schema) {
+            let place = format!("{place}/{path}");
+            let is_value = path.starts_with("properties/") || path == "items";
+            let is_typed =
+                has_any(child, &["type", "$ref", "enum", "const"]) || has_any(child, &COMBINATORS);
+            self.flag(
+                root.is_input && is_value && child.is_object() && !is_typed,
+                UNTYPED,
+                &place,
+            );
+            self.walk(root, child, &place);
+        }
+    }
+}
+
+/// The schemas directly inside `schema`. Defaults and examples are data, and are not among them.
+fn children(schema: &Value) -> Vec<(String, &Value)> {
+    let mut children = Vec::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        match (keyword.as_str(), value) {
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => {
+                children.extend(
+                    named
+                        .iter()
+                        .map(|(name, it)| (format!("{keyword}/{name}"), it)),
+                );
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems" | "items", Value::Array(list)) => {
+                children.extend(
+                    list.iter()
+                        .enumerate()
+                        .map(|(n, it)| (format!("{keyword}/{n}"), it)),
+                );
+            }
+            ("items", _)
+            | ("additionalProperties" | "not" | "if" | "then" | "else", Value::Object(_)) => {
+                children.push((keyword.clone(), value));
+            }
+            _ => {}
+        }
+    }
+    children
+}
+
+fn has_any(schema: &Value, keywords: &[&str]) -> bool {
+    keywords.iter().any(|keyword| schema.get(keyword).is_some())
+}

@@ -1,0 +1,130 @@
+//! `check`, against a server that has one fault at a time.
+
+use std::process::Command;
+
+use rustix::process::{Pid, test_kill_process};
+use serde_json::json;
+
+use crate::check::{Folder, HARNESS, exits, server};
+
+/// Also shows that no server is left running.
+#[track_caller]
+fn check(fault: &str, code: i32, phrases: &[&str]) -> Folder {
+    let folder = Folder::with_case("");
+    let timeout = if fault == "hang" { "1" } else { "20" };
+    let mut command = Command::new(HARNESS);
+    command.current_dir(folder.path());
+    command.args(["check", "--timeout", timeout, "--"]);
+    command.arg(server().with_file_name("faulty-server"));
+    exits(command.arg(fault), code, phrases);
+    for pid in folder.read("pids").lines() {
+        let pid = Pid::from_raw(pid.parse().unwrap()).unwrap();
+        assert!(test_kill_process(pid).is_err(), "{pid:?} still runs");
+    }
+    folder
+}
+
+#[test]
+fn a_sound_server_passes_and_only_its_read_only_tool_is_called() {
+    let folder = check("", 0, &["speaks 2025-11-25, 2026-07-28\npassed: 0 broken"]);
+    assert_eq!(folder.read("calls"), "looqk\nlook\nlook\n".repeat(2));
+}
+
+#[test]
+fn nothing_is_called_if_nothing_is_read_only() {
+    let folder = check("writes", 0, &["skipped mistaken calls"]);
+    assert!(!folder.path().join("calls").exists());
+}
+
+#[test]
+fn one_era_is_enough() {
+    check("legacy", 0, &["speaks 2025-11-25\n"]);
+    check("modern", 0, &["speaks 2026-07-28\n"]);
+}
+
+#[test]
+fn dying_on_malformed_json_is_broken_but_ignoring_it_is_advice() {
+    check(
+        "fragile",
+        1,
+        &[
+            "BROKEN malformed JSON",
+            "exit status: 3",
+            "started with fragile",
+        ],
+    );
+    check("quiet", 0, &["advice malformed JSON\n    got no reply"]);
+}
+
+#[test]
+fn a_hang_or_a_flood_fails_with_the_servers_stderr() {
+    check(
+        "hang",
+        1,
+        &["no reply to `initialize` within 1s", "started with hang"],
+    );
+    check("flood", 1, &["flooded its output", "started with flood"]);
+}
+
+#[test]
+fn false_claims_are_broken() {
+    check("agreeable", 1, &["it agreed to 1999-01-01"]);
+    check(
+        "boastful",
+        1,
+        &["BROKEN negotiation, on 2024-11-05\n    it offers"],
+    );
+}
+
+#[test]
+fn stray_output_is_broken() {
+    check("banner", 1, &["BROKEN stdout", "it wrote: Listening"]);
+    check("chatty", 1, &["BROKEN an unknown notification"]);
+}
+
+#[test]
+fn a_list_has_to_end_and_to_carry_cache_hints() {
+    check("endless", 1, &["has no end after 1000 pages"]);
+    check("uncached", 1, &["`tools/list` needs a `ttlMs`"]);
+}
+
+#[test]
+fn an_invalid_schema_is_broken() {
+    let properties = json!({"a": true, "b": {"type": "text"}, "c": {"$ref": "#/$defs/gone"}});
+    let phrases = [
+        "the root needs `\"type\": \"object\"`",
+        "drop the whole list\n      look: inputSchema/properties/a\n",
+        "not valid JSON Schema\n      look: inputSchema/properties/b/type\n",
+        "points at nothing\n      look: inputSchema/properties/c\n",
+    ];
+    check(&json!({"properties": properties}).to_string(), 1, &phrases);
+}
+
+#[test]
+fn an_unportable_schema_is_advice() {
+    let properties = json!({
+        "a": {"type": ["string", "null"]},
+        "b": {"type": "array"},
+        "c": {"type": "array", "items": {"type": "integer", "format": "uint32"}},
+        "d": {},
+        "$ref": {"type": "object", "default": {"$ref": "#/only/data"}},
+    });
+    let schema = json!({"type": "object", "properties": properties});
+    let phrases = [
+        "properties/a\n",
+        "properties/b\n",
+        "properties/c/items\n",
+        "properties/d\n",
+    ];
+    check(&schema.to_string(), 0, &phrases);
+}
+
+#[test]
+fn a_command_that_cannot_start_is_not_the_servers_fault() {
+    let mut command = Command::new(HARNESS);
+    exits(
+        command.args(["check", "--", "./absent"]),
+        2,
+        &["cannot start ./absent"],
+    );
+}
