@@ -4,6 +4,7 @@
 //! A suite is a module with a `run` function that prints Markdown.
 
 mod baseline;
+mod replay;
 mod spread;
 mod stdio;
 
@@ -26,12 +27,15 @@ struct Args {
 enum Suite {
     /// An echo tool over pipes and sockets.
     Stdio,
+    /// The conformance harness's own cost for each step of a transcript.
+    Replay,
 }
 
 impl Suite {
     fn run(&self) -> Result<()> {
         match self {
             Self::Stdio => stdio::run(),
+            Self::Replay => replay::run(),
         }
     }
 }
