@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 pub(crate) use self::names::{BUILT_IN, Names};
+pub(crate) use self::text::escape;
 use self::text::{Hole, Part};
 
 /// How `...` is held: as the last item of an array, or the last key of an object.

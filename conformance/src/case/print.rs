@@ -17,6 +17,17 @@ pub(crate) fn entry(head: &[&str], value: &Value) -> String {
     }
 }
 
+/// `text` as one word, in quotes if it would otherwise be read as something else.
+pub(crate) fn word(text: &str) -> String {
+    let is_bare = !text.is_empty()
+        && !text.starts_with(['"', '#', '@'])
+        && !text.contains(|c: char| c.is_whitespace() || c.is_control());
+    match is_bare {
+        true => text.to_owned(),
+        false => Value::from(text).to_string(),
+    }
+}
+
 /// A block drops the spaces at the ends of its lines.
 fn suits_a_block(text: &str) -> bool {
     let is_plain = |line: &str| line == line.trim_end() && !line.contains(char::is_control);

@@ -63,7 +63,8 @@ pub(super) fn parts(pattern: &str) -> Vec<Part<'_>> {
     parts
 }
 
-pub(super) fn escape(literal: &str) -> String {
+/// The pattern that matches just `literal`.
+pub(crate) fn escape(literal: &str) -> String {
     literal.replace("{{", ESCAPE)
 }
 

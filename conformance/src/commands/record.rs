@@ -1,0 +1,69 @@
+//! `grove-conformance record`
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process;
+
+use clap::Args;
+use grove_conformance::Revision;
+use grove_conformance::record::{Recording, Service};
+
+use super::replay::variable;
+
+#[derive(Args)]
+#[command(after_help = "Exits as the server does, or with 2 if it could not record.")]
+pub(crate) struct Options {
+    /// The transcript to write. If it exists, a numbered name beside it is used.
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace FILE if it exists.
+    #[arg(long)]
+    overwrite: bool,
+    /// The folder that the server works on. Its content is recorded, and it becomes {{work}}.
+    #[arg(long, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Record the server's requests to URL. It gets a proxy in the variable NAME, and for
+    /// {{upstream}} in its arguments.
+    #[arg(long, value_name = "[NAME=]URL", value_parser = service)]
+    upstream: Option<Service>,
+    /// A variable that the server needs on replay too.
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// The same, for one whose value must not be written.
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    secret: Vec<(String, String)>,
+    /// A revision to replay on: a date, `legacy` or `modern`. [default: those known to suit]
+    #[arg(long = "revision", value_name = "REVISION", value_delimiter = ',')]
+    revisions: Vec<Revision>,
+    /// The command that starts the server on stdio.
+    #[arg(required = true, last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(mut options: Options) -> crate::Result<bool> {
+    let recording = Recording {
+        out: options.out,
+        overwrite: options.overwrite,
+        program: options.command.remove(0),
+        args: options.command,
+        folder: options.folder,
+        upstream: options.upstream,
+        env: options.env,
+        secret_env: options.secret,
+        revisions: options.revisions,
+    };
+    let status = recording.run()?;
+    // The client sees the status that the server's would have been, as a shell gives it.
+    let signalled = || 128 + status.signal().unwrap_or_default();
+    process::exit(status.code().unwrap_or_else(signalled))
+}
+
+fn service(text: &str) -> Result<Service, Infallible> {
+    let named = text.split_once('=').filter(|(name, _)| !name.contains(':'));
+    Ok(Service {
+        url: named.map_or(text, |(_, url)| url).to_owned(),
+        variable: named.map(|(name, _)| name.to_owned()),
+    })
+}

@@ -1,0 +1,179 @@
+//! Stands between a client and a server, and writes their conversation as a transcript.
+//!
+//! `docs/conformance.md` says what is recorded, and what is replaced or left out.
+
+mod describe;
+mod exchange;
+mod folder;
+mod journal;
+mod opening;
+mod output;
+mod proxy;
+mod relay;
+mod script;
+mod secrets;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::{Arc, Mutex};
+use std::{env, fmt};
+
+use self::describe::{Describer, Source};
+use self::journal::Journal;
+use self::opening::Opening;
+use self::output::Output;
+use self::proxy::Proxy;
+use self::secrets::SHORTEST;
+use crate::upstream::lock;
+use crate::{Error, Revision};
+
+/// What to record, and where.
+#[derive(Debug, Clone, Default)]
+pub struct Recording {
+    /// The transcript to write.
+    pub out: PathBuf,
+    /// Whether to replace `out` if it exists, and not take a numbered name beside it.
+    pub overwrite: bool,
+    /// The server's program.
+    pub program: OsString,
+    /// Its arguments, in which `{{work}}` and `{{upstream}}` are filled in.
+    pub args: Vec<OsString>,
+    /// The folder that the server works on. Its content is recorded, and it becomes `{{work}}`.
+    pub folder: Option<PathBuf>,
+    /// The HTTP service whose exchanges are recorded.
+    pub upstream: Option<Service>,
+    /// Variables that the server gets now and on replay.
+    pub env: Vec<(String, String)>,
+    /// The same, for those whose values are secret whatever their names.
+    pub secret_env: Vec<(String, String)>,
+    /// The revisions to replay on. If empty, those that the conversation is known to suit.
+    pub revisions: Vec<Revision>,
+}
+
+/// An HTTP service that a server calls.
+#[derive(Debug, Clone)]
+pub struct Service {
+    /// Its real base URL.
+    pub url: String,
+    /// The variable from which the server reads the base URL, if it does.
+    pub variable: Option<String>,
+}
+
+impl Recording {
+    /// Serves this process's client until the server ends, and gives the server's exit status.
+    ///
+    /// It takes over standard input and output, and the signals that end a process, for good.
+    pub fn run(&self) -> Result<ExitStatus, Error> {
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|cause| Error::new(format!("cannot start the recorder: {cause}")))?
+            .block_on(self.record())
+    }
+
+    async fn record(&self) -> Result<ExitStatus, Error> {
+        let is_short = |(_, value): &&(String, String)| value.trim().len() < SHORTEST;
+        if let Some((name, _)) = self.secret_env.iter().find(is_short) {
+            let reason =
+                format!("the secret {name} is under {SHORTEST} bytes, too short to redact");
+            return Err(Error::new(reason));
+        }
+        let proxy = match &self.upstream {
+            Some(service) => Some(Proxy::bind(&service.url).await?),
+            None => None,
+        };
+        let mut describer = self.describer(proxy.as_ref());
+        let mut output = Output::new(&self.out, self.overwrite)?;
+        let mut server = Command::new(&self.program);
+        server.args(self.args.iter().map(|arg| self.fill(arg, proxy.as_ref())));
+
+        let variable = self.upstream.as_ref().and_then(|s| s.variable.clone());
+        let base = variable.zip(proxy.as_ref().map(Proxy::base));
+        for (name, value) in self.env.iter().chain(&self.secret_env).chain(&base) {
+            server.env(name, value);
+            output.add_variable(name, &describer.text(value, Source::Given));
+        }
+        self.add_folder(&mut output, &mut describer)?;
+
+        let opening = Opening::new(self.revisions.clone());
+        let journal = Arc::new(Mutex::new(Journal::new(output, describer, opening)));
+        if let Some(proxy) = proxy {
+            tokio::spawn(proxy.serve(Arc::clone(&journal)));
+        }
+        let status = (relay::run(server, &journal).await)
+            .map_err(|cause| Error::io("start", &self.program, cause))?;
+        lock(&journal).close(status.success())?;
+        Ok(status)
+    }
+
+    fn describer(&self, proxy: Option<&Proxy>) -> Describer {
+        let mut describer = Describer::default();
+        let secrets = &mut describer.secrets;
+        for (name, value) in env::vars_os() {
+            secrets.learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        for (name, value) in &self.env {
+            secrets.learn_variable(name, value);
+        }
+        for (_, value) in &self.secret_env {
+            secrets.add(value);
+        }
+        let args = Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy()));
+        args.iter().for_each(|arg| secrets.learn_text(arg));
+        for pair in args.windows(2).filter(|pair| pair[0].starts_with("--")) {
+            secrets.learn_named(&pair[0], &pair[1]);
+        }
+
+        if let Some(proxy) = proxy {
+            describer.add_place("upstream", proxy.origin());
+        }
+        for (name, folder) in [("work", self.folder.clone()), ("home", env::home_dir())] {
+            if let Some(folder) = folder {
+                describer.add_folder(name, &folder);
+            }
+        }
+        describer
+    }
+
+    fn fill(&self, arg: &OsString, proxy: Option<&Proxy>) -> OsString {
+        let Some(mut text) = arg.to_str().map(str::to_owned) else {
+            return arg.clone();
+        };
+        if let Some(folder) = &self.folder {
+            text = text.replace("{{work}}", &folder.to_string_lossy());
+        }
+        if let Some(proxy) = proxy {
+            text = text.replace("{{upstream}}", proxy.origin());
+        }
+        text.into()
+    }
+
+    fn add_folder(&self, output: &mut Output, describer: &mut Describer) -> Result<(), Error> {
+        let Some(folder) = &self.folder else {
+            if let Some(arg) = self.args.iter().find(|arg| Path::new(arg).is_dir()) {
+                warn(format!(
+                    "if the server works on {0}, add `--folder {0}` so that a replay has a copy",
+                    arg.display()
+                ));
+            }
+            return Ok(());
+        };
+        let resolve = |path: &Path| (path.canonicalize()).map_err(|e| Error::io("find", path, e));
+        if resolve(output.folder())?.starts_with(resolve(folder)?) {
+            return Err(Error::new(format!(
+                "write the transcript outside {}, where the server will not see it",
+                folder.display()
+            )));
+        }
+        output.add_preamble("\n# On replay, give the server {{work}} where it had its folder.\n");
+        output.add_preamble(&folder::set_up(folder, &self.out, describer)?);
+        Ok(())
+    }
+}
+
+/// Standard output is the client's, and it may have closed standard error.
+fn warn(message: impl fmt::Display) {
+    let _ = writeln!(io::stderr(), "grove-conformance: {message}");
+}

@@ -1,0 +1,160 @@
+//! The transcript's file, which is whole after every write.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::warn;
+use crate::case::print;
+use crate::{Error, Revision};
+
+const UNFINISHED: &str = "transcript 1\nunfinished\n";
+const FINISHED: &str = "transcript 1\n";
+
+/// The file is made only once there is something to replay, since some clients start a server
+/// just to probe it.
+pub(super) struct Output {
+    path: PathBuf,
+    overwrite: bool,
+    /// The settings and set-up that are known from the start.
+    preamble: String,
+    /// The entries that wait for the file.
+    held: String,
+    file: Option<File>,
+    fault: Option<Error>,
+}
+
+impl Output {
+    pub(super) fn new(path: &Path, overwrite: bool) -> Result<Self, Error> {
+        let probe = match path.is_dir() {
+            true => Err(io::ErrorKind::IsADirectory.into()),
+            false => {
+                fs::create_dir_all(parent(path)).and_then(|()| tempfile::tempfile_in(parent(path)))
+            }
+        };
+        probe.map_err(|cause| Error::io("write", path, cause))?;
+        Ok(Self {
+            path: path.to_owned(),
+            overwrite,
+            preamble: String::new(),
+            held: String::new(),
+            file: None,
+            fault: None,
+        })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        parent(&self.path)
+    }
+
+    pub(super) fn add_preamble(&mut self, lines: &str) {
+        self.preamble += lines;
+    }
+
+    pub(super) fn add_variable(&mut self, name: &str, pattern: &str) {
+        self.preamble += &format!("env {} {}\n", print::word(name), print::word(pattern));
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.file.is_some() || self.fault.is_some()
+    }
+
+    /// Makes the file, with the `settings` that the handshake showed.
+    pub(super) fn open(&mut self, revisions: &[Revision], settings: &str) {
+        match self.create() {
+            Ok(file) => self.file = Some(file),
+            Err(cause) => return self.fail(Error::io("write", &self.path, cause)),
+        }
+        let [preamble, held] = [&mut self.preamble, &mut self.held].map(std::mem::take);
+        let revisions = revisions_entry(revisions);
+        self.write(&[UNFINISHED, &revisions, settings, &preamble, &held].concat());
+    }
+
+    pub(super) fn write(&mut self, entries: &str) {
+        if let Some(file) = &mut self.file {
+            if let Err(cause) = file.write_all(entries.as_bytes()) {
+                self.fail(Error::io("write", &self.path, cause));
+            }
+        } else if self.fault.is_none() {
+            self.held += entries;
+        }
+    }
+
+    /// Stops writing. The conversation goes on.
+    pub(super) fn fail(&mut self, fault: Error) {
+        warn(format!("the recording stops here: {fault}"));
+        self.file = None;
+        self.fault.get_or_insert(fault);
+    }
+
+    /// Closes the file. Given the `revisions` of a whole conversation, marks it as finished.
+    pub(super) fn close(&mut self, revisions: Option<&[Revision]>) -> Result<(), Error> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault);
+        }
+        match (self.file.take(), revisions) {
+            (None, _) => warn("nothing was recorded: the client got no further than the handshake"),
+            (Some(_), None) => {}
+            (Some(_), Some(revisions)) => {
+                (self.finish(revisions)).map_err(|cause| Error::io("finish", &self.path, cause))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Clients start their servers again unasked, which must not cost an earlier recording.
+    fn create(&mut self) -> io::Result<File> {
+        if self.overwrite {
+            return File::create(&self.path);
+        }
+        let (wanted, mut number) = (self.path.clone(), 1);
+        loop {
+            match File::create_new(&self.path) {
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                created if number == 1 => return created,
+                created => {
+                    let (wanted, used) = (wanted.display(), self.path.display());
+                    warn(format!("{wanted} exists, so this recording is {used}"));
+                    return created;
+                }
+            }
+            let mut name = wanted.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("-{number}"));
+            self.path = wanted.with_file_name(name);
+            (self.path).add_extension(wanted.extension().unwrap_or_default());
+        }
+    }
+
+    /// Replaces the file in one step, with new first lines.
+    fn finish(&self, revisions: &[Revision]) -> io::Result<()> {
+        let path = self.path.canonicalize()?;
+        let about = path.metadata()?;
+        if !about.is_file() {
+            return Ok(());
+        }
+        let text = fs::read_to_string(&path)?;
+        let (_, rest) = (text.strip_prefix(UNFINISHED))
+            .and_then(|rest| rest.split_once('\n'))
+            .ok_or_else(|| io::Error::other("another program has changed it"))?;
+        let mut file = NamedTempFile::new_in(parent(&path))?;
+        for part in [FINISHED, &revisions_entry(revisions), rest] {
+            file.write_all(part.as_bytes())?;
+        }
+        file.as_file().set_permissions(about.permissions())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    }
+}
+
+fn revisions_entry(revisions: &[Revision]) -> String {
+    let dates = Vec::from_iter(revisions.iter().map(Revision::to_string));
+    format!("revisions {}\n", dates.join(" "))
+}
+
+fn parent(path: &Path) -> &Path {
+    let named = path.parent().filter(|parent| *parent != Path::new(""));
+    named.unwrap_or(Path::new("."))
+}

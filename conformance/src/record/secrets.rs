@@ -1,0 +1,157 @@
+//! Finds credentials: by their shape, by the name that they stand under, or because they are known.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+/// Replacing anything shorter would garble ordinary text.
+pub(super) const SHORTEST: usize = 4;
+
+/// A secret this long is found even inside a longer word.
+const DISTINCTIVE: usize = 8;
+
+const NAME: &str = "(?i-u:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie\
+    |(?:api|access|auth|private|secret)[-_]?key)";
+
+/// Each is matched from the start of a word. Where there is a group, it alone is the secret.
+const SHAPES: [&str; 12] = [
+    r"(?:gh[pousr]|github_pat|npm|lin_api|lin_oauth|hf)_[A-Za-z0-9_]{30,}",
+    r"(?:glpat|xox[abprs]|sk-ant|sk-proj|sk-svcacct)-[A-Za-z0-9_-]{20,}",
+    r"sk-[A-Za-z0-9]{32,}",
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{20,}",
+    r"A[KS]IA[A-Z0-9]{16}",
+    r"AIza[A-Za-z0-9_-]{35}",
+    r"ATATT3[A-Za-z0-9_=-]{30,}",
+    r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
+    r"Bearer ([A-Za-z0-9._~+/-]{20,}=*)",
+    r"Authorization: Basic ([A-Za-z0-9+/]+=*)",
+    r#"[a-z]+://[^\s/:@"]*:([^\s/@"]+)@"#,
+    r"BEGIN [A-Z ]*PRIVATE KEY-----(?:\s|\\[nr])*((?:[A-Za-z0-9+/=]|\s|\\[nr])*[A-Za-z0-9+/=])",
+];
+
+static SHAPED: LazyLock<Regex> =
+    LazyLock::new(|| compile(&format!(r"(?:(?-u:\b)|\\n)(?:{})", shapes())));
+
+/// `"name": "value"` in JSON text, and `name=value` in a query or a file of variables.
+static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
+    let quoted = r#""\s*:\s*"((?:[^"\\]|\\.)+)""#;
+    let bare = r#"=["']?([^\s"'&\\]+)"#;
+    compile(&format!("([A-Za-z0-9_-]*{NAME})(?:{quoted}|{bare})"))
+});
+
+/// The credentials that have been met so far.
+#[derive(Default)]
+pub(super) struct Secrets {
+    known: HashSet<String>,
+    /// Finds any of them. It is built again after one is added.
+    finder: Option<Regex>,
+}
+
+impl Secrets {
+    pub(super) fn add(&mut self, secret: &str) {
+        let secret = secret.trim();
+        let schemes = ["Bearer ", "Basic ", "token "];
+        let bare = schemes.iter().find_map(|s| secret.strip_prefix(s));
+        let secret = bare.unwrap_or(secret);
+        if secret.len() < SHORTEST || self.known.contains(secret) {
+            return;
+        }
+        let quoted = Value::from(secret).to_string();
+        self.known.extend([
+            secret.to_owned(),
+            quoted[1..quoted.len() - 1].to_owned(),
+            form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
+        ]);
+        self.finder = None;
+    }
+
+    /// Adds the value of an environment variable, if its name suggests a credential.
+    pub(super) fn learn_variable(&mut self, name: &str, value: &str) {
+        let is_key = name.ends_with("_KEY") || name.ends_with("_PAT");
+        if (is_key || names_a_secret(name)) && value.len() >= DISTINCTIVE {
+            self.add(value);
+        }
+    }
+
+    /// Adds the value of a member, header or parameter, if its name suggests a credential.
+    pub(super) fn learn_named(&mut self, name: &str, value: &str) {
+        if names_a_secret(name) {
+            self.add(value);
+        }
+    }
+
+    pub(super) fn learn(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.learn_text(text),
+            Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
+            Value::Object(members) => {
+                for (name, value) in members {
+                    self.learn_named(name, value.as_str().unwrap_or_default());
+                    self.learn_text(name);
+                    self.learn(value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn learn_text(&mut self, text: &str) {
+        for groups in SHAPED.captures_iter(text) {
+            let innermost = groups.iter().flatten().last();
+            self.add(innermost.map_or("", |group| group.as_str()));
+        }
+        for groups in ASSIGNED.captures_iter(text) {
+            // Code assigns short words, as in `token=None`. Files of variables use capitals.
+            let is_variable = !groups[1].contains(char::is_lowercase);
+            let bare = groups
+                .get(3)
+                .filter(|v| is_variable || v.len() >= DISTINCTIVE);
+            let value = groups.get(2).or(bare);
+            self.learn_named(&groups[1], value.map_or("", |group| group.as_str()));
+        }
+    }
+
+    /// Where the known secrets stand in `text`, in order.
+    pub(super) fn find(&mut self, text: &str) -> Vec<Range<usize>> {
+        if self.known.is_empty() {
+            return Vec::new();
+        }
+        let finder = self.finder.get_or_insert_with(|| {
+            let mut known = Vec::from_iter(&self.known);
+            // A secret that begins with another has to go first, or its remainder would show.
+            known.sort_by_key(|secret| Reverse(secret.len()));
+            let literals = known.into_iter().map(|secret| regex::escape(secret));
+            compile(&Vec::from_iter(literals).join("|"))
+        });
+        let stands_alone = |at: &Range<usize>| {
+            !text[..at.start].ends_with(char::is_alphanumeric)
+                && !text[at.end..].starts_with(char::is_alphanumeric)
+        };
+        (finder.find_iter(text).map(|found| found.range()))
+            .filter(|at| at.len() >= DISTINCTIVE || stands_alone(at))
+            .collect()
+    }
+}
+
+fn names_a_secret(name: &str) -> bool {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{NAME}$")));
+    static CURSOR: LazyLock<Regex> =
+        LazyLock::new(|| compile("(?i)(?:page|next|continuation|progress)[-_]?token$"));
+    SECRET.is_match(name) && !CURSOR.is_match(name)
+}
+
+fn shapes() -> String {
+    SHAPES.map(|shape| format!("({shape})")).join("|")
+}
+
+/// For expressions that are constant, or made of escaped text.
+pub(super) fn compile(expression: &str) -> Regex {
+    regex::RegexBuilder::new(expression)
+        .size_limit(usize::MAX)
+        .build()
+        .expect("the expression is valid")
+}
