@@ -72,7 +72,7 @@ impl Edits {
     }
 }
 
-fn overwrite(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn overwrite(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(text.as_bytes())?;

@@ -24,11 +24,14 @@ const VERSION: &str = "1";
 const EXTENSION: &str = "transcript";
 
 /// One transcript. Its strings still hold their placeholders.
+#[derive(Default)]
 pub(crate) struct Case {
     pub(crate) path: PathBuf,
     pub(crate) source: String,
     pub(crate) settings: Settings,
     pub(crate) steps: Vec<Step>,
+    /// The files and folders that it includes or copies.
+    pub(crate) fixtures: Vec<PathBuf>,
 }
 
 /// What holds for a whole case.
@@ -138,25 +141,37 @@ pub(crate) fn find(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let (mut found, mut folders) = (Vec::new(), vec![path.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        let unreadable = |cause| Error::io("read", &folder, cause);
-        for entry in folder.read_dir().map_err(unreadable)? {
-            let entry = entry.map_err(unreadable)?;
-            let path = entry.path();
-            if entry.file_type().map_err(unreadable)?.is_dir() {
-                folders.push(path);
-            } else if (path.extension()).is_some_and(|end| end.eq_ignore_ascii_case(EXTENSION)) {
-                found.push(path);
-            }
-        }
-    }
+    let mut found = files_below(path)?;
+    found.retain(|file| (file.extension()).is_some_and(|end| end.eq_ignore_ascii_case(EXTENSION)));
     if found.is_empty() {
         let folder = path.display();
         return Err(Error::new(format!("{folder} holds no .{EXTENSION} file")));
     }
+    Ok(found)
+}
+
+/// Every file at any depth below `folder`, in order.
+pub(crate) fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let (mut found, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        let unreadable = |cause| Error::io("read", &folder, cause);
+        for entry in folder.read_dir().map_err(unreadable)? {
+            let entry = entry.map_err(unreadable)?;
+            match entry.file_type().map_err(unreadable)?.is_dir() {
+                true => folders.push(entry.path()),
+                false => found.push(entry.path()),
+            }
+        }
+    }
     found.sort();
     Ok(found)
+}
+
+impl Message {
+    /// The tool that this calls, if it is a call.
+    pub(crate) fn tool(&self) -> Option<&str> {
+        (self.params["name"].as_str()).filter(|_| self.method == "tools/call")
+    }
 }
 
 impl Action {

@@ -13,22 +13,33 @@
 //! [`Replay`] has the options. This crate speaks raw JSON and shares no code with any MCP library,
 //! so that it cannot share their mistakes.
 
+mod audit;
 mod bless;
 mod case;
+pub mod check;
+mod coverage;
 mod error;
+mod finding;
+mod junit;
 mod link;
 mod pattern;
 mod player;
 mod process;
+pub mod record;
 mod replay;
 mod reply;
 mod report;
 mod revision;
 mod scratch;
 mod session;
+mod surface;
 mod upstream;
+mod validation;
 
 pub use crate::error::Error;
+pub use crate::finding::{Finding, FindingKind};
+pub use crate::junit::junit;
 pub use crate::replay::{Replay, assert_replays};
 pub use crate::report::{Failure, Outcome, Report};
 pub use crate::revision::Revision;
+pub use crate::surface::LOCK_FILE;

@@ -3,6 +3,7 @@
 mod command;
 mod deadline;
 mod judge;
+mod survey;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 use self::deadline::Deadline;
 use self::judge::Mismatch;
+use crate::audit::{Audit, Call, Ending, Exception};
 use crate::bless::Edits;
 use crate::case::{Action, Case, Message, Step};
 use crate::error::Stop;
@@ -21,7 +23,9 @@ use crate::pattern::Bindings;
 use crate::reply::Reply;
 use crate::scratch::Scratch;
 use crate::session::{HANDSHAKE, Question, Session};
+use crate::surface::Tools;
 use crate::upstream::{Upstream, lock};
+use crate::validation::Schemas;
 use crate::{Error, Failure, Replay, Revision};
 
 /// How often a wait looks at things other than the server's messages.
@@ -30,40 +34,40 @@ const TICK: Duration = Duration::from_millis(5);
 /// How long a server has to exit by itself once its client has gone.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// What every case of a run is held to, besides its own entries.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'a> {
+    pub(crate) replay: &'a Replay,
+    pub(crate) exceptions: &'a [Exception],
+    pub(crate) schemas: Option<&'a Schemas>,
+}
+
+/// The tools that a case called, and how each call ended.
+pub(crate) type Calls = HashSet<(String, Ending)>;
+
 /// Gives the first failure. With `edits`, a mismatch that can be blessed is noted there instead.
 pub(crate) fn play(
-    replay: &Replay,
+    rules: Rules<'_>,
     case: &Case,
     revision: Revision,
     edits: Option<&mut Edits>,
-) -> Result<Option<Failure>, Error> {
-    let (scratch, bindings) = (Scratch::new()?, Arc::default());
-    scratch.bind(&mut lock(&bindings));
-    let mut player = Player {
-        replay,
-        case,
-        revision,
-        edits,
-        session: None,
-        polls: HashSet::new(),
-        questions: HashMap::new(),
-        stderr: String::new(),
-        upstream: Rc::new(Upstream::start(&bindings)?),
-        bindings,
-        scratch,
-    };
-    match player.play() {
-        Ok(()) => Ok(None),
-        Err((_, Stop::Error(error))) => Err(error),
-        Err((step, Stop::Failed(reason))) => {
-            player.stop_server();
-            let stderr = player.stderr;
-            Ok(Some(Failure {
-                step,
-                reason,
-                stderr,
-            }))
-        }
+) -> Result<(Option<Failure>, Calls), Error> {
+    let mut player = Player::new(rules, case, revision, edits)?;
+    let stopped = player.play().err();
+    let failure = stopped.map(|(step, stop)| player.failure(step, stop));
+    Ok((failure.transpose()?, player.calls))
+}
+
+/// Reads the server's surface, in a scratch folder with no set-up.
+pub(crate) fn survey(
+    rules: Rules<'_>,
+    revision: Revision,
+) -> Result<Result<Tools, Failure>, Error> {
+    let case = Case::default();
+    let mut player = Player::new(rules, &case, revision, None)?;
+    match player.survey() {
+        Ok(tools) => Ok(Ok(tools)),
+        Err(stop) => (player.failure("cannot read the surface".into(), stop)).map(Err),
     }
 }
 
@@ -73,7 +77,14 @@ struct Player<'a> {
     case: &'a Case,
     revision: Revision,
     edits: Option<&'a mut Edits>,
+    schemas: Option<&'a Schemas>,
     session: Option<Session<'a>>,
+    audit: Option<Audit<'a>>,
+    /// What the running server offers, once the audit has had to ask.
+    listed: Option<Tools>,
+    /// The tool that each request in flight calls, by label.
+    called: HashMap<&'a str, String>,
+    calls: Calls,
     /// The labels of the requests that are repeated until their reply matches.
     polls: HashSet<&'a str>,
     questions: HashMap<&'a str, Question>,
@@ -84,16 +95,58 @@ struct Player<'a> {
 }
 
 impl<'a> Player<'a> {
+    fn new(
+        rules: Rules<'a>,
+        case: &'a Case,
+        revision: Revision,
+        edits: Option<&'a mut Edits>,
+    ) -> Result<Self, Error> {
+        let (scratch, bindings) = (Scratch::new()?, Arc::default());
+        scratch.bind(&mut lock(&bindings));
+        Ok(Self {
+            replay: rules.replay,
+            case,
+            revision,
+            edits,
+            schemas: rules.schemas,
+            session: None,
+            audit: (rules.replay.audit).then(|| Audit::new(rules.exceptions)),
+            listed: None,
+            called: HashMap::new(),
+            calls: Calls::new(),
+            polls: HashSet::new(),
+            questions: HashMap::new(),
+            stderr: String::new(),
+            upstream: Rc::new(Upstream::start(&bindings)?),
+            bindings,
+            scratch,
+        })
+    }
+
     fn play(&mut self) -> Result<(), (String, Stop)> {
         for round in self.case.rounds() {
+            let place = |step: &Step| format!("{}: {}", step.at, step.title);
             self.upstream.expect(round);
             for (index, step) in round.iter().enumerate() {
-                let place = || format!("{}: {}", step.at, step.title);
-                self.step(round, index).map_err(|stop| (place(), stop))?;
+                let done = self.step(round, index);
+                done.map_err(|stop| (place(step), self.with_effects(stop)))?;
             }
+            (self.audit_round()).map_err(|stop| (place(&round[0]), stop))?;
         }
         let place = format!("{}: after the last step", self.case.path.display());
         self.close().map_err(|stop| (place, stop))
+    }
+
+    fn failure(&mut self, step: String, stop: Stop) -> Result<Failure, Error> {
+        self.stop_server();
+        match stop {
+            Stop::Error(error) => Err(error),
+            Stop::Failed(reason) => Ok(Failure {
+                step,
+                reason,
+                stderr: self.stderr.clone(),
+            }),
+        }
     }
 
     fn step(&mut self, round: &'a [Step], index: usize) -> Result<(), Stop> {
@@ -101,10 +154,16 @@ impl<'a> Player<'a> {
         let label = step.label.as_str();
         match &step.action {
             Action::Setup(setup) => {
+                self.audit_with(Audit::pause);
                 let done = self.scratch.set_up(setup, &lock(&self.bindings));
                 done.map_err(|cause| step.at.error(format!("the set-up failed: {cause}")))?;
+                self.audit_with(Audit::resume);
             }
-            Action::Run { words, poll } => self.run(step, words, *poll, round.get(index + 1))?,
+            Action::Run { words, poll } => {
+                self.audit_with(Audit::pause);
+                self.run(step, words, *poll, round.get(index + 1))?;
+                self.audit_with(Audit::resume);
+            }
             // Compared by the `run` before it.
             Action::Prints(_) => {}
             Action::Restart => {
@@ -114,6 +173,13 @@ impl<'a> Player<'a> {
             Action::Request { message, poll } => {
                 self.polls.extend(poll.then_some(label));
                 let message = self.fill_message(message);
+                // What a server does on starting is no call's doing.
+                self.session()?;
+                self.called.remove(label);
+                if let Some(call) = Call::new(&message, *poll) {
+                    self.called.insert(label, call.tool.clone());
+                    self.audit_with(|audit, scratch| audit.begin(label, call, scratch));
+                }
                 self.session()?.request(label, message);
             }
             Action::Reply(expected) => self.await_reply(step, expected.as_ref())?,
@@ -139,12 +205,16 @@ impl<'a> Player<'a> {
                     .as_ref()
                     .map(|v| self.fill(v))
                     .map_err(|v| self.fill(v));
+                if answer.as_ref().is_ok_and(|with| with["action"] == "accept") {
+                    self.audit_with(|audit, _| audit.note_approval());
+                }
                 if let Some(question) = self.questions.remove(label) {
                     self.session()?.answer(question, answer)?;
                 }
             }
             Action::Send(text) => {
                 let text = lock(&self.bindings).fill_text(text);
+                self.audit_with(|audit, _| audit.note_raw_line());
                 self.session()?.send_raw(text);
             }
             Action::Receive(expected) => {
@@ -176,6 +246,11 @@ impl<'a> Player<'a> {
         let mut deadline = self.deadline();
         loop {
             let outcome = self.wait("the reply", |s, _| s.inbox.take_reply(label))?;
+            if let Some(tool) = self.called.get(label) {
+                let ending = Ending::of(&outcome);
+                self.calls.insert((tool.clone(), ending));
+                self.audit_with(|audit, _| audit.end(label, ending));
+            }
             let actual = Reply::new(outcome, self.revision, expected);
             let verdict = judge::reply(&mut lock(&self.bindings), label, expected, &actual);
             match verdict {
@@ -239,13 +314,16 @@ impl<'a> Player<'a> {
         }
         let link = Stdio::start(&mut self.server_command()?)
             .map_err(|cause| Error::io("start", &self.replay.program, cause))?;
-        self.session = Some(Session::new(Box::new(link), self.case, self.revision));
+        let mut session = Session::new(Box::new(link), self.case, self.revision);
+        session.validation = self.schemas.map(|schemas| schemas.follow(self.revision));
+        (self.session, self.listed) = (Some(session), None);
         if !self.case.settings.manual_handshake {
             self.session()?.begin_handshake();
             let reply = self.wait("the handshake's reply", |s, _| {
                 s.inbox.take_reply(HANDSHAKE)
             })?;
             self.session()?.end_handshake(reply)?;
+            self.upstream.take_mutations();
         }
         self.session()
     }

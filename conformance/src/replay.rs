@@ -6,9 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use crate::audit::Exception;
 use crate::bless::{self, Edits};
 use crate::case::{self, Case};
-use crate::{Error, Outcome, Report, Revision, player};
+use crate::player::{self, Calls, Rules};
+use crate::surface::{Lock, Tools};
+use crate::validation::Schemas;
+use crate::{Error, Failure, Finding, Outcome, Report, Revision, coverage};
 
 /// Replays every transcript under `path` against the server `program`.
 ///
@@ -38,8 +42,14 @@ pub struct Replay {
     pub(crate) env: Vec<(String, String)>,
     pub(crate) timeout: Duration,
     pub(crate) interrupt: Arc<AtomicBool>,
+    pub(crate) audit: bool,
+    pub(crate) surface_args: Option<Vec<OsString>>,
     revisions: Vec<Revision>,
     bless: bool,
+    lock: Option<PathBuf>,
+    accepted: Vec<String>,
+    coverage: bool,
+    schemas: Option<PathBuf>,
 }
 
 impl Replay {
@@ -53,6 +63,12 @@ impl Replay {
             interrupt: Arc::default(),
             revisions: Vec::new(),
             bless: false,
+            audit: true,
+            surface_args: None,
+            lock: None,
+            accepted: Vec::new(),
+            coverage: false,
+            schemas: None,
         }
     }
 
@@ -88,6 +104,44 @@ impl Replay {
         self
     }
 
+    /// Whether a call that only reads, or is refused, has to change nothing. By default it does.
+    pub fn audit(mut self, audit: bool) -> Self {
+        self.audit = audit;
+        self
+    }
+
+    /// The surface lock, which blessing makes if need be. By default, the nearest
+    /// [`LOCK_FILE`](crate::LOCK_FILE) at or above the first path, if there is one.
+    pub fn lock(mut self, file: impl Into<PathBuf>) -> Self {
+        self.lock = Some(file.into());
+        self
+    }
+
+    /// The tools and audit exceptions, by name, that blessing may make less safe.
+    pub fn accept(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.accepted.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// The arguments with which the program prints its surface. By default a server that publishes
+    /// tiers is given its own arguments and `tools --json`, and any other is asked for its list.
+    pub fn surface_args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.surface_args = Some(args.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Whether each tool needs its cases, and each file among the transcripts a case that uses it.
+    pub fn coverage(mut self, coverage: bool) -> Self {
+        self.coverage = coverage;
+        self
+    }
+
+    /// Validates all that the server sends against its revision's schema, `DATE.json` in `folder`.
+    pub fn schemas(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.schemas = Some(folder.into());
+        self
+    }
+
     /// Once `flag` is true, the server is stopped and the run ends with an error. For a signal
     /// handler, since the server has its own process group and gets no Ctrl-C.
     pub fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
@@ -100,41 +154,112 @@ impl Replay {
         if self.bless {
             bless::refuse_under_ci()?;
         }
+        let paths = Vec::from_iter(paths.into_iter().map(|path| path.as_ref().to_owned()));
         let mut cases = Vec::new();
-        for path in paths {
-            for file in case::find(path.as_ref())? {
+        for path in &paths {
+            for file in case::find(path)? {
                 cases.push(Case::load(&file)?);
             }
         }
-        let mut outcomes = Vec::new();
-        for case in cases {
-            outcomes.extend(self.run_case(case)?);
+        let lock = self.lock.clone().or_else(|| Lock::find(paths.first()?));
+        let mut lock = lock.map(Lock::load).transpose()?;
+        let spoken = Vec::from_iter(cases.iter().flat_map(|case| self.revisions_of(case)));
+        let schemas = (self.schemas.as_ref()).map(|at| Schemas::load(at, spoken.iter().copied()));
+        let schemas = schemas.transpose()?;
+        let mut rules = Rules {
+            replay: self,
+            exceptions: &[Exception::audit_log()],
+            schemas: schemas.as_ref(),
+        };
+
+        let (mut outcomes, mut findings, mut surface) = (Vec::new(), Vec::new(), None);
+        if lock.is_some() || self.coverage {
+            // The legacy era lists tools in full, and most servers speak it.
+            let legacy = spoken.iter().filter(|each| !each.is_modern()).max();
+            let revision = legacy.copied().unwrap_or(Revision::MODERN);
+            match player::survey(rules, revision)? {
+                Ok(tools) => surface = Some(tools),
+                Err(failure) => outcomes.push(self.unsurveyed(revision, failure)),
+            }
         }
-        Ok(Report { outcomes })
+        if let Some(tools) = &surface {
+            findings = self.hold_to_lock(lock.as_mut(), tools)?;
+        }
+        if self.coverage {
+            let others = (self.args.iter().map(Path::new)).filter(|arg| arg.is_file());
+            let others = others.chain([&*self.program]);
+            let others = others.chain(lock.as_ref().map(|lock| &*lock.path));
+            let folders = paths.iter().filter(|path| path.is_dir());
+            findings.extend(coverage::orphans(folders, &cases, others)?);
+        }
+
+        let declared = lock.as_ref().map(|lock| &lock.exceptions[..]);
+        rules.exceptions = declared.unwrap_or(rules.exceptions);
+        for case in cases {
+            outcomes.extend(self.run_case(rules, case)?);
+        }
+        // A case that stopped early says nothing about the calls that it did not reach.
+        if let Some(tools) = surface.filter(|_| self.coverage)
+            && outcomes.iter().all(|outcome| outcome.failure.is_none())
+        {
+            findings.extend(coverage::gaps(&tools, &outcomes));
+        }
+        let exceptions = declared.into_iter().flatten().map(ToString::to_string);
+        Ok(Report {
+            outcomes,
+            findings,
+            exceptions: exceptions.collect(),
+        })
     }
 
-    fn run_case(&self, mut case: Case) -> Result<Vec<Outcome>, Error> {
-        let revisions = match (&case.settings.revisions[..], &self.revisions[..]) {
+    fn hold_to_lock(&self, lock: Option<&mut Lock>, tools: &Tools) -> Result<Vec<Finding>, Error> {
+        match lock {
+            Some(lock) if self.bless => lock.bless(tools, &self.accepted),
+            Some(lock) => Ok(lock.compare(tools)),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// A server that cannot show its surface fails as a case would.
+    fn unsurveyed(&self, revision: Revision, failure: Failure) -> Outcome {
+        Outcome {
+            path: self.program.clone(),
+            revision,
+            duration: Duration::ZERO,
+            blessed: false,
+            failure: Some(failure),
+            calls: Calls::new(),
+        }
+    }
+
+    fn revisions_of(&self, case: &Case) -> Vec<Revision> {
+        match (&case.settings.revisions[..], &self.revisions[..]) {
             ([], []) => vec![Revision::LEGACY, Revision::MODERN],
             ([], chosen) | (chosen, _) => chosen.to_vec(),
-        };
+        }
+    }
+
+    fn run_case(&self, rules: Rules<'_>, mut case: Case) -> Result<Vec<Outcome>, Error> {
+        let revisions = self.revisions_of(&case);
         let mut blessed = false;
         if self.bless {
             let mut edits = Edits::default();
             // Whatever stops this pass also stops the ones below, which report it.
-            player::play(self, &case, revisions[0], Some(&mut edits))?;
+            player::play(rules, &case, revisions[0], Some(&mut edits))?;
             if let Some(revised) = edits.save(&case)? {
                 (case, blessed) = (revised, true);
             }
         }
         let outcomes = revisions.into_iter().map(|revision| {
             let start = Instant::now();
+            let (failure, calls) = player::play(rules, &case, revision, None)?;
             Ok(Outcome {
-                failure: player::play(self, &case, revision, None)?,
-                duration: start.elapsed(),
                 path: case.path.clone(),
                 revision,
+                duration: start.elapsed(),
                 blessed,
+                failure,
+                calls,
             })
         });
         outcomes.collect()

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use crate::Revision;
+use crate::player::Calls;
+use crate::{Finding, Revision};
 
 const MAX_PATHS: usize = 5;
 const MAX_DIFF_LINES: usize = 200;
@@ -18,6 +19,10 @@ const MAX_LINE_CHARS: usize = 400;
 pub struct Report {
     /// One for each case and revision, in order.
     pub outcomes: Vec<Outcome>,
+    /// Departures from the surface lock, and gaps in coverage.
+    pub findings: Vec<Finding>,
+    /// The exceptions to the effect audit that the lock declares, each as a sentence.
+    pub exceptions: Vec<String>,
 }
 
 /// What became of one case on one revision.
@@ -34,6 +39,7 @@ pub struct Outcome {
     pub blessed: bool,
     /// The first thing that went wrong.
     pub failure: Option<Failure>,
+    pub(crate) calls: Calls,
 }
 
 /// Where and how a server left its transcript.
@@ -49,9 +55,14 @@ pub struct Failure {
 }
 
 impl Report {
-    /// Whether every case matched.
+    /// Whether every case matched, and no finding is open.
     pub fn passed(&self) -> bool {
-        self.failures() == 0
+        self.failures() == 0 && self.open_findings().next().is_none()
+    }
+
+    /// The findings that fail the run.
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.blessed)
     }
 
     /// The number of outcomes that are failures.
@@ -81,12 +92,20 @@ impl fmt::Display for Report {
                 }
             }
         }
-        let failed = self.failures();
-        write!(
-            f,
-            "{} passed, {failed} failed",
-            self.outcomes.len() - failed
-        )
+        for finding in &self.findings {
+            let verdict = if finding.blessed { "blessed" } else { "FAILED" };
+            writeln!(f, "{verdict} {finding}")?;
+        }
+        for exception in &self.exceptions {
+            writeln!(f, "the audit exception {exception}")?;
+        }
+        let (all, failed) = (self.outcomes.len(), self.failures());
+        write!(f, "{} passed, {failed} failed", all - failed)?;
+        match self.open_findings().count() {
+            0 => Ok(()),
+            1 => write!(f, ", 1 finding"),
+            count => write!(f, ", {count} findings"),
+        }
     }
 }
 

@@ -40,6 +40,10 @@ impl Scratch {
         create().map_err(|cause| Error::io("make a folder in", env::temp_dir(), cause))
     }
 
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub(crate) fn bind(&self, bindings: &mut Bindings) {
         bindings.set("scratch", self.root.to_string_lossy());
         for (name, folder) in [("work", "work"), ("home", "home"), ("remote", "remote.git")] {

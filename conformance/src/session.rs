@@ -16,6 +16,7 @@ use crate::Revision;
 use crate::case::{Action, Case, Message};
 use crate::link::{Event, Link};
 use crate::report::excerpt;
+use crate::validation::Validation;
 
 /// The label of the opening request. Those in a transcript start with `@`.
 pub(crate) const HANDSHAKE: &str = "handshake";
@@ -32,6 +33,7 @@ pub(crate) struct Session<'a> {
     /// The latest request under each label.
     requests: HashMap<String, Request>,
     pub(crate) inbox: Inbox,
+    pub(crate) validation: Option<Validation<'a>>,
 }
 
 struct Request {
@@ -58,6 +60,7 @@ impl<'a> Session<'a> {
             in_flight: HashMap::new(),
             requests: HashMap::new(),
             inbox: Inbox::default(),
+            validation: None,
         }
     }
 
@@ -100,6 +103,15 @@ impl<'a> Session<'a> {
         self.dispatch(label, message, Map::new());
     }
 
+    /// A request of the harness's own, which has its metadata even if the case's have none.
+    pub(crate) fn list_tools(&mut self, label: &str, mut params: Value) {
+        if self.revision.is_modern() {
+            self.add_metadata(&mut params);
+        }
+        let method = "tools/list".to_owned();
+        self.request(label, Message { method, params });
+    }
+
     /// Sends the latest request under `label` once more.
     pub(crate) fn repeat(&mut self, label: &str) {
         if let Some(request) = self.requests.remove(label) {
@@ -120,6 +132,10 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn send_raw(&mut self, text: String) {
+        if let Some(validation) = &mut self.validation {
+            let messages = text.lines().flat_map(serde_json::from_str);
+            messages.for_each(|message| validation.sent(&message));
+        }
         self.link.send(text);
     }
 
@@ -189,18 +205,9 @@ impl<'a> Session<'a> {
         let mut params = message.params.clone();
         if let Some(params) = params.as_object_mut() {
             params.extend(extra);
-            if self.adds_metadata()
-                && let Value::Object(meta) = params.entry("_meta").or_insert(json!({}))
-            {
-                for (name, value) in [
-                    ("protocolVersion", self.revision.to_string().into()),
-                    ("clientCapabilities", self.capabilities()),
-                    ("clientInfo", client_info()),
-                ] {
-                    meta.entry(format!("io.modelcontextprotocol/{name}"))
-                        .or_insert(value);
-                }
-            }
+        }
+        if self.adds_metadata() {
+            self.add_metadata(&mut params);
         }
         self.last_id += 1;
         let mut wire = envelope(message.method.clone(), params);
@@ -221,8 +228,26 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn add_metadata(&self, params: &mut Value) {
+        if let Some(params) = params.as_object_mut()
+            && let Value::Object(meta) = params.entry("_meta").or_insert(json!({}))
+        {
+            for (name, value) in [
+                ("protocolVersion", self.revision.to_string().into()),
+                ("clientCapabilities", self.capabilities()),
+                ("clientInfo", client_info()),
+            ] {
+                meta.entry(format!("io.modelcontextprotocol/{name}"))
+                    .or_insert(value);
+            }
+        }
+    }
+
     fn write(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
+        if let Some(validation) = &mut self.validation {
+            validation.sent(&message);
+        }
         self.link.send(message.to_string());
     }
 
@@ -236,6 +261,9 @@ impl<'a> Session<'a> {
             Ok(_) => return Err(fault("JSON that is no JSON-RPC message")),
             Err(cause) => return Err(fault(&format!("something that is not JSON ({cause})"))),
         };
+        if let Some(validation) = &mut self.validation {
+            validation.received(&message).map_err(|what| fault(&what))?;
+        }
         let id = message.get("id").cloned();
         match (message["method"].as_str().map(str::to_owned), id) {
             (Some(method), None) if self.case.settings.ignored.contains(&method) => Ok(()),

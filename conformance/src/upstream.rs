@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use serde_json::{Map, Value, json};
 use wiremock::http::HeaderValue;
@@ -25,6 +25,8 @@ struct State {
     repeatable: Vec<Exchange>,
     /// What was wrong with the first request that matched nothing.
     fault: Option<String>,
+    /// The method and path of each request that can change something, for the effect audit.
+    mutations: Vec<String>,
 }
 
 impl Upstream {
@@ -35,6 +37,7 @@ impl Upstream {
             awaited: VecDeque::new(),
             repeatable: Vec::new(),
             fault: None,
+            mutations: Vec::new(),
         }));
         let shared = Arc::clone(&state);
         let mock = Mock::given(matchers::any())
@@ -82,6 +85,10 @@ impl Upstream {
             .is_err()
     }
 
+    pub(crate) fn take_mutations(&self) -> Vec<String> {
+        mem::take(&mut lock(&self.state).mutations)
+    }
+
     /// Fails if an extra or different request has come.
     pub(crate) fn check(&self) -> Result<(), String> {
         lock(&self.state).fault.clone().map_or(Ok(()), Err)
@@ -90,6 +97,9 @@ impl Upstream {
 
 impl State {
     fn serve(&mut self, request: &Request) -> ResponseTemplate {
+        if !request.method.is_safe() {
+            (self.mutations).push(format!("{} {}", request.method, request.url.path()));
+        }
         self.respond(request).unwrap_or_else(|fault| {
             self.fault.get_or_insert(fault);
             ResponseTemplate::new(501).set_body_string("the transcript has no such request")
@@ -196,7 +206,7 @@ fn actual(request: &Request, like: &Exchange) -> Value {
 }
 
 /// Decodes a query or a form. A name that recurs gets an array.
-fn form(encoded: &[u8]) -> Value {
+pub(crate) fn form(encoded: &[u8]) -> Value {
     let mut fields = json!({});
     for (name, value) in form_urlencoded::parse(encoded) {
         match &mut fields[&*name] {

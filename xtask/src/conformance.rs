@@ -1,12 +1,15 @@
 //! `cargo xtask conformance`
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use grove_conformance::{Replay, Report};
+use grove_conformance::{LOCK_FILE, Replay, Report, junit};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::cargo;
 
@@ -14,9 +17,18 @@ use crate::cargo;
 pub(crate) struct Options {
     /// Only this server, by the name of its folder.
     server: Option<String>,
-    /// Rewrite expectations to what the servers do.
+    /// Rewrite expectations and surface locks to what the servers do.
     #[arg(long)]
     bless: bool,
+    /// Let --bless make this tool or audit exception less safe.
+    #[arg(long, value_name = "NAME", requires = "bless", requires = "server")]
+    accept: Vec<String>,
+    /// Validate all that the servers send against the protocol's schemas in this folder.
+    #[arg(long, value_name = "DIR")]
+    schemas: Option<PathBuf>,
+    /// Also write the reports as JUnit XML.
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -40,21 +52,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
     let mut reports = Vec::new();
     for server in &servers {
-        let replay = Replay::new(cargo::binary("debug", &server.binary)?).bless(options.bless);
-        let report = replay.run([&server.cases])?;
-        if !report.passed() || options.bless {
-            println!("{report}\n");
-        }
-        reports.push(report);
+        let report = server.replay(options)?;
+        println!("{}\n{report}\n", server.name);
+        reports.push((server.name.as_str(), report));
     }
-    println!("server        cases  replays   failed     time");
-    for (server, report) in servers.iter().zip(&reports) {
-        println!("{:<10} {}", server.name, row(report));
+    println!("server        cases  replays   failed findings     time");
+    for (name, report) in &reports {
+        println!("{name:<10} {}", row(report));
     }
-    ensure!(
-        reports.iter().all(Report::passed),
-        "a server has left its transcripts"
-    );
+    if let Some(file) = &options.junit {
+        let xml = junit(reports.iter().map(|(name, report)| (*name, report)));
+        fs::write(file, xml).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    let passed = reports.iter().all(|(_, report)| report.passed());
+    ensure!(passed, "a server does not conform");
     Ok(())
 }
 
@@ -63,7 +74,8 @@ fn row(report: &Report) -> String {
     let cases = outcomes.chunk_by(|a, b| a.path == b.path).count();
     let time: Duration = outcomes.iter().map(|outcome| outcome.duration).sum();
     let (replays, failed, seconds) = (outcomes.len(), report.failures(), time.as_secs_f32());
-    format!("{cases:>8} {replays:>8} {failed:>8} {seconds:>7.1}s")
+    let findings = report.open_findings().count();
+    format!("{cases:>8} {replays:>8} {failed:>8} {findings:>8} {seconds:>7.1}s")
 }
 
 struct Server {
@@ -71,6 +83,48 @@ struct Server {
     package: String,
     binary: String,
     cases: PathBuf,
+    /// The manifest's `[package.metadata.conformance]`, if it has one.
+    settings: Option<Value>,
+}
+
+/// How a server is started, where its bare program will not do.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Settings {
+    args: Vec<String>,
+    surface_args: Option<Vec<String>>,
+    env: BTreeMap<String, String>,
+}
+
+impl Server {
+    fn replay(&self, options: &Options) -> Result<Report> {
+        let Self { name, cases, .. } = self;
+        ensure!(cases.is_dir(), "{name} needs cases in {}", cases.display());
+        let settings = (self
+            .settings
+            .as_ref()
+            .map(Settings::deserialize)
+            .transpose())
+        .with_context(|| format!("{name} has a bad [package.metadata.conformance]"))?
+        .unwrap_or_default();
+        let mut replay = Replay::new(cargo::binary("debug", &self.binary)?)
+            .args(settings.args)
+            .lock(cases.join(LOCK_FILE))
+            .coverage(true)
+            .bless(options.bless)
+            .accept(&options.accept);
+        replay = match settings.surface_args {
+            Some(args) => replay.surface_args(args),
+            None => replay.surface_args(["tools", "--json"]),
+        };
+        for (name, value) in settings.env {
+            replay = replay.env(name, value);
+        }
+        if let Some(folder) = &options.schemas {
+            replay = replay.schemas(folder);
+        }
+        Ok(replay.run([cases])?)
+    }
 }
 
 /// Every program in `servers/`, whether or not it has cases, and any other that has.
@@ -90,6 +144,7 @@ fn servers() -> Result<Vec<Server>> {
             package: package.name,
             binary: binary.name,
             cases: from_here(&cases),
+            settings: package.metadata.get("conformance").cloned(),
         })
     };
     Ok(metadata.packages.into_iter().filter_map(server).collect())
@@ -110,6 +165,7 @@ struct Package {
     name: String,
     manifest_path: PathBuf,
     targets: Vec<Target>,
+    metadata: Value,
 }
 
 #[derive(Deserialize)]

@@ -64,6 +64,7 @@ pub(super) fn case(path: &Path, source: String) -> Result<Case, Error> {
     Ok(Case {
         steps: (parser.sequence).finish(cursor.at(), parser.settings.unfinished)?,
         settings: parser.settings,
+        fixtures: parser.fixtures,
         path: path.to_owned(),
         source,
     })
@@ -73,6 +74,7 @@ pub(super) fn case(path: &Path, source: String) -> Result<Case, Error> {
 struct Parser {
     settings: Settings,
     sequence: Sequence,
+    fixtures: Vec<PathBuf>,
 }
 
 impl Parser {
@@ -87,6 +89,9 @@ impl Parser {
             let entry = entry?;
             cursor.end_entry()?;
             if let Some((label, action)) = entry {
+                if let Action::Setup(Setup::Copy { from, .. }) = &action {
+                    self.fixtures.push(from.clone());
+                }
                 (self.sequence).push(at, start..cursor.offset(), label, action)?;
             }
         }
@@ -121,6 +126,7 @@ impl Parser {
             return Err(cursor.at().error(message));
         }
         let source = read(&path).map_err(|error| cursor.at().error(error))?;
+        self.fixtures.push(path.clone());
         self.entries(&mut Cursor::new(&path, &source), depth + 1)
     }
 

@@ -19,6 +19,14 @@ const COMMIT_DATE: &str = "2026-01-01T12:00:00Z";
 
 impl Player<'_> {
     pub(super) fn server_command(&self) -> Result<Command, Error> {
+        let mut command = self.program_command(&self.replay.args)?;
+        let (args, bindings) = (&self.case.settings.args, lock(&self.bindings));
+        command.args(args.iter().map(|arg| bindings.fill_text(arg)));
+        Ok(command)
+    }
+
+    /// The server's program, with arguments that the user gave.
+    pub(super) fn program_command(&self, args: &[OsString]) -> Result<Command, Error> {
         let replay = self.replay;
         // The server starts in the scratch folder, where the user's relative paths mean nothing.
         let absolute = |path: &Path| path::absolute(path).map_err(|e| Error::io("find", path, e));
@@ -28,20 +36,13 @@ impl Player<'_> {
             false => self.command(absolute(&replay.program)?),
         };
         let bindings = lock(&self.bindings);
-        for arg in &replay.args {
+        for arg in args {
             command.arg(match arg.to_str() {
                 _ if Path::new(arg).is_file() => absolute(arg.as_ref())?.into(),
                 Some(text) => OsString::from(bindings.fill_text(text)),
                 None => arg.clone(),
             });
         }
-        command.args(
-            self.case
-                .settings
-                .args
-                .iter()
-                .map(|arg| bindings.fill_text(arg)),
-        );
         Ok(command)
     }
 
@@ -91,8 +92,17 @@ impl Player<'_> {
         let mut command = self.command(&words[0]);
         command.args(&words[1..]);
         command.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, COMMIT_DATE)));
-        let (mut process, _, stdout) = Process::spawn(&mut command)
-            .map_err(|cause| step.at.error(Error::io("start", &words[0], cause)))?;
+        (self.capture(&mut command, &words.join(" "))).map_err(|error| step.at.error(error))
+    }
+
+    /// The same for any command, which a message shows as `line`.
+    pub(super) fn capture(
+        &self,
+        command: &mut Command,
+        line: &str,
+    ) -> Result<Result<String, String>, Error> {
+        let (mut process, _, stdout) = Process::spawn(command)
+            .map_err(|cause| Error::io("start", command.get_program(), cause))?;
         let stdout = Tail::of(stdout, MAX_MESSAGE_BYTES);
 
         let deadline = self.deadline();
@@ -100,7 +110,6 @@ impl Player<'_> {
             thread::sleep(Duration::from_millis(1));
         }
         let (status, stderr) = (process.status(), process.stop());
-        let line = words.join(" ");
         Ok(match status {
             Some(status) if status.success() => Ok(stdout.text()),
             Some(status) => Err(format!("`{line}` failed ({status})\n{stderr}")),

@@ -4,9 +4,34 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const HARNESS: &str = env!("CARGO_BIN_EXE_grove-conformance");
+const SURFACE: &str = ".tools.json";
+
+/// A tool as the toolkit describes it, under its tier's default rule.
+pub(crate) fn tool(name: &str, tier: &str) -> Value {
+    let mut tool = json!({
+        "name": name,
+        "tier": tier,
+        "rule": "allow",
+        "scopes": ["notes"],
+        "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
+    });
+    if tier == "write" {
+        tool["rule"] = "confirm".into();
+        tool["inputSchema"]["properties"]["confirm"] = json!({"type": "boolean"});
+    } else if tier == "dangerous" {
+        tool["rule"] = "deny".into();
+    }
+    tool
+}
+
+/// A tool as any other server describes it.
+pub(crate) fn hinted(name: &str, read_only: bool) -> Value {
+    json!({"name": name, "annotations": {"readOnlyHint": read_only}})
+}
 
 #[track_caller]
 pub(crate) fn passes(entries: &str) {
@@ -41,6 +66,12 @@ impl Folder {
         folder
     }
 
+    /// Makes the server describe these tools.
+    pub(crate) fn offering(self, tools: &[Value]) -> Self {
+        self.write(SURFACE, json!({"tools": tools}).to_string());
+        self
+    }
+
     pub(crate) fn path(&self) -> &Path {
         self.0.path()
     }
@@ -60,6 +91,10 @@ impl Folder {
         let mut command = Command::new(HARNESS);
         command.current_dir(self.path()).env_remove("CI");
         command.args(["replay", "case.transcript"]);
+        let surface = self.path().join(SURFACE);
+        if surface.exists() {
+            command.env("SURFACE", surface).args(["--env", "SURFACE"]);
+        }
         command
     }
 

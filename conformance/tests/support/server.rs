@@ -14,6 +14,15 @@ use serde_json::{Value, json};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 fn main() -> Result<()> {
+    // A test describes the tools in a file, as `tools --json` would print them.
+    let surface = env::var("SURFACE")
+        .ok()
+        .map(fs::read_to_string)
+        .transpose()?;
+    if env::args().skip(1).eq(["tools", "--json"]) {
+        println!("{}", surface.unwrap_or_default());
+        return Ok(());
+    }
     let mut server = Server::default();
     while let Some(message) = receive()? {
         let result = match message["method"].as_str() {
@@ -23,6 +32,9 @@ fn main() -> Result<()> {
             }
             Some("initialize") => json!({"protocolVersion": message["params"]["protocolVersion"]}),
             Some("server/discover") => json!({"supportedVersions": ["2026-07-28"]}),
+            Some("tools/list") if surface.is_some() => {
+                serde_json::from_str(surface.as_deref().unwrap_or_default())?
+            }
             Some("tools/call") if message["params"]["name"] == "hold" => {
                 server.held.push(message);
                 continue;
@@ -45,6 +57,8 @@ fn main() -> Result<()> {
 struct Server {
     count: u64,
     held: Vec<Value>,
+    /// Kept open, so that a database's write-ahead log outlives the call.
+    databases: Vec<rusqlite::Connection>,
 }
 
 impl Server {
@@ -60,6 +74,16 @@ impl Server {
                 structured(&json!({"count": self.count}))
             }
             Some("read") => text(&fs::read_to_string(argument("path"))?),
+            Some("write") => {
+                fs::write(argument("path"), argument("text"))?;
+                arguments.get("result").cloned().unwrap_or(text("written"))
+            }
+            Some("execute") => {
+                let database = rusqlite::Connection::open(argument("path"))?;
+                database.execute_batch(argument("script"))?;
+                self.databases.push(database);
+                text("executed")
+            }
             Some("started") => structured(&json!({
                 "args": Vec::from_iter(env::args().skip(1)),
                 "value": env::var(argument("variable")).ok(),

@@ -1,0 +1,118 @@
+//! The surface lock.
+
+use serde_json::{Value, json};
+
+use crate::check::{Folder, hinted, tool};
+
+/// A folder whose lock holds `old`, and whose server offers `new`.
+fn changed(old: Value, new: Value) -> Folder {
+    let folder = Folder::with_case("revisions legacy\ncall echo\nreturns \"\"").offering(&[old]);
+    folder.replay(&["--bless", "--lock", "surface.snap"], 0, &["lock is new"]);
+    folder.offering(&[new])
+}
+
+fn with(mut tool: Value, key: &str, value: Value) -> Value {
+    tool[key] = value;
+    tool
+}
+
+#[track_caller]
+fn is_less_safe(old: Value, new: Value, message: &str) {
+    let folder = changed(old, new);
+    let lock = folder.read("surface.snap");
+    let phrase = format!("FAILED less safe: wipe: {message}");
+    folder.replay(&[], 1, &[&phrase]);
+    folder.replay(&["--bless"], 1, &[&phrase, "--accept wipe"]);
+    folder.replay(&["--bless", "--accept", "wip"], 2, &["cannot accept `wip`"]);
+    assert_eq!(folder.read("surface.snap"), lock);
+    folder.replay(&["--bless", "--accept", "wipe"], 0, &["blessed less safe"]);
+    folder.replay(&[], 0, &[]);
+}
+
+#[test]
+fn dangerous_lowered_to_write_needs_accepting() {
+    let message = "the tier is lowered from dangerous to write";
+    is_less_safe(tool("wipe", "dangerous"), tool("wipe", "write"), message);
+}
+
+#[test]
+fn so_does_any_other_weaker_guard() {
+    let old = || tool("wipe", "write");
+    let message = "the default rule is lowered from confirm to allow";
+    is_less_safe(old(), with(old(), "rule", json!("allow")), message);
+    let message = "the scope \"notes\" is dropped";
+    is_less_safe(old(), with(old(), "scopes", json!([])), message);
+    let message = "`readOnlyHint` went from false to true";
+    is_less_safe(hinted("wipe", false), hinted("wipe", true), message);
+}
+
+#[test]
+fn a_newly_required_parameter_is_breaking() {
+    let mut new = tool("echo", "read");
+    new["inputSchema"]["required"] = json!(["text"]);
+    let folder = changed(tool("echo", "read"), new);
+    let finding = "breaking: echo: the parameter `text` is now required";
+    folder.replay(&[], 1, &[&format!("FAILED {finding}")]);
+    folder.replay(&["--bless"], 0, &[&format!("blessed {finding}")]);
+    folder.replay(&[], 0, &[]);
+}
+
+#[test]
+fn input_may_widen_and_output_may_narrow() {
+    for (narrow, wide) in [
+        (json!({"maximum": 1}), json!({"maximum": 2})),
+        (json!({"enum": [1]}), json!({"enum": [1, 2]})),
+        (json!({"type": "integer"}), json!({"type": "number"})),
+        (json!({"items": {"pattern": "a"}}), json!({"items": {}})),
+        (json!({"required": ["a"]}), json!({})),
+    ] {
+        for (key, old, new, class) in [
+            ("inputSchema", &narrow, &wide, "FAILED compatible: echo"),
+            ("inputSchema", &wide, &narrow, "FAILED breaking: echo"),
+            ("outputSchema", &narrow, &wide, "FAILED breaking: echo"),
+            ("outputSchema", &wide, &narrow, "FAILED compatible: echo"),
+        ] {
+            let tool = |schema| {
+                with(
+                    hinted("echo", true),
+                    key,
+                    json!({"properties": {"n": schema}}),
+                )
+            };
+            changed(tool(old), tool(new)).replay(&[], 1, &[class, "1 finding"]);
+        }
+    }
+}
+
+#[test]
+fn a_renamed_tool_is_one_gone_and_one_new() {
+    let phrases = [
+        "breaking: a: the tool is gone",
+        "compatible: b: the tool is new",
+    ];
+    changed(hinted("a", true), hinted("b", true)).replay(&[], 1, &phrases);
+}
+
+#[test]
+fn a_lock_is_read_as_editors_save_it() {
+    let folder = changed(tool("echo", "read"), tool("echo", "read"));
+    let lock = folder.read("surface.snap");
+    let saved = format!("\u{feff}\n{lock}\n").replace('\n', "\r\n");
+    folder.write("surface.snap", saved);
+    folder.replay(&[], 0, &["audit-log"]);
+    for (old, new, phrase) in [
+        ("\"version\": 1,", "\"version\": 1", "at line 7"),
+        ("\"version\": 1", "\"version\": 2", "the version is 2"),
+        ("\"files\"", "\"file\"", "`audit-log` has `file`"),
+    ] {
+        folder.write("surface.snap", lock.replace(old, new));
+        folder.replay(&[], 2, &["surface.snap: ", phrase]);
+    }
+}
+
+#[test]
+fn a_server_that_lists_no_tools_fails_its_lock() {
+    let folder = Folder::with_case("call echo\nreturns \"\"");
+    let phrase = "cannot read the surface: `tools/list` gave the error";
+    folder.replay(&["--lock", "surface.snap"], 1, &[phrase]);
+}
