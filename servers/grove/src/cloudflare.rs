@@ -1,0 +1,55 @@
+//! Cloudflare's storage: hosted, through its REST API, or as wrangler keeps it on this machine.
+
+mod api;
+mod credentials;
+mod local;
+mod resources;
+
+use std::path::PathBuf;
+
+use grove_mcp::{Result, Secrets};
+
+pub(crate) use self::api::{Api, Row};
+pub(crate) use self::local::LocalState;
+pub(crate) use self::resources::{Resource, Resources};
+use crate::Setup;
+
+/// Where Cloudflare's data is read.
+#[derive(Debug, Default, clap::Args)]
+#[group(skip)]
+pub struct Flags {
+    /// Use wrangler's local state in place of the hosted services
+    #[arg(long)]
+    pub local: bool,
+    /// The folder that wrangler was given as --persist-to
+    #[arg(long, value_name = "DIR", requires = "local")]
+    pub persist_to: Option<PathBuf>,
+}
+
+/// The resources that the user has named, and the place that holds their data.
+pub(crate) struct Cloudflare {
+    pub(crate) resources: Resources,
+    pub(crate) source: Source,
+}
+
+/// The place that holds the data.
+pub(crate) enum Source {
+    Hosted(Box<Api>),
+    Local(LocalState),
+}
+
+impl Cloudflare {
+    /// Reads the environment and nothing else. Credentials are added to `secrets` as they are found.
+    pub(crate) fn new(setup: &Setup, secrets: Secrets) -> Result<Self> {
+        let flags = &setup.flags.cloudflare;
+        let source = if flags.local {
+            Source::Local(LocalState::new(&setup.folder, flags.persist_to.clone()))
+        } else {
+            Source::Hosted(Box::new(Api::from_environment(secrets)?))
+        };
+        Ok(Self {
+            resources: setup.config.cloudflare.clone(),
+            source,
+        })
+    }
+}

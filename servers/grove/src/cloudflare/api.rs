@@ -1,0 +1,153 @@
+//! Cloudflare's REST API: the account, the envelope of an answer, and D1.
+
+use grove_mcp::{Error, Result, ResultExt, Secrets, Value, json};
+use grove_mcp_common::http::{Request, Response, Service, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
+
+use super::Resource;
+use super::credentials::{Credentials, variable};
+
+const DEFAULT_BASE: &str = "https://api.cloudflare.com/client/v4";
+/// Cloudflare's code for a statement that SQLite refused. The HTTP status varies.
+const SQL_ERROR: i64 = 7500;
+
+/// A row, by column name.
+pub(crate) type Row = serde_json::Map<String, Value>;
+
+/// One account at Cloudflare.
+pub(crate) struct Api {
+    pub(super) service: Service,
+    credentials: Credentials,
+    account: OnceCell<String>,
+}
+
+impl Api {
+    pub(super) fn from_environment(secrets: Secrets) -> Result<Self> {
+        let base = variable("API_BASE_URL");
+        Ok(Self {
+            service: Service::new("Cloudflare", base.as_deref().unwrap_or(DEFAULT_BASE))?,
+            credentials: Credentials::from_environment(secrets),
+            account: OnceCell::new_with(variable("ACCOUNT_ID")),
+        })
+    }
+
+    /// The rows of the first statement in `sql`, with `params` bound to its placeholders.
+    ///
+    /// D1 has no read-only mode and runs whatever it is sent, so `sql` has to be checked first.
+    /// A statement that SQLite refuses gives the code `sql_error`.
+    pub(crate) async fn query(
+        &self,
+        database: &Resource,
+        sql: &str,
+        params: &[&str],
+    ) -> Result<Vec<Row>> {
+        #[derive(Deserialize)]
+        struct Statement {
+            results: Vec<Row>,
+        }
+
+        let account = self.account().await?;
+        let id = self.database_id(database).await?;
+        let path = ["accounts", account, "d1", "database", &id, "query"];
+        let body = json!({"sql": sql, "params": params});
+        let request = || self.service.query_by_post(&path).json(&body);
+        let statements: Vec<Statement> = result(&self.send(request).await?)?;
+        let first = statements.into_iter().next();
+        let first = first.or_fail("upstream_malformed", "Cloudflare answered with no result")?;
+        Ok(first.results)
+    }
+
+    async fn database_id(&self, database: &Resource) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Database {
+            uuid: String,
+        }
+
+        let Resource { name, id } = database;
+        if let Some(id) = id {
+            return Ok(id.clone());
+        }
+        let path = ["accounts", self.account().await?, "d1", "database", name];
+        let request = || self.service.get(&path).query("fields", "uuid,name");
+        let response = self.send(request).await?;
+        if response.status() == StatusCode::NOT_FOUND {
+            let message = format!("Cloudflare has no D1 database named '{name}'");
+            return Err(Error::new("not_found", message)
+                .with_hint("grove_status lists the aliases in ~/.grove/gw.toml."));
+        }
+        Ok(result::<Database>(&response)?.uuid)
+    }
+
+    /// The account that the environment names, or else the only one that the credentials reach.
+    pub(super) async fn account(&self) -> Result<&str> {
+        #[derive(Deserialize)]
+        struct Account {
+            id: String,
+        }
+
+        let only_account = async || {
+            let response = self.send(|| self.service.get(&["accounts"])).await?;
+            match <[Account; 1]>::try_from(result::<Vec<_>>(&response)?) {
+                Ok([account]) => Ok(account.id),
+                Err(all) => {
+                    let message = format!("The credentials list {} Cloudflare accounts", all.len());
+                    Err(Error::new("missing_credentials", message)
+                        .with_hint("Set CLOUDFLARE_ACCOUNT_ID."))
+                }
+            }
+        };
+        Ok(self.account.get_or_try_init(only_account).await?)
+    }
+
+    /// Sends a request with credentials. It goes a second time only if they were refused, so that
+    /// nothing was done, and wrangler has newer ones.
+    pub(super) async fn send(&self, request: impl Fn() -> Request) -> Result<Response> {
+        let credential = self.credentials.current().await?;
+        let response = credential.sign(request()).send().await?;
+        if matches!(response.status().as_u16(), 401 | 403)
+            && let Some(renewed) = self.credentials.renewed(&credential).await?
+        {
+            return renewed.sign(request()).send().await;
+        }
+        Ok(response)
+    }
+}
+
+/// The `result` of an answer that reports success, both in its status and in its envelope.
+pub(super) fn result<T: DeserializeOwned>(response: &Response) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Envelope<T> {
+        result: T,
+    }
+
+    match failure(response) {
+        Some(error) => Err(error),
+        None => Ok(response.json::<Envelope<T>>()?.result),
+    }
+}
+
+/// The error that an answer amounts to, if it is one.
+pub(super) fn failure(response: &Response) -> Option<Error> {
+    #[derive(Default, Deserialize)]
+    struct Verdict {
+        success: Option<bool>,
+        #[serde(default)]
+        errors: Value,
+    }
+
+    let verdict: Verdict = serde_json::from_slice(response.body()).unwrap_or_default();
+    let problem = &verdict.errors[0];
+    if let Some(message) = problem["message"].as_str()
+        && problem["code"] == SQL_ERROR
+    {
+        Some(Error::new("sql_error", message))
+    } else if response.status() == StatusCode::UNAUTHORIZED {
+        let hint = "Check CLOUDFLARE_API_TOKEN, or run `wrangler login`.";
+        Some(response.failure().with_hint(hint))
+    } else {
+        (!response.status().is_success() || verdict.success == Some(false))
+            .then(|| response.failure())
+    }
+}
