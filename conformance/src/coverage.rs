@@ -5,18 +5,22 @@ use std::path::{Path, PathBuf};
 
 use crate::audit::Ending;
 use crate::case::{self, Case};
-use crate::surface::Tools;
+use crate::surface::{Lock, Tools};
 use crate::{Error, Finding, FindingKind, Outcome};
 
 /// Each tool needs a case in which it succeeds, and each that mutates one in which it is refused.
-pub(crate) fn gaps(tools: &Tools, outcomes: &[Outcome]) -> Vec<Finding> {
+pub(crate) fn gaps(tools: &Tools, lock: Option<&Lock>, outcomes: &[Outcome]) -> Vec<Finding> {
     let calls = outcomes.iter().flat_map(|outcome| &outcome.calls);
     let seen: HashSet<_> = calls.map(|(tool, ending)| (tool, *ending)).collect();
     let mut findings = Vec::new();
     for (name, tool) in tools.iter() {
         let has = |ending| seen.contains(&(name, ending));
         let mut lacks = |what| findings.push(Finding::new(FindingKind::Uncovered, name, what));
-        if !has(Ending::Succeeded) && !tool.is_denied_by_default() {
+        if lock.is_some_and(|lock| lock.failing.contains_key(name)) {
+            if has(Ending::Succeeded) || !has(Ending::Failed) {
+                lacks("the lock says that this tool always fails, and the cases do not show that");
+            }
+        } else if !has(Ending::Succeeded) && !tool.is_denied_by_default() {
             lacks("no case calls this tool successfully");
         }
         // Only the toolkit tells a refusal from any other failure.

@@ -163,6 +163,9 @@ impl Replay {
         }
         let lock = self.lock.clone().or_else(|| Lock::find(paths.first()?));
         let mut lock = lock.map(Lock::load).transpose()?;
+        if lock.is_none() && !self.accepted.is_empty() {
+            return Err(Error::new("there is no surface lock to accept a change in"));
+        }
         let spoken = Vec::from_iter(cases.iter().flat_map(|case| self.revisions_of(case)));
         let schemas = (self.schemas.as_ref()).map(|at| Schemas::load(at, spoken.iter().copied()));
         let schemas = schemas.transpose()?;
@@ -202,7 +205,7 @@ impl Replay {
         if let Some(tools) = surface.filter(|_| self.coverage)
             && outcomes.iter().all(|outcome| outcome.failure.is_none())
         {
-            findings.extend(coverage::gaps(&tools, &outcomes));
+            findings.extend(coverage::gaps(&tools, lock.as_ref(), &outcomes));
         }
         let exceptions = declared.into_iter().flatten().map(ToString::to_string);
         Ok(Report {

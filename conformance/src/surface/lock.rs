@@ -1,5 +1,6 @@
 //! The file that holds a server to its surface, and declares its exceptions to the effect audit.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,6 +11,7 @@ use crate::audit::Exception;
 use crate::{Error, Finding, FindingKind, bless};
 
 const VERSION: u64 = 1;
+const KEYS: [&str; 4] = ["version", "exceptions", "failing", "tools"];
 
 /// The file has the form of an insta snapshot, which starts with a header.
 const HEADER: &str = "---\nsource: grove-conformance\nexpression: surface\n---\n";
@@ -17,6 +19,8 @@ const HEADER: &str = "---\nsource: grove-conformance\nexpression: surface\n---\n
 pub(crate) struct Lock {
     pub(crate) path: PathBuf,
     pub(crate) exceptions: Vec<Exception>,
+    /// The tools that exist in order to fail, each with the reason.
+    pub(crate) failing: BTreeMap<String, String>,
     /// Nothing until the file has been written.
     tools: Option<Tools>,
 }
@@ -39,6 +43,7 @@ impl Lock {
         let mut lock = Self {
             path,
             exceptions: Vec::new(),
+            failing: BTreeMap::new(),
             tools: None,
         };
         match fs::read_to_string(&lock.path) {
@@ -110,6 +115,7 @@ impl Lock {
         let body = json!({
             "version": VERSION,
             "exceptions": Map::from_iter(exceptions),
+            "failing": self.failing,
             "tools": tools.to_json(),
         });
         let text = format!("{HEADER}{body:#}\n");
@@ -133,11 +139,12 @@ impl Lock {
             ));
         }
         let mut keys = body.as_object().into_iter().flat_map(Map::keys);
-        if let Some(key) = keys.find(|key| !["version", "exceptions", "tools"].contains(&&key[..]))
-        {
-            return Err(format!(
-                "`{key}` is unknown; use version, exceptions, tools"
-            ));
+        if let Some(key) = keys.find(|key| !KEYS.contains(&key.as_str())) {
+            return Err(format!("`{key}` is unknown; use {}", KEYS.join(", ")));
+        }
+        if let Some(failing) = body.get("failing") {
+            self.failing = serde_json::from_value(failing.clone())
+                .map_err(|_| "`failing` has to map each tool's name to a reason")?;
         }
         if let Some(exceptions) = body.get("exceptions") {
             for (name, entry) in exceptions.as_object().ok_or("`exceptions` is no object")? {

@@ -38,6 +38,20 @@ fn a_mutating_tool_needs_a_refusal_and_not_just_a_failure() {
 }
 
 #[test]
+fn a_tool_that_exists_to_fail_has_to_be_declared_and_to_fail() {
+    let tools = [tool("echo", "read"), tool("boom", "read")];
+    let folder = Folder::with_case(&format!("{ECHO}call boom\nfails {{...}}")).offering(&tools);
+    let options = ["--coverage", "--bless", "--lock", "surface.snap"];
+    folder.replay(&options, 1, &["uncovered: boom"]);
+    let lock = folder.read("surface.snap");
+    let declare = |failing| folder.write("surface.snap", lock.replacen("{}", failing, 1));
+    declare(r#"{"boom": "It panics."}"#);
+    folder.replay(&["--coverage"], 0, &[]);
+    declare(r#"{"boom": "It panics.", "echo": "It does not."}"#);
+    folder.replay(&["--coverage"], 1, &["uncovered: echo: the lock says"]);
+}
+
+#[test]
 fn an_orphaned_fixture_is_named() {
     let case = format!("include a.setup\ncopy tree data\n{ECHO}");
     let folder = Folder::with_case(&case).offering(&[tool("echo", "read")]);

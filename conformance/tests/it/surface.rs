@@ -115,4 +115,5 @@ fn a_server_that_lists_no_tools_fails_its_lock() {
     let folder = Folder::with_case("call echo\nreturns \"\"");
     let phrase = "cannot read the surface: `tools/list` gave the error";
     folder.replay(&["--lock", "surface.snap"], 1, &[phrase]);
+    folder.replay(&["--bless", "--accept", "a"], 2, &["no surface lock"]);
 }
