@@ -54,6 +54,10 @@ impl Script {
 
     pub(super) fn reply(&mut self, ticket: Ticket, keyword: &str, value: &Value) {
         let label = self.labels.remove(&ticket).unwrap_or_default();
+        if !label.is_empty() {
+            // The client is about to see this reply, so it cannot wait behind another request.
+            self.label_latest();
+        }
         self.add(&print::entry(&[keyword, &label], value));
         if let Some(latest) = self.latest.take_if(|latest| latest.ticket == ticket) {
             self.write(&latest, "");

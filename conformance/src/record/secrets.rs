@@ -1,7 +1,6 @@
 //! Finds credentials: by their shape, by the name that they stand under, or because they are known.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -47,8 +46,8 @@ static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub(super) struct Secrets {
     known: HashSet<String>,
-    /// Finds any of them. It is built again after one is added.
-    finder: Option<Regex>,
+    /// Their lengths by their first bytes, so that a search costs the same however many there are.
+    lengths: HashMap<Vec<u8>, BTreeSet<usize>>,
 }
 
 impl Secrets {
@@ -61,12 +60,15 @@ impl Secrets {
             return;
         }
         let quoted = Value::from(secret).to_string();
-        self.known.extend([
+        for form in [
             secret.to_owned(),
             quoted[1..quoted.len() - 1].to_owned(),
             form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-        ]);
-        self.finder = None;
+        ] {
+            let start = form.as_bytes()[..SHORTEST].to_vec();
+            self.lengths.entry(start).or_default().insert(form.len());
+            self.known.insert(form);
+        }
     }
 
     /// Adds the value of an environment variable, if its name suggests a credential.
@@ -116,24 +118,26 @@ impl Secrets {
     }
 
     /// Where the known secrets stand in `text`, in order.
-    pub(super) fn find(&mut self, text: &str) -> Vec<Range<usize>> {
-        if self.known.is_empty() {
-            return Vec::new();
-        }
-        let finder = self.finder.get_or_insert_with(|| {
-            let mut known = Vec::from_iter(&self.known);
-            // A secret that begins with another has to go first, or its remainder would show.
-            known.sort_by_key(|secret| Reverse(secret.len()));
-            let literals = known.into_iter().map(|secret| regex::escape(secret));
-            compile(&Vec::from_iter(literals).join("|"))
-        });
+    pub(super) fn find(&self, text: &str) -> Vec<Range<usize>> {
         let stands_alone = |at: &Range<usize>| {
             !text[..at.start].ends_with(char::is_alphanumeric)
                 && !text[at.end..].starts_with(char::is_alphanumeric)
         };
-        (finder.find_iter(text).map(|found| found.range()))
-            .filter(|at| at.len() >= DISTINCTIVE || stands_alone(at))
-            .collect()
+        let is_secret = |at: &Range<usize>| {
+            (text.get(at.clone())).is_some_and(|found| self.known.contains(found))
+                && (at.len() >= DISTINCTIVE || stands_alone(at))
+        };
+        let mut found = Vec::<Range<usize>>::new();
+        for (start, bytes) in text.as_bytes().windows(SHORTEST).enumerate() {
+            let longest_first = self.lengths.get(bytes).into_iter().flatten().rev();
+            let mut candidates = longest_first.map(|length| start..start + length);
+            match (candidates.find(is_secret), found.last_mut()) {
+                // Two that overlap go as one, or the remainder of the second would show.
+                (Some(at), Some(last)) if at.start < last.end => last.end = last.end.max(at.end),
+                (at, _) => found.extend(at),
+            }
+        }
+        found
     }
 }
 
@@ -148,10 +152,6 @@ fn shapes() -> String {
     SHAPES.map(|shape| format!("({shape})")).join("|")
 }
 
-/// For expressions that are constant, or made of escaped text.
-pub(super) fn compile(expression: &str) -> Regex {
-    regex::RegexBuilder::new(expression)
-        .size_limit(usize::MAX)
-        .build()
-        .expect("the expression is valid")
+pub(super) fn compile(constant: &str) -> Regex {
+    Regex::new(constant).expect("the expression is valid")
 }

@@ -70,6 +70,28 @@ returns {"action": "accept"}
 }
 
 #[test]
+fn both_eras_are_named_if_the_server_offers_them_and_the_requests_suit_them() {
+    let server = r#"
+        read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{"supportedVersions":["2025-11-25"]}}'
+        read -r _; echo '{"jsonrpc":"2.0","id":2,"result":{}}'"#;
+    for (method, revisions) in [
+        ("tools/list", "revisions 2025-11-25 2026-07-28\n"),
+        ("subscriptions/listen", "revisions 2026-07-28\n"),
+    ] {
+        let folder = empty_folder();
+        let params = json!({"_meta": {"io.modelcontextprotocol/protocolVersion": "2026-07-28"}});
+        let [first, second] = [(1, "server/discover"), (2, method)].map(
+            |(id, name)| json!({"jsonrpc": "2.0", "id": id, "method": name, "params": params}),
+        );
+        folder.write("input", format!("{first}\n{second}\n"));
+        let mut command = record(&folder);
+        command.stdin(File::open(folder.path().join("input")).unwrap());
+        exits(command.args(["--", "sh", "-c", server]), 0, &[]);
+        assert!(folder.read("case.transcript").contains(revisions));
+    }
+}
+
+#[test]
 fn only_overlapping_calls_get_labels() {
     let folder = empty_folder();
     let mut client = Client::connect(&mut record(&folder), "legacy");
