@@ -127,7 +127,7 @@ impl Recording {
         }
 
         if let Some(proxy) = proxy {
-            describer.add_place("upstream", proxy.origin());
+            describer.add_place("upstream", proxy.own_origin());
         }
         for (name, folder) in [("work", self.folder.clone()), ("home", env::home_dir())] {
             if let Some(folder) = folder {
@@ -145,7 +145,7 @@ impl Recording {
             text = text.replace("{{work}}", &folder.to_string_lossy());
         }
         if let Some(proxy) = proxy {
-            text = text.replace("{{upstream}}", proxy.origin());
+            text = text.replace("{{upstream}}", proxy.own_origin());
         }
         text.into()
     }

@@ -76,13 +76,13 @@ impl Proxy {
         })
     }
 
-    pub(super) fn origin(&self) -> &str {
+    pub(super) fn own_origin(&self) -> &str {
         &self.route.own_origin
     }
 
     /// What the server is given in place of the real base URL.
     pub(super) fn base(&self) -> String {
-        format!("{}{}", self.origin(), self.path)
+        format!("{}{}", self.own_origin(), self.path)
     }
 
     pub(super) async fn serve(self, journal: Arc<Mutex<Journal>>) {
