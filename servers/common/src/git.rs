@@ -50,7 +50,7 @@ mod status;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use grove_mcp::{Error, Result};
@@ -138,6 +138,11 @@ pub struct Repo<'git> {
 }
 
 impl Repo<'_> {
+    /// The top folder of the work tree, with no symbolic link in its path.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// A command that leaves the repository as it is.
     fn read(&self, args: &[&str]) -> Process {
         self.git

@@ -3,5 +3,6 @@
 //! This crate is internal to the servers and makes no promise of a stable API. It needs Unix.
 
 pub mod git;
+pub mod github;
 pub mod http;
 pub mod process;

@@ -13,6 +13,38 @@ impl Repo<'_> {
         remote: &str,
         branch: Option<&str>,
     ) -> Result<String> {
+        self.push_with(permit, remote, branch, &[]).await
+    }
+
+    /// Pushes `branch` as [`push`](Self::push) does, and makes it track its copy.
+    pub async fn publish(&self, permit: &WritePermit, remote: &str, branch: &str) -> Result<()> {
+        let push = self.push_with(permit, remote, Some(branch), &["--set-upstream"]);
+        push.await.map(drop)
+    }
+
+    /// The branch that is checked out, which may have no commits yet.
+    pub async fn current_branch(&self) -> Result<String> {
+        let current = line(&stdout(self.read(&["branch", "--show-current"])).await?);
+        if current.is_empty() {
+            return Err(Error::new("detached_head", "HEAD is not on a branch"));
+        }
+        Ok(current)
+    }
+
+    /// The URL from which a configured remote fetches. It can hold a password.
+    pub async fn remote_url(&self, remote: &str) -> Result<String> {
+        self.require_remote(remote).await?;
+        let get_url = self.read(&["remote", "get-url", "--", remote]);
+        Ok(line(&stdout(get_url).await?))
+    }
+
+    async fn push_with(
+        &self,
+        permit: &WritePermit,
+        remote: &str,
+        branch: Option<&str>,
+        options: &[&str],
+    ) -> Result<String> {
         self.require_remote(remote).await?;
         let branch = self.branch_to_push(branch).await?;
 
@@ -21,6 +53,7 @@ impl Repo<'_> {
         let push = self
             .write(&["-c", &format!("remote.{remote}.mirror=false"), "push"])
             .args(["--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
+            .args(options)
             .args(["--", remote, &refspec]);
         permit.spend();
         let output = push.run().await?;
@@ -48,8 +81,8 @@ impl Repo<'_> {
         Ok(branch)
     }
 
-    /// git would take any other text as a URL or a path, and send the repository there.
-    async fn require_remote(&self, remote: &str) -> Result<()> {
+    /// Refuses any name but a configured remote's, which git would take as a URL or a path.
+    pub async fn require_remote(&self, remote: &str) -> Result<()> {
         let listing = line(&stdout(self.read(&["remote"])).await?);
         let remotes: Vec<_> = listing.lines().collect();
         if remotes.contains(&remote) {
@@ -71,11 +104,7 @@ impl Repo<'_> {
             return Err(Error::new("unknown_branch", message)
                 .with_hint("Give a branch's plain name. Refspecs are not accepted."));
         }
-        let current = line(&stdout(self.read(&["branch", "--show-current"])).await?);
-        if current.is_empty() {
-            return Err(Error::new("detached_head", "HEAD is not on a branch")
-                .with_hint("Name the branch to push."));
-        }
+        let current = self.current_branch().await?;
         if !self.has_branch(&current).await? {
             return Err(nothing_to_push().with_hint(format!("'{current}' has no commits yet.")));
         }

@@ -1,8 +1,10 @@
 //! The state of the branch, the index and the work tree.
 
+use std::collections::BTreeSet;
+
 use grove_mcp::{Result, grove_type};
 
-use super::{Repo, stdout, unreadable};
+use super::{Repo, RepoPath, line, stdout, unreadable};
 
 /// What `git status` knows. Paths are relative to the repository's root.
 #[derive(Debug, Default)]
@@ -36,19 +38,31 @@ pub struct Change {
 impl Repo<'_> {
     /// Reads the status, without refreshing the index on disk.
     pub async fn status(&self) -> Result<Status> {
-        let output = stdout(self.read(&[
-            "-c",
-            "status.renameLimit=1000",
-            "status",
-            "--porcelain=v2",
-            "-z",
-            "--branch",
-            "--ahead-behind",
-            "--find-renames",
-            "--untracked-files=normal",
-            "--ignore-submodules=none",
-        ]))
-        .await?;
+        self.status_of("--untracked-files=normal", &[]).await
+    }
+
+    /// Names each changed or untracked file below `paths`, or anywhere if there are none.
+    pub async fn changed_files(&self, paths: &[RepoPath]) -> Result<BTreeSet<String>> {
+        let status = self.status_of("--untracked-files=all", paths).await?;
+        let tracked = status.staged.into_iter().chain(status.unstaged);
+        let tracked = tracked.map(|change| change.path);
+        Ok(tracked.chain(status.untracked).collect())
+    }
+
+    /// Counts the entries of the stash.
+    pub async fn stash_count(&self) -> Result<usize> {
+        let count = self.read(&["rev-list", "--walk-reflogs", "--count", "--ignore-missing"]);
+        let count = line(&stdout(count.args(["refs/stash", "--"])).await?);
+        count.parse().map_err(|_| unreadable("the stash"))
+    }
+
+    async fn status_of(&self, untracked: &str, paths: &[RepoPath]) -> Result<Status> {
+        let status = self
+            .read(&["-c", "status.renameLimit=1000", "status", "--porcelain=v2"])
+            .args(["-z", "--branch", "--ahead-behind", "--find-renames"])
+            .args([untracked, "--ignore-submodules=none", "--"])
+            .args(paths.iter().map(RepoPath::pathspec));
+        let output = stdout(status).await?;
         Status::parse(&String::from_utf8_lossy(&output)).ok_or_else(|| unreadable("its status"))
     }
 }

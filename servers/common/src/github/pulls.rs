@@ -1,0 +1,219 @@
+//! Pull requests.
+
+use grove_mcp::{Result, WritePermit, grove_type};
+use serde::{Deserialize, Serialize};
+
+use super::{Check, Comment, Label, Listing, Repository, User, author, logins, names};
+use crate::http::Method;
+
+/// Which pull requests to list.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PullRequestState {
+    /// Open ones, drafts included.
+    Open,
+    /// Closed ones, merged or not.
+    Closed,
+    /// Merged ones.
+    Merged,
+    /// All of them.
+    All,
+}
+
+/// A pull request.
+#[grove_type]
+#[derive(Debug)]
+pub struct PullRequest {
+    /// Its number in the repository.
+    pub number: u64,
+    /// The title.
+    pub title: String,
+    /// `OPEN`, `CLOSED` or `MERGED`.
+    pub state: String,
+    /// The author's login.
+    pub author: String,
+    /// Its web page.
+    pub url: String,
+    /// The branch with the changes.
+    pub head_branch: String,
+    /// The branch to merge into.
+    pub base_branch: String,
+    /// When it was opened, in ISO 8601.
+    pub created_at: String,
+    /// When it last changed, in ISO 8601.
+    pub updated_at: String,
+    /// The description. Null in lists.
+    pub body: Option<String>,
+    /// The names of its labels.
+    pub labels: Vec<String>,
+    /// The logins of those whose review is awaited.
+    pub reviewers: Vec<String>,
+    /// `MERGEABLE`, `CONFLICTING` or `UNKNOWN`. Null in lists.
+    pub mergeable: Option<String>,
+    /// Whether it is a draft.
+    pub draft: bool,
+}
+
+/// A pull request with its size, checks and comments.
+#[grove_type]
+#[derive(Debug)]
+pub struct PullRequestDetails {
+    /// What a list shows too.
+    #[serde(flatten)]
+    pub summary: PullRequest,
+    /// Lines added.
+    pub additions: u64,
+    /// Lines removed.
+    pub deletions: u64,
+    /// Files changed.
+    pub changed_files: u64,
+    /// The checks on its last commit. Null if the token may not read them.
+    pub checks: Option<Vec<Check>>,
+    /// The conversation, oldest first, without reviews.
+    pub comments: Vec<Comment>,
+    /// Whether there are more checks or comments than were read.
+    #[serde(skip)]
+    pub truncated: bool,
+}
+
+/// A pull request to open.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct NewPullRequest<'a> {
+    /// The title.
+    pub title: &'a str,
+    /// The description.
+    pub body: &'a str,
+    /// The pushed branch with the changes.
+    pub head: &'a str,
+    /// The branch to merge into.
+    pub base: &'a str,
+}
+
+impl Repository<'_> {
+    /// Lists pull requests, newest first.
+    pub async fn pull_requests(
+        &self,
+        state: PullRequestState,
+        limit: usize,
+    ) -> Result<Listing<PullRequest>> {
+        // GitHub has no filter for merged ones.
+        let filter = match state {
+            PullRequestState::Open => "open",
+            PullRequestState::Closed | PullRequestState::Merged => "closed",
+            PullRequestState::All => "all",
+        };
+        let request = || self.get(&["pulls"]).query("state", filter);
+        let select = |pull: WirePull| {
+            (state != PullRequestState::Merged || pull.merged_at.is_some()).then(|| PullRequest {
+                body: None,
+                mergeable: None,
+                ..pull.into()
+            })
+        };
+        self.list::<Vec<_>, _>(request, limit, select).await
+    }
+
+    /// Reads one pull request in full.
+    pub async fn pull_request(&self, number: u64) -> Result<PullRequestDetails> {
+        let request = self.get(&["pulls", &number.to_string()]);
+        let pull: WirePull = self.send(request).await?.json()?;
+        let checks = match self.checks(&pull.head.sha).await {
+            Ok(checks) => Some(checks),
+            // A fine-grained token needs further permissions for checks.
+            Err(e) if e.code() == "upstream_forbidden" => None,
+            Err(e) => return Err(e),
+        };
+        let comments = self.comments(number).await?;
+        Ok(PullRequestDetails {
+            additions: pull.additions,
+            deletions: pull.deletions,
+            changed_files: pull.changed_files,
+            summary: pull.into(),
+            truncated: comments.truncated || checks.as_ref().is_some_and(|list| list.truncated),
+            checks: checks.map(|list| list.items),
+            comments: comments.items,
+        })
+    }
+
+    /// Opens a pull request, with one request that is never repeated.
+    pub async fn create_pull_request(
+        &self,
+        permit: &WritePermit,
+        new: NewPullRequest<'_>,
+    ) -> Result<PullRequest> {
+        let path = self.path(&["pulls"]);
+        let request = self.service.change(permit, Method::POST, &path).json(&new);
+        match self.send(request).await {
+            Ok(response) => Ok(response.json::<WirePull>()?.into()),
+            Err(e) if e.code() == "upstream_refused" => Err(e.with_hint(format!(
+                "'{}' has to be pushed, be ahead of '{}', and have no open pull request.",
+                new.head, new.base
+            ))),
+            Err(e) => Err(e),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct WirePull {
+    number: u64,
+    title: String,
+    state: String,
+    user: Option<User>,
+    html_url: String,
+    head: Branch,
+    base: Branch,
+    created_at: String,
+    updated_at: String,
+    merged_at: Option<String>,
+    body: Option<String>,
+    #[serde(default)]
+    labels: Vec<Label>,
+    requested_reviewers: Option<Vec<User>>,
+    mergeable: Option<bool>,
+    #[serde(default)]
+    draft: bool,
+    // Lists leave these out.
+    #[serde(default)]
+    additions: u64,
+    #[serde(default)]
+    deletions: u64,
+    #[serde(default)]
+    changed_files: u64,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    #[serde(rename = "ref")]
+    name: String,
+    #[serde(default)]
+    sha: String,
+}
+
+impl From<WirePull> for PullRequest {
+    fn from(pull: WirePull) -> Self {
+        let mergeable = match pull.mergeable {
+            Some(true) => "MERGEABLE",
+            Some(false) => "CONFLICTING",
+            None => "UNKNOWN",
+        };
+        Self {
+            number: pull.number,
+            title: pull.title,
+            state: match pull.merged_at {
+                Some(_) => "MERGED".to_owned(),
+                None => pull.state.to_uppercase(),
+            },
+            author: author(pull.user),
+            url: pull.html_url,
+            head_branch: pull.head.name,
+            base_branch: pull.base.name,
+            created_at: pull.created_at,
+            updated_at: pull.updated_at,
+            body: Some(pull.body.unwrap_or_default()),
+            labels: names(pull.labels),
+            reviewers: logins(pull.requested_reviewers),
+            mergeable: Some(mergeable.to_owned()),
+            draft: pull.draft,
+        }
+    }
+}
