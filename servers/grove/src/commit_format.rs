@@ -1,10 +1,12 @@
-//! The rules that a commit message has to meet.
+//! The rules that a commit message has to meet, and its link to an issue.
 
 use grove_mcp::{Error, Result};
+use regex::Regex;
 use serde::Deserialize;
 
 const MAX_MESSAGE_BYTES: usize = 10_000;
 const MAX_SUBJECT_CHARS: usize = 72;
+const DEFAULT_ISSUE_PATTERN: &str = r"(?:^|/)(?P<num>[0-9]+)[-_]";
 const DEFAULT_TYPES: [&str; 11] = [
     "feat", "fix", "docs", "style", "refactor", "test", "chore", "perf", "ci", "build", "revert",
 ];
@@ -17,6 +19,11 @@ pub(crate) struct CommitRules {
     commit_format: Format,
     #[serde(alias = "Conventional_Types", alias = "CONVENTIONAL_TYPES")]
     conventional_types: Vec<String>,
+    #[serde(alias = "Auto_Link_Issues", alias = "AUTO_LINK_ISSUES")]
+    auto_link_issues: bool,
+    /// Compiled when needed: a pattern that only Python reads should not stop the server.
+    #[serde(alias = "Issue_Pattern", alias = "ISSUE_PATTERN")]
+    issue_pattern: String,
 }
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -45,6 +52,8 @@ impl Default for CommitRules {
         Self {
             commit_format: Format::Conventional,
             conventional_types: DEFAULT_TYPES.map(String::from).into(),
+            auto_link_issues: true,
+            issue_pattern: DEFAULT_ISSUE_PATTERN.to_owned(),
         }
     }
 }
@@ -77,6 +86,26 @@ impl CommitRules {
         Ok(message)
     }
 
+    /// The issue number in a branch's name.
+    pub(crate) fn issue_of(&self, branch: &str) -> Result<Option<u64>> {
+        let pattern = Regex::new(&self.issue_pattern).map_err(|cause| {
+            let message = format!("issue_pattern in gw.toml cannot be used: {cause}");
+            Error::new("invalid_config", message)
+        })?;
+        let groups = pattern.captures(branch);
+        let number = groups.and_then(|groups| groups.name("num").or(groups.get(1)));
+        Ok(number.and_then(|number| number.as_str().parse().ok()))
+    }
+
+    /// The issue that commits on `branch` mention unasked.
+    pub(crate) fn issue_to_link(&self, branch: &str) -> Result<Option<u64>> {
+        if self.auto_link_issues {
+            self.issue_of(branch)
+        } else {
+            Ok(None)
+        }
+    }
+
     fn is_conventional(&self, subject: &str) -> bool {
         let subject = subject.to_lowercase();
         self.conventional_types
@@ -86,6 +115,20 @@ impl CommitRules {
             // The subject is trimmed, so a description follows the space.
             .any(|rest| rest.starts_with(": ") || rest.starts_with("!: "))
     }
+}
+
+/// Ends the subject with ` (#N)`, unless the message mentions that issue already.
+pub(crate) fn link_issue(message: &str, issue: Option<u64>) -> String {
+    let is_mentioned = |number: &u64| {
+        let mention = format!("#{number}");
+        let mut endings = message.split(&mention).skip(1);
+        endings.any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let Some(number) = issue.filter(|number| !is_mentioned(number)) else {
+        return message.to_owned();
+    };
+    let (subject, body) = message.split_at(message.find('\n').unwrap_or(message.len()));
+    format!("{} (#{number}){body}", subject.trim_end())
 }
 
 /// What follows the optional `(scope)`, unless that is empty or left open.
@@ -155,6 +198,33 @@ mod tests {
     fn configured_types_replace_the_defaults() {
         let settings = "conventional_types = ['Wip', 'c', 'c++']";
         check(settings, &["wip: a", "c++: a"], &["fix: a", "cc: a"]);
+    }
+
+    #[test]
+    fn the_issue_comes_from_the_named_group_or_else_the_first() {
+        for (settings, branch, issue) in [
+            ("", "feat/12-gate", Some(12)),
+            ("", "7_gate", Some(7)),
+            ("", "feat/v2-gate", None),
+            ("auto_link_issues = false", "12-gate", None),
+            (r"issue_pattern = '(gh|GH)(?P<num>\d+)'", "gh5", Some(5)),
+            (r"issue_pattern = 'gh(\d+)'", "gh5", Some(5)),
+            ("issue_pattern = ''", "12-gate", None),
+        ] {
+            let rules: CommitRules = toml::from_str(settings).unwrap();
+            assert_eq!(rules.issue_to_link(branch).unwrap(), issue, "{settings}");
+        }
+    }
+
+    #[test]
+    fn an_issue_is_linked_once_and_in_the_subject() {
+        for (message, linked) in [
+            ("fix: a\r\n\r\nBody", "fix: a (#12)\n\r\nBody"),
+            ("fix: a, like #123", "fix: a, like #123 (#12)"),
+            ("fix: a\n\nCloses #12", "fix: a\n\nCloses #12"),
+        ] {
+            assert_eq!(link_issue(message, Some(12)), linked);
+        }
     }
 
     #[test]

@@ -14,6 +14,11 @@ use crate::commit_format::CommitRules;
 pub struct Config {
     #[serde(alias = "Git", alias = "GIT")]
     pub(crate) git: CommitRules,
+    #[serde(alias = "GitHub", alias = "Github", alias = "GITHUB")]
+    pub(crate) github: crate::github::Settings,
+    /// Read in a pass of its own, since `flatten` would lose the line of an error.
+    #[serde(skip)]
+    pub(crate) cloudflare: crate::cloudflare::Resources,
 }
 
 impl Config {
@@ -36,7 +41,14 @@ impl Config {
             Err(e) => return Err(invalid(format!(": {e}"))),
         };
         // The parser's own report quotes the line, and this file can hold tokens.
-        toml::from_str(&text).map_err(|e| {
+        let config = toml::from_str(&text).and_then(|config: Self| {
+            let cloudflare = toml::from_str(&text)?;
+            Ok(Self {
+                cloudflare,
+                ..config
+            })
+        });
+        config.map_err(|e| {
             let before = text.bytes().take(e.span().map_or(0, |span| span.start));
             let line = 1 + before.filter(|&byte| byte == b'\n').count();
             invalid(format!(", line {line}: {}", e.message()))

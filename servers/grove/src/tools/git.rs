@@ -3,28 +3,28 @@
 use std::ops::Not;
 
 use grove_mcp::prelude::*;
-use grove_mcp_common::git::{Change, Commit, Comparison, FileStat, Git, LogFilter, Repo, RepoPath};
+use grove_mcp_common::git::{
+    self, Change, Commit, Comparison, FileStat, Git, LogFilter, Repo, RepoPath,
+};
 
 use super::{given, items};
-use crate::Config;
 use crate::budget::{Budget, RESULT_BYTES};
+use crate::{Config, Setup};
+
+pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder> {
+    Ok(builder
+        .tool::<grove_git_status>()
+        .tool::<grove_git_log>()
+        .tool::<grove_git_diff>()
+        .tool::<grove_git_commit>()
+        .tool::<grove_git_push>())
+}
 
 /// Show the current branch, how it stands to its upstream, and the changed and untracked files.
 #[grove_tool(tier = "read", closed_world)]
 pub async fn grove_git_status(git: &Git) -> Result<Status> {
     let status = git.repo().await?.status().await?;
-    let mut budget = Budget::new();
-    Ok(Status {
-        is_clean: status.is_clean(),
-        branch: status.branch,
-        upstream: status.upstream,
-        ahead: status.ahead,
-        behind: status.behind,
-        staged: budget.list(status.staged),
-        unstaged: budget.list(status.unstaged),
-        untracked: budget.list(status.untracked),
-        truncated: budget.truncated(),
-    })
+    Ok(Status::within(&mut Budget::new(), status))
 }
 
 /// The state of the repository.
@@ -50,6 +50,22 @@ pub struct Status {
     /// Present when the lists were too long to return whole.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,
+}
+
+impl Status {
+    pub(super) fn within(budget: &mut Budget, status: git::Status) -> Self {
+        Self {
+            is_clean: status.is_clean(),
+            branch: status.branch,
+            upstream: status.upstream,
+            ahead: status.ahead,
+            behind: status.behind,
+            staged: budget.list(status.staged),
+            unstaged: budget.list(status.unstaged),
+            untracked: budget.list(status.untracked),
+            truncated: budget.truncated(),
+        }
+    }
 }
 
 /// List the commits of the current branch, newest first.
@@ -195,7 +211,7 @@ pub async fn grove_git_commit(
 }
 
 /// Splits a list of paths, unless the whole text is one file's name, commas and all.
-async fn paths(repo: &Repo<'_>, list: &str) -> Result<Vec<RepoPath>> {
+pub(super) async fn paths(repo: &Repo<'_>, list: &str) -> Result<Vec<RepoPath>> {
     if let Some(name) = given(list)
         && let Ok(path) = repo.path(name).await
         && repo.has(&path).await

@@ -31,6 +31,13 @@ fn the_format_is_read_however_the_file_was_saved() {
 }
 
 #[test]
+fn all_that_the_gw_command_line_writes_loads() {
+    let repo = Sandbox::new();
+    repo.write(SETTINGS, include_str!("gw.toml"));
+    assert_eq!(repo.ok("status", json!({}))["branch"], "main");
+}
+
+#[test]
 fn a_broken_file_stops_the_server_and_is_not_quoted() {
     let repo = Sandbox::new();
     for (settings, cause) in [
@@ -39,6 +46,8 @@ fn a_broken_file_stops_the_server_and_is_not_quoted() {
             "line 2: commit_format must be",
         ),
         (b"[todoist]\n\napi_token = 'hush", "line 3"),
+        (b"[github]\n\nrate_limit_warn_threshold = 'few'", "line 3"),
+        (b"[git]\n\n\n[databases]\nlattice = 1", "line 5"),
         (b"\xff\xfe[\0g\0", "UTF-8"),
     ] {
         repo.write(SETTINGS, settings);

@@ -1,0 +1,287 @@
+//! The GitHub tools. They work on the repository that `origin` names.
+
+use std::ops::Not;
+
+use grove_mcp::prelude::*;
+use grove_mcp_common::git::Git;
+use grove_mcp_common::github::{
+    GitHub, Issue, IssueState, NewPullRequest, PullRequest, PullRequestDetails, PullRequestState,
+    Repository, Run,
+};
+
+use super::{given, items};
+use crate::Setup;
+use crate::budget::{Budget, RESULT_BYTES};
+
+pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
+    let github = GitHub::from_env(builder.secrets(), setup.config.github.thresholds());
+    Ok(builder
+        .state(github)
+        .tool::<grove_gh_pr_list>()
+        .tool::<grove_gh_pr_view>()
+        .tool::<grove_gh_pr_create>()
+        .tool::<grove_gh_issue_list>()
+        .tool::<grove_gh_issue_view>()
+        .tool::<grove_gh_run_list>())
+}
+
+/// List pull requests, newest first.
+#[grove_tool(tier = "read")]
+pub async fn grove_gh_pr_list(
+    git: &Git,
+    github: &GitHub,
+    /// `open`, `closed` (merged or not), `merged` or `all`.
+    #[arg(default = "open")]
+    state: String,
+    /// The most pull requests to return.
+    #[arg(default = 10, min = 1, max = 100, clamp)]
+    limit: usize,
+) -> Result<PullRequests> {
+    let state = match state.trim().to_lowercase().as_str() {
+        "open" | "" => PullRequestState::Open,
+        "closed" => PullRequestState::Closed,
+        "merged" => PullRequestState::Merged,
+        "all" => PullRequestState::All,
+        _ => return Err(invalid_state("open, closed, merged or all")),
+    };
+    let origin = origin(git, github).await?;
+    let listing = origin.pull_requests(state, limit).await?;
+    let mut budget = Budget::new();
+    Ok(PullRequests {
+        pull_requests: budget.list(listing.items),
+        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+    })
+}
+
+/// Some pull requests.
+#[grove_type]
+#[derive(Debug)]
+pub struct PullRequests {
+    /// The pull requests, newest first.
+    pub pull_requests: Vec<PullRequest>,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// Show a pull request with its description, diff stats, checks and comments.
+#[grove_tool(tier = "read")]
+pub async fn grove_gh_pr_view(
+    git: &Git,
+    github: &GitHub,
+    /// The pull request's number.
+    #[arg(min = 1)]
+    number: u64,
+) -> Result<PullRequestView> {
+    let origin = origin(git, github).await?;
+    let mut pull = origin.pull_request(number).await?;
+
+    // If some checks do not fit, those that are left out should be the ones that passed.
+    if let Some(checks) = &mut pull.checks {
+        checks.sort_by_key(|check| {
+            matches!(check.conclusion.as_deref(), Some("success" | "skipped"))
+        });
+    }
+    let mut budget = Budget::new();
+    pull.checks = pull
+        .checks
+        .map(|all| budget.list_within(RESULT_BYTES / 4, all));
+    pull.summary.body = pull.summary.body.map(|body| budget.text(&body));
+    pull.comments = budget.list(pull.comments);
+    Ok(PullRequestView {
+        notes: Notes::new(&origin, pull.truncated || budget.truncated()),
+        pull_request: pull,
+    })
+}
+
+/// One pull request.
+#[grove_type]
+#[derive(Debug)]
+pub struct PullRequestView {
+    /// The pull request.
+    pub pull_request: PullRequestDetails,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// Open a pull request from the current branch, which has to be pushed already.
+#[grove_tool(tier = "write", timeout = "90s")]
+pub async fn grove_gh_pr_create(
+    git: &Git,
+    github: &GitHub,
+    permit: &WritePermit,
+    /// The title.
+    #[arg(max = 256)]
+    title: String,
+    /// The description, in Markdown.
+    #[arg(default, max = 65_536)]
+    body: String,
+    /// The branch to merge into.
+    #[arg(default = "main")]
+    base: String,
+) -> Result<PullRequestCreated> {
+    let new = NewPullRequest {
+        title: given(title.trim()).or_fail("invalid_title", "The title is empty")?,
+        body: &body,
+        head: &git.repo().await?.current_branch().await?,
+        base: given(base.trim()).unwrap_or("main"),
+    };
+    let origin = origin(git, github).await?;
+    let mut pull_request = origin.create_pull_request(permit, new).await?;
+    let mut budget = Budget::new();
+    pull_request.body = pull_request.body.map(|body| budget.text(&body));
+    Ok(PullRequestCreated {
+        status: "created".to_owned(),
+        pull_request,
+        notes: Notes::new(&origin, budget.truncated()),
+    })
+}
+
+/// A new pull request.
+#[grove_type]
+#[derive(Debug)]
+pub struct PullRequestCreated {
+    /// Always `created`.
+    pub status: String,
+    /// The pull request.
+    pub pull_request: PullRequest,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// List issues, newest first, without pull requests.
+#[grove_tool(tier = "read")]
+pub async fn grove_gh_issue_list(
+    git: &Git,
+    github: &GitHub,
+    /// `open`, `closed` or `all`.
+    #[arg(default = "open")]
+    state: String,
+    /// The most issues to return.
+    #[arg(default = 10, min = 1, max = 100, clamp)]
+    limit: usize,
+    /// Only issues that have all of these labels, separated by commas.
+    #[arg(default)]
+    labels: String,
+) -> Result<Issues> {
+    let state = match state.trim().to_lowercase().as_str() {
+        "open" | "" => IssueState::Open,
+        "closed" => IssueState::Closed,
+        "all" => IssueState::All,
+        _ => return Err(invalid_state("open, closed or all")),
+    };
+    let labels: Vec<_> = items(&labels).collect();
+    let origin = origin(git, github).await?;
+    let listing = origin.issues(state, &labels, limit).await?;
+    let mut budget = Budget::new();
+    Ok(Issues {
+        issues: budget.list(listing.items),
+        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+    })
+}
+
+/// Some issues.
+#[grove_type]
+#[derive(Debug)]
+pub struct Issues {
+    /// The issues, newest first.
+    pub issues: Vec<Issue>,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// Show an issue with its description.
+#[grove_tool(tier = "read")]
+pub async fn grove_gh_issue_view(
+    git: &Git,
+    github: &GitHub,
+    /// The issue's number.
+    #[arg(min = 1)]
+    number: u64,
+) -> Result<IssueView> {
+    let origin = origin(git, github).await?;
+    let mut issue = origin.issue(number).await?;
+    let mut budget = Budget::new();
+    issue.body = issue.body.map(|body| budget.text(&body));
+    Ok(IssueView {
+        issue,
+        notes: Notes::new(&origin, budget.truncated()),
+    })
+}
+
+/// One issue.
+#[grove_type]
+#[derive(Debug)]
+pub struct IssueView {
+    /// The issue.
+    pub issue: Issue,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// List the runs of GitHub Actions, newest first.
+#[grove_tool(tier = "read")]
+pub async fn grove_gh_run_list(
+    git: &Git,
+    github: &GitHub,
+    /// Only the runs of the workflow with this file name, such as `ci.yml`.
+    #[arg(default)]
+    workflow: String,
+    /// The most runs to return.
+    #[arg(default = 10, min = 1, max = 100, clamp)]
+    limit: usize,
+) -> Result<Runs> {
+    let workflow = workflow.trim().trim_start_matches(".github/workflows/");
+    let origin = origin(git, github).await?;
+    let listing = origin.runs(given(workflow), limit).await?;
+    let mut budget = Budget::new();
+    Ok(Runs {
+        runs: budget.list(listing.items),
+        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+    })
+}
+
+/// Some runs.
+#[grove_type]
+#[derive(Debug)]
+pub struct Runs {
+    /// The runs, newest first.
+    pub runs: Vec<Run>,
+    /// Remarks on the result.
+    #[serde(flatten)]
+    pub notes: Notes,
+}
+
+/// What any result from GitHub may add.
+#[grove_type]
+#[derive(Debug)]
+pub struct Notes {
+    /// Present when part of the result was left out for its size.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub truncated: bool,
+    /// Present when few requests to GitHub remain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+impl Notes {
+    fn new(origin: &Repository<'_>, truncated: bool) -> Self {
+        Self {
+            truncated,
+            warning: origin.warning(),
+        }
+    }
+}
+
+async fn origin<'g>(git: &Git, github: &'g GitHub) -> Result<Repository<'g>> {
+    let url = git.repo().await?.remote_url("origin").await?;
+    github.repository(&url).await
+}
+
+fn invalid_state(choices: &str) -> Error {
+    Error::new("invalid_state", format!("`state` has to be {choices}"))
+}

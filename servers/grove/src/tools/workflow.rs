@@ -1,0 +1,277 @@
+//! The tools that begin and end a piece of work.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use grove_mcp::prelude::*;
+use grove_mcp_common::git::{Git, LogFilter, Repo, RepoPath};
+
+use super::git::{Status, paths};
+use crate::budget::{Budget, RESULT_BYTES};
+use crate::commit_format::link_issue;
+use crate::formatter::{Formatter, formattable};
+use crate::workspace::{Monorepo, Runner, Task};
+use crate::{Config, Setup, changes};
+
+const REMOTE: &str = "origin";
+const RECENT: LogFilter<'static> = LogFilter {
+    limit: 5,
+    author: None,
+    since: None,
+};
+
+pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder> {
+    Ok(builder
+        .tool::<grove_context>()
+        .tool::<grove_git_prep>()
+        .tool::<grove_git_ship>())
+}
+
+/// Get your bearings: the status, the branch's issue, the affected packages and recent commits.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn grove_context(git: &Git, config: &Config) -> Result<Overview> {
+    let repo = git.repo().await?;
+    let (status, files, commits, stash_count) = tokio::try_join!(
+        repo.status(),
+        repo.changed_files(&[]),
+        repo.log(RECENT),
+        repo.stash_count(),
+    )?;
+    let commits = commits.into_iter().map(|commit| RecentCommit {
+        hash: commit.short_hash,
+        message: commit.message,
+        author: commit.author,
+    });
+    let mut budget = Budget::new();
+    Ok(Overview {
+        issue: config.git.issue_of(&status.branch)?,
+        recent_commits: budget.list_within(RESULT_BYTES / 4, commits.collect()),
+        affected_packages: budget.list_within(RESULT_BYTES / 4, changes::affected_packages(&files)),
+        status: Status::within(&mut budget, status),
+        stash_count,
+        todos_in_changed_files: changes::count_todos(repo.root(), &files).await,
+    })
+}
+
+/// Where the work stands.
+#[grove_type]
+#[derive(Debug)]
+pub struct Overview {
+    /// The state of the repository.
+    #[serde(flatten)]
+    pub status: Status,
+    /// The issue number in the branch's name.
+    pub issue: Option<u64>,
+    /// The packages with changes. `root` stands for files at the top.
+    pub affected_packages: Vec<String>,
+    /// The last five commits, newest first.
+    pub recent_commits: Vec<RecentCommit>,
+    /// The entries in the stash.
+    pub stash_count: usize,
+    /// How often TODO, FIXME and HACK occur in changed source files.
+    pub todos_in_changed_files: usize,
+}
+
+/// A commit in brief.
+#[grove_type]
+#[derive(Debug)]
+pub struct RecentCommit {
+    /// An unambiguous start of the id.
+    pub hash: String,
+    /// The subject line.
+    pub message: String,
+    /// The author's name.
+    pub author: String,
+}
+
+/// Check that something is staged and that the project's Prettier accepts it. Changes nothing.
+#[grove_tool(tier = "read", timeout = "180s", closed_world)]
+pub async fn grove_git_prep(git: &Git) -> Result<Readiness> {
+    let repo = git.repo().await?;
+    let status = repo.status().await?;
+    let staged = status.staged.iter().map(|change| change.path.clone());
+    let files = formattable(repo.root(), staged.collect()).await;
+    let (format_ok, complaint) = match Formatter::installed_in(repo.root()).await {
+        Some(formatter) => {
+            let complaint = formatter.check(&files).await?;
+            (Some(complaint.is_none()), complaint)
+        }
+        None => (files.is_empty().then_some(true), None),
+    };
+    let reason = if status.unstaged.iter().any(|change| change.status == "U") {
+        Some("Conflicts are unresolved".to_owned())
+    } else if status.staged.is_empty() {
+        Some("Nothing staged".to_owned())
+    } else {
+        complaint
+    };
+    Ok(Readiness {
+        ready: reason.is_none(),
+        reason,
+        branch: status.branch,
+        staged: status.staged.len(),
+        unstaged: status.unstaged.len(),
+        untracked: status.untracked.len(),
+        format_ok,
+    })
+}
+
+/// Whether a commit can be made.
+#[grove_type]
+#[derive(Debug)]
+pub struct Readiness {
+    /// Whether nothing stands in the way.
+    pub ready: bool,
+    /// What does, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The current branch, or `(detached)`.
+    pub branch: String,
+    /// The number of staged changes.
+    pub staged: usize,
+    /// The number of other changes to tracked files.
+    pub unstaged: usize,
+    /// The number of untracked files and folders.
+    pub untracked: usize,
+    /// Whether the staged files are formatted. Null if the project has no Prettier to tell.
+    pub format_ok: Option<bool>,
+}
+
+/// Format, type-check, commit, and push the current branch to `origin`, setting its upstream.
+///
+/// If only the push fails, the commit stands and the error has its `hash`.
+#[grove_tool(tier = "write", destructive, timeout = "60m")]
+#[expect(clippy::too_many_arguments, reason = "four come from the server")]
+pub async fn grove_git_ship(
+    git: &Git,
+    config: &Config,
+    monorepo: &Monorepo,
+    permit: &WritePermit,
+    context: &Context,
+    /// The message. By default its first line must be a conventional commit of at most 72
+    /// characters, such as `fix(auth): renew expired sessions`.
+    message: String,
+    /// Files or folders to stage first, from the repository's root, separated by commas.
+    #[arg(default)]
+    files: String,
+    /// The issue to mention in the subject. With 0, the number in the branch's name, if any.
+    #[arg(default)]
+    issue: u64,
+    /// Skip the `check` scripts of the changed packages. git's hooks still run.
+    #[arg(default)]
+    no_check: bool,
+) -> Result<Shipped> {
+    let repo = git.repo().await?;
+    let message = config.git.check(&message)?;
+    let branch = repo.current_branch().await?;
+    repo.require_remote(REMOTE).await?;
+    let issue = match issue {
+        0 => config.git.issue_to_link(&branch)?,
+        given => Some(given),
+    };
+
+    let mut to_stage = paths(&repo, &files).await?;
+    let contents = Contents::of_commit(&repo, &to_stage).await?;
+    let to_format = formattable(repo.root(), contents.whole).await;
+    let formatted = match Formatter::installed_in(repo.root()).await {
+        _ if to_format.is_empty() => "skipped".to_owned(),
+        None => "formatter not available".to_owned(),
+        Some(formatter) => {
+            formatter.write(permit, &to_format).await?;
+            for file in &to_format {
+                to_stage.push(repo.path(file).await?);
+            }
+            format!("formatted {} files", to_format.len())
+        }
+    };
+    if !no_check {
+        type_check(monorepo, permit, context, &contents.paths).await?;
+    }
+
+    let commit = repo
+        .commit(permit, &link_issue(message, issue), &to_stage)
+        .await?;
+    let hash: String = commit.hash.chars().take(8).collect();
+    if let Err(error) = repo.publish(permit, REMOTE, &branch).await {
+        let hint = "The commit was made. Mend the cause, then call grove_git_push.";
+        return Err(error.with_hint(hint).with_detail("hash", hash));
+    }
+    Ok(Shipped {
+        shipped: true,
+        hash,
+        message: Budget::new().text(&commit.message),
+        pushed_to: format!("{REMOTE}/{branch}"),
+        formatted,
+    })
+}
+
+/// Runs the `check` script of each package that holds one of `paths`.
+async fn type_check(
+    monorepo: &Monorepo,
+    permit: &WritePermit,
+    context: &Context,
+    paths: &[PathBuf],
+) -> Result<()> {
+    let workspace = match monorepo.workspace().await {
+        Err(error) if error.code() == "not_a_workspace" => return Ok(()),
+        found => found?,
+    };
+    let mut runner = Runner::new(&workspace, permit, context);
+    for package in workspace.packages() {
+        if package.can(Task::Check) && paths.iter().any(|path| path.starts_with(&package.folder)) {
+            let check = runner.script(package, Task::Check).await?;
+            if !check.succeeded {
+                let (name, output) = (&package.name, check.output);
+                let message = format!("Nothing was committed: {name} fails its check\n{output}");
+                return Err(Error::new("check_failed", message));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The files that a commit will change.
+struct Contents {
+    paths: Vec<PathBuf>,
+    /// Those that go in as they are on disk. Staging another again would add what was held back.
+    whole: BTreeSet<String>,
+}
+
+impl Contents {
+    async fn of_commit(repo: &Repo<'_>, to_stage: &[RepoPath]) -> Result<Self> {
+        let named = match to_stage {
+            [] => BTreeSet::new(),
+            paths => repo.changed_files(paths).await?,
+        };
+        let status = repo.status().await?;
+        // A file that is only being untracked is still on disk.
+        let untracking = status.staged.iter().filter(|change| change.status == "D");
+        let held_back = untracking.chain(&status.unstaged);
+        let held_back = held_back.map(|change| change.path.clone()).collect();
+        let staged: BTreeSet<_> = status
+            .staged
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
+        Ok(Self {
+            paths: Vec::from_iter(staged.union(&named).map(|file| repo.root().join(file))),
+            whole: &(&staged - &held_back) | &named,
+        })
+    }
+}
+
+/// A commit that was made and pushed.
+#[grove_type]
+#[derive(Debug)]
+pub struct Shipped {
+    /// Always true.
+    pub shipped: bool,
+    /// The first eight digits of the id.
+    pub hash: String,
+    /// The message as recorded.
+    pub message: String,
+    /// The remote and the branch, as `origin/main`.
+    pub pushed_to: String,
+    /// `formatted N files`, `formatter not available`, or `skipped` if no file needed one.
+    pub formatted: String,
+}
