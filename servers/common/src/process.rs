@@ -12,14 +12,14 @@ use grove_mcp::{Error, Result, ResultExt};
 use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
 
 /// The code of the error that [`Process::run`] returns at the deadline.
 pub const TIMED_OUT: &str = "process_timed_out";
 
 const DEFAULT_STDOUT_LIMIT: usize = 64 << 20;
-const STDERR_LIMIT: usize = 8 << 10;
+const TAIL_LIMIT: usize = 8 << 10;
 
 /// How long a group has between SIGTERM and SIGKILL. git removes its lock files in that time.
 const STOP_GRACE: Duration = Duration::from_secs(1);
@@ -57,8 +57,20 @@ pub struct Output {
 impl Output {
     /// The end of [`stdout`](Self::stdout), in the same form as [`stderr`](Self::stderr).
     pub fn stdout_tail(&self) -> String {
-        plain_text(&self.stdout[self.stdout.len().saturating_sub(STDERR_LIMIT)..])
+        plain_text(&self.stdout[self.stdout.len().saturating_sub(TAIL_LIMIT)..])
     }
+}
+
+/// The last that a program printed, from [`Process::run_logged`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Log {
+    /// How the program ended, or `None` if it was stopped at the deadline.
+    pub status: Option<ExitStatus>,
+    /// The last 8 KiB of standard output, trimmed and without colours.
+    pub stdout: String,
+    /// The same of standard error.
+    pub stderr: String,
 }
 
 impl Process {
@@ -114,33 +126,54 @@ impl Process {
 
     /// Runs the program to its end. An unsuccessful exit is an [`Output`], not an error.
     pub async fn run(mut self) -> Result<Output> {
-        let mut child = self.command.spawn().map_err(|e| self.start_error(e))?;
-        let pipes = child.stdout.take().zip(child.stderr.take());
-        let (stdout_pipe, stderr_pipe) = pipes.expect("`new` asks for both pipes");
-        let mut group = Group(Some(Leader(child)));
-
+        let (group, stdout_pipe, stderr_pipe) = self.start()?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let reading = async {
             tokio::try_join!(
                 // One byte more than the limit shows that there was more.
                 read_head(stdout_pipe, &mut stdout, self.stdout_limit + 1),
-                read_tail(stderr_pipe, &mut stderr, STDERR_LIMIT),
+                read_tail(stderr_pipe, &mut stderr, TAIL_LIMIT),
             )
             .map(drop)
         };
-        let Ok(status) = timeout(self.deadline, group.wait_while(reading)).await else {
-            group.stop().await;
+        let Some(status) = group.finish(self.deadline, reading).await? else {
             return Err(self.timeout_error(&stderr));
         };
 
         let truncated = stdout.len() > self.stdout_limit;
         stdout.truncate(self.stdout_limit);
         Ok(Output {
-            status: status.or_fail("process_failed", "Could not read a child's output")?,
+            status,
             stdout,
             truncated,
             stderr: plain_text(&stderr),
         })
+    }
+
+    /// Runs a program whose output is for people, such as a test suite, where the end matters most.
+    /// Reaching the deadline is an outcome here, not an error.
+    pub async fn run_logged(mut self) -> Result<Log> {
+        let (group, stdout_pipe, stderr_pipe) = self.start()?;
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let reading = async {
+            tokio::try_join!(
+                read_tail(stdout_pipe, &mut stdout, TAIL_LIMIT),
+                read_tail(stderr_pipe, &mut stderr, TAIL_LIMIT),
+            )
+            .map(drop)
+        };
+        Ok(Log {
+            status: group.finish(self.deadline, reading).await?,
+            stdout: plain_text(&stdout),
+            stderr: plain_text(&stderr),
+        })
+    }
+
+    fn start(&mut self) -> Result<(Group, ChildStdout, ChildStderr)> {
+        let mut child = self.command.spawn().map_err(|e| self.start_error(e))?;
+        let pipes = child.stdout.take().zip(child.stderr.take());
+        let (stdout, stderr) = pipes.expect("`new` asks for both pipes");
+        Ok((Group(Some(Leader(child))), stdout, stderr))
     }
 
     fn start_error(&self, cause: io::Error) -> Error {
@@ -172,6 +205,20 @@ impl Process {
 struct Group(Option<Leader>);
 
 impl Group {
+    /// How the leader ended, or `None` if the group had to be stopped.
+    async fn finish(
+        mut self,
+        deadline: Duration,
+        reading: impl Future<Output = io::Result<()>>,
+    ) -> Result<Option<ExitStatus>> {
+        let Ok(status) = timeout(deadline, self.wait_while(reading)).await else {
+            self.stop().await;
+            return Ok(None);
+        };
+        let status = status.or_fail("process_failed", "Could not read a child's output")?;
+        Ok(Some(status))
+    }
+
     /// Waits for the leader, and reads meanwhile so that a full pipe never blocks it.
     async fn wait_while(
         &mut self,

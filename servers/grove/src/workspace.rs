@@ -1,0 +1,166 @@
+//! The JavaScript workspace around the server's folder, read afresh for each call.
+
+mod manifest;
+mod members;
+mod package;
+mod runner;
+mod servers;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use grove_mcp::{Error, Result};
+
+pub(crate) use self::package::{Package, Task};
+pub(crate) use self::runner::Runner;
+pub(crate) use self::servers::DevServer;
+use crate::search::{Tree, in_background};
+
+/// Files that give the package manager away, the most telling first.
+const MANAGER_FILES: [(&str, &str); 5] = [
+    ("pnpm-workspace.yaml", "pnpm"),
+    ("pnpm-lock.yaml", "pnpm"),
+    ("yarn.lock", "yarn"),
+    ("bun.lock", "bun"),
+    ("bun.lockb", "bun"),
+];
+
+#[derive(Debug, Default, clap::Args)]
+#[group(skip)]
+pub(crate) struct Flags {
+    /// How long a test run, a build or one step of CI may take [default: 300, or 600 for a step]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    script_timeout: Option<u64>,
+}
+
+/// The way to the workspace. Making one reads nothing.
+#[derive(Debug)]
+pub struct Monorepo {
+    folder: PathBuf,
+    deadline: Option<Duration>,
+}
+
+impl Monorepo {
+    pub(crate) fn new(folder: &Path, flags: &Flags) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            deadline: flags.script_timeout.map(Duration::from_secs),
+        }
+    }
+
+    pub(crate) async fn workspace(&self) -> Result<Workspace> {
+        let deadline = self.deadline;
+        in_background(&self.folder, move |tree| Workspace::read(tree, deadline)).await
+    }
+
+    /// The development servers that run anywhere in the repository.
+    pub(crate) async fn dev_servers(&self) -> Result<Vec<DevServer>> {
+        in_background(&self.folder, |tree| Ok(servers::below(tree.root()))).await
+    }
+}
+
+/// A root and its members. A lone package is a workspace without members.
+pub(crate) struct Workspace {
+    folder: PathBuf,
+    root: Option<Package>,
+    members: Vec<Package>,
+    /// Where the server was started.
+    current: PathBuf,
+    pub(crate) manager: &'static str,
+    deadline: Option<Duration>,
+}
+
+impl Workspace {
+    fn read(tree: &Tree, deadline: Option<Duration>) -> Result<Self> {
+        let (folder, globs) = find_root(tree)?;
+        let root = Package::read(folder)?;
+        let mut members = Vec::new();
+        for member in members::folders(folder, &globs, tree.interest())? {
+            members.extend(Package::read(&member)?);
+        }
+        Ok(Self {
+            manager: manager(folder, root.as_ref()),
+            folder: folder.to_owned(),
+            current: tree.current().to_owned(),
+            root,
+            members,
+            deadline,
+        })
+    }
+
+    /// The members by path, or the root if there are none.
+    pub(crate) fn packages(&self) -> &[Package] {
+        if self.members.is_empty() {
+            self.root.as_slice()
+        } else {
+            &self.members
+        }
+    }
+
+    /// The package with this name or folder, or else the one that the server was started in.
+    pub(crate) fn package(&self, name: Option<&str>) -> Result<&Package> {
+        let all = || self.members.iter().chain(&self.root);
+        let unknown = |message: String| {
+            Error::new("unknown_package", message)
+                .with_hint("Set `package` to a name or path from grove_packages_list.")
+        };
+        let Some(name) = name.map(str::trim) else {
+            let around = all().filter(|package| self.current.starts_with(&package.folder));
+            let nearest = around.max_by_key(|package| &package.folder);
+            return nearest.ok_or_else(|| unknown("Could not detect package".to_owned()));
+        };
+        let readings: [&dyn Fn(&Package) -> bool; 3] = [
+            &|package| package.name == name,
+            &|package| package.folder == self.folder.join(name),
+            &|package| package.folder.ends_with(name),
+        ];
+        for reading in readings {
+            match Vec::from_iter(all().filter(|package| reading(package)))[..] {
+                [] => {}
+                [package] => return Ok(package),
+                _ => return Err(unknown(format!("Several packages are called '{name}'"))),
+            }
+        }
+        Err(unknown(format!("Package '{name}' not found")))
+    }
+
+    /// Where a step of CI runs. The root's script usually calls the members', so it is a last resort.
+    fn packages_for(&self, task: Task) -> Vec<&Package> {
+        let mut packages = package::dependencies_first(&self.members);
+        packages.retain(|package| package.script(task).is_some());
+        if packages.is_empty() {
+            packages.extend(self.root.iter().filter(|root| root.script(task).is_some()));
+        }
+        packages
+    }
+}
+
+/// The nearest folder that declares a workspace, or else the nearest package.
+fn find_root(tree: &Tree) -> Result<(&Path, Vec<String>)> {
+    let ancestors = tree.current().ancestors();
+    let folders = ancestors.take_while(|folder| folder.starts_with(tree.root()));
+    for folder in folders.clone() {
+        if let Some(globs) = manifest::workspace_globs(folder)? {
+            return Ok((folder, globs));
+        }
+    }
+    for folder in folders {
+        if Package::read(folder)?.is_some() {
+            return Ok((folder, Vec::new()));
+        }
+    }
+    Err(Error::new("not_a_workspace", "Not in a monorepo")
+        .with_hint("Start the server at or below a pnpm-workspace.yaml or package.json."))
+}
+
+/// Always one of four names, so a manifest cannot choose another program.
+fn manager(folder: &Path, root: Option<&Package>) -> &'static str {
+    let declared = root.and_then(|root| root.manifest.package_manager.as_deref());
+    let declared = declared.and_then(|pin| pin.split('@').next());
+    let mut known = ["pnpm", "npm", "yarn", "bun"].into_iter();
+    let mut files = MANAGER_FILES.into_iter();
+    known
+        .find(|&manager| Some(manager) == declared)
+        .or_else(|| Some(files.find(|(file, _)| folder.join(file).exists())?.1))
+        .unwrap_or("npm")
+}
