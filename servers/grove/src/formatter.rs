@@ -31,12 +31,12 @@ impl<'a> Formatter<'a> {
     }
 
     /// Prettier's complaint about `files`, if it has one.
-    pub(crate) async fn check(&self, files: &[String]) -> Result<Option<String>> {
+    pub(crate) async fn check(&self, files: &BTreeSet<String>) -> Result<Option<String>> {
         self.run("--check", files).await
     }
 
     /// Rewrites `files` in the work tree.
-    pub(crate) async fn write(&self, permit: &WritePermit, files: &[String]) -> Result<()> {
+    pub(crate) async fn write(&self, permit: &WritePermit, files: &BTreeSet<String>) -> Result<()> {
         permit.spend();
         let Some(complaint) = self.run("--write", files).await? else {
             return Ok(());
@@ -46,8 +46,8 @@ impl<'a> Formatter<'a> {
     }
 
     #[expect(clippy::disallowed_methods, reason = "the back end for formatting")]
-    async fn run(&self, mode: &str, files: &[String]) -> Result<Option<String>> {
-        for batch in files.chunks(FILES_PER_RUN) {
+    async fn run(&self, mode: &str, files: &BTreeSet<String>) -> Result<Option<String>> {
+        for batch in Vec::from_iter(files).chunks(FILES_PER_RUN) {
             let prettier = Process::new(&self.program, DEADLINE)
                 .current_dir(self.root)
                 .args([mode, "--ignore-unknown"])
@@ -64,11 +64,11 @@ impl<'a> Formatter<'a> {
 }
 
 /// Those of `files` that Prettier should be given.
-pub(crate) async fn formattable(root: &Path, files: BTreeSet<String>) -> Vec<String> {
-    let mut kept = Vec::new();
+pub(crate) async fn formattable(root: &Path, files: BTreeSet<String>) -> BTreeSet<String> {
+    let mut kept = BTreeSet::new();
     for file in files {
         if has_extension(&file, &EXTENSIONS) && plain_file_size(root, &file).await.is_some() {
-            kept.push(file);
+            kept.insert(file);
         }
     }
     kept

@@ -178,8 +178,11 @@ pub async fn grove_git_ship(
         None => "formatter not available".to_owned(),
         Some(formatter) => {
             formatter.write(permit, &to_format).await?;
-            for file in &to_format {
-                to_stage.push(repo.path(file).await?);
+            // Only what was rewritten, since `git add` refuses a file in an ignored folder.
+            for change in repo.status().await?.unstaged {
+                if to_format.contains(&change.path) {
+                    to_stage.push(repo.path(&change.path).await?);
+                }
             }
             format!("formatted {} files", to_format.len())
         }
