@@ -1,8 +1,15 @@
 //! Cloudflare's storage: hosted, through its REST API, or as wrangler keeps it on this machine.
 
 mod api;
+mod cache;
 mod credentials;
+mod d1;
+mod health;
+mod kv;
+mod listing;
 mod local;
+mod project;
+mod r2;
 mod resources;
 
 use std::path::PathBuf;
@@ -10,24 +17,30 @@ use std::path::PathBuf;
 use grove_mcp::{Result, Secrets};
 
 pub(crate) use self::api::{Api, Row};
+pub(crate) use self::cache::{CACHE, TENANT_QUERY, TenantKeys};
+pub use self::health::{Condition, Kind, Service};
+pub use self::kv::Key;
+use self::listing::Listing;
 pub(crate) use self::local::LocalState;
+pub use self::r2::Object;
+pub(crate) use self::r2::Selection;
 pub(crate) use self::resources::{Resource, Resources};
 use crate::Setup;
 
 /// Where Cloudflare's data is read.
 #[derive(Debug, Default, clap::Args)]
 #[group(skip)]
-pub struct Flags {
+pub(crate) struct Flags {
     /// Use wrangler's local state in place of the hosted services
     #[arg(long)]
-    pub local: bool,
+    pub(crate) local: bool,
     /// The folder that wrangler was given as --persist-to
     #[arg(long, value_name = "DIR", requires = "local")]
-    pub persist_to: Option<PathBuf>,
+    persist_to: Option<PathBuf>,
 }
 
 /// The resources that the user has named, and the place that holds their data.
-pub(crate) struct Cloudflare {
+pub struct Cloudflare {
     pub(crate) resources: Resources,
     pub(crate) source: Source,
 }

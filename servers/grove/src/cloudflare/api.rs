@@ -119,13 +119,18 @@ impl Api {
 pub(super) fn result<T: DeserializeOwned>(response: &Response) -> Result<T> {
     #[derive(Deserialize)]
     struct Envelope<T> {
+        /// Required, or any object would pass for an answer whose result is optional.
+        #[serde(rename = "success")]
+        _success: bool,
         result: T,
     }
 
-    match failure(response) {
-        Some(error) => Err(error),
-        None => Ok(response.json::<Envelope<T>>()?.result),
-    }
+    Ok(envelope::<Envelope<T>>(response)?.result)
+}
+
+/// The whole of such an answer.
+pub(super) fn envelope<T: DeserializeOwned>(response: &Response) -> Result<T> {
+    failure(response).map_or_else(|| response.json(), Err)
 }
 
 /// The error that an answer amounts to, if it is one.

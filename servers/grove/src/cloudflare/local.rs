@@ -2,14 +2,33 @@
 
 use std::path::{Path, PathBuf};
 
-use grove_mcp::{Error, Result};
+use grove_mcp::{Error, Result, ResultExt};
 use ring::{digest, hmac};
+use rusqlite::{Connection, OpenFlags};
 
 use super::Resource;
+use super::project::Project;
 
-const DATABASES: Kind = Kind {
+pub(super) const DATABASES: Kind = Kind {
     folder: "d1",
     class: "miniflare-D1DatabaseObject",
+    section: "d1_databases",
+    name_keys: &["database_id", "database_name", "binding"],
+    id_keys: &["preview_database_id", "database_id", "binding"],
+};
+pub(super) const NAMESPACES: Kind = Kind {
+    folder: "kv",
+    class: "miniflare-KVNamespaceObject",
+    section: "kv_namespaces",
+    name_keys: &["id"],
+    id_keys: &["preview_id"],
+};
+pub(super) const BUCKETS: Kind = Kind {
+    folder: "r2",
+    class: "miniflare-R2BucketObject",
+    section: "r2_buckets",
+    name_keys: &["bucket_name"],
+    id_keys: &["preview_bucket_name"],
 };
 
 /// wrangler's local state, which is looked for anew at each call.
@@ -30,34 +49,102 @@ impl LocalState {
     /// The SQLite file of a D1 database, which exists. Its newest data may be in the write-ahead
     /// log, so it must not be opened as immutable.
     pub(crate) fn database_file(&self, database: &Resource) -> Result<PathBuf> {
-        let state = self.persist_to.clone();
-        let root = state
-            .unwrap_or(self.folder.join(".wrangler/state"))
-            .join("v3");
-        let ids = database.id.iter().chain([&database.name]);
-        let mut files = ids.map(|id| root.join(DATABASES.file(id)));
-        files.find(|file| file.is_file()).ok_or_else(|| {
-            let message = format!("wrangler has no local data for '{}'", database.name);
-            Error::new("no_local_data", message)
+        Ok(self.find(&DATABASES, &database.names())?.index)
+    }
+
+    /// Runs `job` on the store that has one of `names`, on a thread that may block.
+    pub(super) async fn with_store<T: Send + 'static>(
+        &self,
+        kind: &'static Kind,
+        names: Vec<String>,
+        job: impl FnOnce(Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let state = self.clone();
+        let task = tokio::task::spawn_blocking(move || job(state.find(kind, &names)?));
+        let outcome = task.await;
+        outcome.or_fail("local_data_unusable", "Work on wrangler's files broke off")?
+    }
+
+    /// The first store that exists, under an id that the project gives or one of `names`.
+    fn find(&self, kind: &Kind, names: &[String]) -> Result<Store> {
+        let project = Project::around(&self.folder)?;
+        let beside_project = || project.folder().join(".wrangler/state");
+        let root = self.persist_to.clone().unwrap_or_else(beside_project);
+        let mut ids = project.ids(kind, names).chain(names.iter().map(|it| &**it));
+        let found = ids.find_map(|id| Some(kind.store(&root, id)).filter(|it| it.index.is_file()));
+        found.ok_or_else(|| {
+            let (name, root) = (names.join("' or '"), root.display());
+            let message = format!("wrangler has no local data for '{name}' in {root}");
+            Error::new("no_local_data", message).with_hint(
+                "Write some with wrangler, or start the server with --persist-to and the folder \
+                 that holds `v3`.",
+            )
         })
     }
 }
 
+/// The files of one database, namespace or bucket.
+pub(super) struct Store {
+    index: PathBuf,
+    blobs: PathBuf,
+}
+
+impl Store {
+    /// Runs `job` on the SQLite file, which is never created.
+    pub(super) fn open<T>(
+        &self,
+        access: OpenFlags,
+        job: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let opened = Connection::open_with_flags(&self.index, access);
+        opened.and_then(|mut index| job(&mut index)).map_err(|e| {
+            let message = format!("Cannot use wrangler's {}: {e}", self.index.display());
+            Error::new("local_data_unusable", message)
+        })
+    }
+
+    /// The file that holds a value. State can come with a clone, so it may not lead elsewhere.
+    pub(super) fn blob(&self, id: &str) -> Result<PathBuf> {
+        let file = self.blobs.join(id);
+        let is_plain = id.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && file.symlink_metadata().is_ok_and(|it| it.is_file());
+        let message = format!("A value's file is missing from {}", self.blobs.display());
+        is_plain
+            .then_some(file)
+            .or_fail("local_data_unusable", message)
+    }
+}
+
 /// A kind of resource, each of which is a Durable Object with a SQLite file.
-struct Kind {
+pub(super) struct Kind {
     folder: &'static str,
     class: &'static str,
+    /// The list in wrangler's configuration that declares them.
+    pub(super) section: &'static str,
+    /// The keys by which an entry of that list is recognised.
+    pub(super) name_keys: &'static [&'static str],
+    /// The keys under whose value its data may be kept, in wrangler's order of preference.
+    pub(super) id_keys: &'static [&'static str],
 }
 
 impl Kind {
-    /// The file is named after the object's id, which workerd derives from the resource's.
-    fn file(&self, id: &str) -> PathBuf {
+    fn store(&self, root: &Path, id: &str) -> Store {
+        let folder = root.join("v3").join(self.folder);
+        let index = format!("{}.sqlite", self.object_id(id));
+        let id_as_folder = id.replace(|c| r#"?<>*"'^/\:|"#.contains(c), "_");
+        Store {
+            index: folder.join(self.class).join(index),
+            blobs: folder.join(id_as_folder).join("blobs"),
+        }
+    }
+
+    /// The id that workerd derives for the object named `name`.
+    fn object_id(&self, name: &str) -> String {
         let key = digest::digest(&digest::SHA256, self.class.as_bytes());
         let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_ref());
         let half = |input: &[u8]| hmac::sign(&key, input).as_ref()[..16].to_vec();
-        let first = half(id.as_bytes());
-        let bytes = [&first[..], &half(&first)].concat();
-        let name = String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}")));
-        PathBuf::from_iter([self.folder, self.class, &format!("{name}.sqlite")])
+        let first = half(name.as_bytes());
+        let second = half(&first);
+        String::from_iter(first.iter().chain(&second).map(|it| format!("{it:02x}")))
     }
 }

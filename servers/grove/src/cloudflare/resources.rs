@@ -32,6 +32,13 @@ pub(crate) struct Resource {
     pub(crate) id: Option<String>,
 }
 
+impl Resource {
+    /// Its id, if it has one, and its name.
+    pub(super) fn names(&self) -> Vec<String> {
+        self.id.iter().chain([&self.name]).cloned().collect()
+    }
+}
+
 impl Resources {
     /// The database that `alias` stands for. Any other word is a database's own name.
     pub(crate) fn database(&self, alias: &str) -> Resource {

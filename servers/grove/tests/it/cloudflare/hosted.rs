@@ -1,0 +1,129 @@
+use std::process::Command;
+
+use serde_json::{Value, json};
+use wiremock::matchers::{any, path_regex, query_param};
+use wiremock::{Mock, MockServer, Request, ResponseTemplate};
+
+use super::{call, configured};
+use crate::sandbox::Sandbox;
+
+const TOKEN: &str = "acorn-token";
+
+fn server(repo: &Sandbox, upstream: &MockServer) -> Command {
+    let mut server = repo.server();
+    server
+        .env("CLOUDFLARE_API_BASE_URL", upstream.uri())
+        .env("CLOUDFLARE_API_TOKEN", TOKEN)
+        .env("CLOUDFLARE_ACCOUNT_ID", "acct");
+    server
+}
+
+fn success(result: Value, cursor: &str) -> ResponseTemplate {
+    let envelope = json!({"success": true, "result": result, "result_info": {"cursor": cursor}});
+    ResponseTemplate::new(200).set_body_json(envelope)
+}
+
+#[tokio::test]
+async fn each_failure_is_a_clear_error_with_no_secret_and_no_retry() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    let refusal = json!({"success": false, "errors": [{"code": 1, "message": TOKEN}]}).to_string();
+    let calls = [
+        ("cache_list", json!({})),
+        ("cache_purge", json!({"key": "k", "confirm": true})),
+        ("cache_purge", json!({"tenant": "oak", "confirm": true})),
+        ("r2_list", json!({})),
+        ("kv_get", json!({"key": "k"})),
+    ];
+    for (status, body, code) in [
+        (401, &*refusal, "upstream_unauthorized"),
+        (404, &refusal, "not_found"),
+        (429, &refusal, "upstream_rate_limited"),
+        (502, "<html>", "upstream_failed"),
+        (200, &refusal, "upstream_refused"),
+        (200, "<html>", "upstream_malformed"),
+        (200, "{}", "upstream_malformed"),
+        (200, "", "upstream_malformed"),
+    ] {
+        // To `kv_get`, any body that comes with 200 is the value.
+        for (tool, arguments) in calls.iter().filter(|it| status != 200 || it.0 != "kv_get") {
+            upstream.reset().await;
+            let response = ResponseTemplate::new(status).set_body_string(body);
+            upstream
+                .register(Mock::given(any()).respond_with(response))
+                .await;
+            let error = call(server(&repo, &upstream), tool, arguments).unwrap_err();
+            assert_eq!(error["code"], code, "{tool} {status} {body}: {error}");
+            assert!(!error.to_string().contains(TOKEN), "{error}");
+            assert_eq!(upstream.received_requests().await.unwrap().len(), 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cursor_that_does_not_move_is_an_error() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    let page = Mock::given(any()).respond_with(success(json!([]), "again"));
+    upstream.register(page.expect(2)).await;
+    let error = call(server(&repo, &upstream), "cache_list", &json!({})).unwrap_err();
+    assert_eq!(error["code"], "upstream_malformed");
+}
+
+#[tokio::test]
+async fn a_key_and_an_address_serve_in_place_of_a_token() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    let page = Mock::given(any()).respond_with(success(json!([]), ""));
+    upstream.register(page).await;
+    let mut server = server(&repo, &upstream);
+    server
+        .env("CLOUDFLARE_API_TOKEN", "")
+        .env("CF_API_KEY", "acorn-key\n")
+        .env("CLOUDFLARE_EMAIL", "ada@example.com");
+    assert_eq!(
+        call(server, "cache_list", &json!({})),
+        Ok(json!({"keys": []}))
+    );
+    let headers = &upstream.received_requests().await.unwrap()[0].headers;
+    assert_eq!(headers["x-auth-key"], "acorn-key");
+    assert_eq!(headers["x-auth-email"], "ada@example.com");
+}
+
+#[tokio::test]
+async fn a_large_tenant_is_listed_in_pages_and_purged_in_batches() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    let key = |n: usize| format!("grove:garden:t1:post-{n:05}");
+    let eleven_pages = move |request: &Request| {
+        let cursor = request.url.query_pairs().find(|(name, _)| name == "cursor");
+        let start = cursor.map_or(0, |(_, start)| start.parse().unwrap());
+        let end = start + 1000;
+        let keys = (start..end).map(|n| json!({"name": key(n)})).collect();
+        success(
+            keys,
+            &if end < 11_000 {
+                end.to_string()
+            } else {
+                String::new()
+            },
+        )
+    };
+    let tenant = json!([{"results": [{"id": "t1", "overlaps": 0}]}]);
+    for mock in [
+        Mock::given(path_regex("/query$")).respond_with(success(tenant, "")),
+        Mock::given(query_param("prefix", "grove:garden:t1:")).respond_with(eleven_pages),
+        Mock::given(path_regex("/keys$")).respond_with(success(json!([]), "")),
+        Mock::given(path_regex("/bulk/delete$")).respond_with(success(Value::Null, "")),
+    ] {
+        upstream.register(mock).await;
+    }
+
+    let arguments = json!({"tenant": "oak", "confirm": true});
+    let purge = call(server(&repo, &upstream), "cache_purge", &arguments).unwrap();
+    assert_eq!(purge["count"], 11_000);
+    assert_eq!(purge["truncated"], true);
+    let requests = upstream.received_requests().await.unwrap();
+    let batches: Vec<Vec<String>> = requests
+        .iter()
+        .filter_map(|it| it.body_json().ok())
+        .collect();
+    assert_eq!(Vec::from_iter(batches.iter().map(Vec::len)), [10_000, 1000]);
+    assert_eq!(batches.concat(), Vec::from_iter((0..11_000).map(key)));
+}
