@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use grove_mcp::{Error, Result, Value};
+use grove_mcp::{Result, Value};
 
 use super::local::Kind;
+use crate::search::document;
 
 /// wrangler looks for each of these all the way up before it tries the next.
 const FILE_NAMES: [&str; 3] = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
@@ -28,11 +29,15 @@ impl Project {
             let settings = Value::Null;
             return Ok(Self { folder, settings });
         };
-        let settings = read(&file)?;
+        let settings = if file.ends_with("wrangler.toml") {
+            document::toml(&file)?
+        } else {
+            document::jsonc(&file)?
+        };
         file.pop();
         Ok(Self {
             folder: file,
-            settings,
+            settings: settings.unwrap_or_default(),
         })
     }
 
@@ -47,23 +52,5 @@ impl Project {
         entries
             .filter(move |entry| kind.name_keys.iter().any(|key| is_named(&entry[key])))
             .flat_map(|entry| kind.id_keys.iter().filter_map(|key| entry[key].as_str()))
-    }
-}
-
-#[expect(clippy::disallowed_methods, reason = "the back end for local state")]
-fn read(file: &Path) -> Result<Value> {
-    let invalid = |problem| Error::new("invalid_config", format!("{}{problem}", file.display()));
-    let text = std::fs::read_to_string(file).map_err(|e| invalid(format!(": {e}")))?;
-    let text = text.trim_start_matches('\u{feff}');
-    if file.ends_with("wrangler.toml") {
-        // The parser's own report quotes the line, which can hold a secret.
-        toml::from_str(text).map_err(|e| {
-            let before = text.bytes().take(e.span().map_or(0, |span| span.start));
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
-            invalid(format!(", line {line}: {}", e.message()))
-        })
-    } else {
-        jsonc_parser::parse_to_serde_value(text, &Default::default())
-            .map_err(|e| invalid(format!(": {e}")))
     }
 }
