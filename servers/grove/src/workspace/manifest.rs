@@ -7,7 +7,7 @@ use grove_mcp::Result;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::parser::{Event, Parser};
 
 use crate::search::document::{self, invalid};
 
@@ -66,14 +66,39 @@ pub(super) fn workspace_globs(folder: &Path) -> Result<Option<Vec<String>>> {
     Ok(workspaces.map(|(Workspaces::List(packages) | Workspaces::Table { packages })| packages))
 }
 
+/// Reads events and builds no tree, which deep nesting or aliases could make too large.
 fn pnpm_globs(path: &Path, text: &str) -> Result<Vec<String>> {
-    let documents = YamlLoader::load_from_str(text).map_err(|e| invalid(path, e))?;
-    let globs = match documents.first().map(|settings| &settings["packages"]) {
-        None | Some(Yaml::BadValue | Yaml::Null) => Some(Vec::new()),
-        Some(Yaml::Array(globs)) => globs.iter().cloned().map(Yaml::into_string).collect(),
-        Some(_) => None,
-    };
-    globs.ok_or_else(|| invalid(path, "`packages` is not a list of globs"))
+    let mut parser = Parser::new_from_str(text);
+    let mut next = || -> Result<Event> { Ok(parser.next_token().map_err(|e| invalid(path, e))?.0) };
+    let (mut depth, mut is_key) = (0, true);
+    loop {
+        match next()? {
+            Event::StreamEnd => return Ok(Vec::new()),
+            Event::Scalar(key, ..) if depth == 1 && is_key && key == "packages" => break,
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                depth += 1;
+                continue;
+            }
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            _ => {}
+        }
+        // At the top level, keys and values take turns.
+        is_key ^= depth == 1;
+    }
+    let not_a_list = || invalid(path, "`packages` is not a list of globs");
+    let mut globs = Vec::new();
+    match next()? {
+        Event::SequenceStart(..) => {}
+        Event::Scalar(value, ..) if matches!(&*value, "" | "~" | "null") => return Ok(globs),
+        _ => return Err(not_a_list()),
+    }
+    loop {
+        match next()? {
+            Event::Scalar(glob, ..) => globs.push(glob),
+            Event::SequenceEnd => return Ok(globs),
+            _ => return Err(not_a_list()),
+        }
+    }
 }
 
 /// What matters here of a `pyproject.toml`.

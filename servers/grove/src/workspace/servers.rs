@@ -61,12 +61,26 @@ fn server_program(command: &[impl AsRef<str>]) -> Option<&str> {
         | ("wrangler" | "next" | "astro" | "nuxt", ["dev", ..])
         | ("vite", [] | ["dev" | "serve", ..]) => true,
         ("vite", [option, rest @ ..]) => option.starts_with('-') && !rest.contains(&"build"),
-        ("npm" | "pnpm" | "yarn" | "bun", ["run", script, ..] | [script, ..]) => {
-            *script == "dev" || script.starts_with("dev:")
+        ("npm" | "pnpm" | "yarn" | "bun", arguments) => {
+            script(arguments).is_some_and(|name| name == "dev" || name.starts_with("dev:"))
         }
         _ => false,
     };
     is_server.then_some(program)
+}
+
+/// The script that a package manager's arguments name.
+fn script<'a>(arguments: &[&'a str]) -> Option<&'a str> {
+    let mut words = arguments.iter().copied();
+    loop {
+        match words.next()? {
+            "--filter" | "-F" | "--dir" | "-C" | "--prefix" | "--cwd" | "--workspace" => {
+                words.next();
+            }
+            word if word == "run" || word.starts_with('-') => {}
+            script => return Some(script),
+        }
+    }
 }
 
 fn stem(word: &str) -> &str {
@@ -80,11 +94,13 @@ mod tests {
 
     #[test]
     fn servers_are_told_from_commands_that_only_mention_one() {
-        let cases: [(&[&str], _); 8] = [
+        let cases: [(&[&str], _); 10] = [
             (&["node", "/a b/wrangler.js", "dev"], Some("wrangler")),
             (&["node", "--inspect", "vite.js", "--host"], Some("vite")),
             (&["npm run dev", "", ""], Some("npm")),
             (&["pnpm", "dev:web"], Some("pnpm")),
+            (&["pnpm", "-F", "web", "run", "-s", "dev"], Some("pnpm")),
+            (&["pnpm", "--filter", "dev", "build"], None),
             (&["vite", "build"], None),
             (&["wrangler", "deploy"], None),
             (&["grep", "wrangler", "dev"], None),

@@ -43,6 +43,17 @@ fn every_spelling_of_the_globs_gives_the_same_members() {
 }
 
 #[test]
+fn pnpms_other_settings_are_passed_over_however_deep() {
+    let deep = "- ".repeat(100_000);
+    let settings = format!("a: packages\nb: {{packages: [x]}}\nc:\n{deep}x\npackages: [web]");
+    let sandbox = repository(&[
+        ("pnpm-workspace.yaml", &settings),
+        ("web/package.json", "{}"),
+    ]);
+    assert_eq!(names(&sandbox), "web");
+}
+
+#[test]
 fn no_member_lies_outside_the_repository() {
     let sandbox = repository(&[
         (
