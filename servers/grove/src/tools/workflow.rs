@@ -141,7 +141,6 @@ pub struct Readiness {
 ///
 /// If only the push fails, the commit stands and the error has its `hash`.
 #[grove_tool(tier = "write", destructive, timeout = "60m")]
-#[expect(clippy::too_many_arguments, reason = "four come from the server")]
 pub async fn grove_git_ship(
     git: &Git,
     config: &Config,

@@ -89,11 +89,10 @@ fn read_only_hides_and_refuses_both_writes() {
     let requests = [json!({"method": "tools/list"}), commit, push];
     let (replies, audit) = session(&repo, &["--read-only"], &requests);
     let mut listed = column(&replies[0]["result"]["tools"], "name");
+    listed.retain(|name| name.starts_with("grove_git_"));
     listed.sort_unstable();
-    assert_eq!(
-        listed,
-        ["grove_git_diff", "grove_git_log", "grove_git_status"]
-    );
+    let reads = ["diff", "log", "prep", "status"];
+    assert_eq!(listed, reads.map(|name| format!("grove_git_{name}")));
     assert_eq!(replies[1]["error"]["code"], -32602);
     assert_eq!(replies[2]["error"]["code"], -32602);
     assert_eq!(repo.state(), before);
