@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod conformance;
+mod fuzz;
 mod interop;
 mod test;
 
@@ -21,6 +22,8 @@ enum Task {
         /// Run this suite alone, without the linters.
         suite: Option<String>,
     },
+    /// Run a libFuzzer target. Needs a C++ compiler.
+    Fuzz(fuzz::Options),
     /// Build in release and run the benchmarks.
     Bench {
         /// Run this suite alone.
@@ -33,6 +36,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test => test::run(),
         Task::Conformance(options) => conformance::run(&options),
         Task::Interop { suite } => interop::run(suite.as_deref()),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Bench { suite } => bench::run(suite.as_deref()),
     }
 }
