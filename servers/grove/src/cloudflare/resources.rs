@@ -49,11 +49,6 @@ impl Resources {
             .resource(name)
     }
 
-    /// Whether `gw.toml` has a database under this alias.
-    pub(crate) fn has_database(&self, alias: &str) -> bool {
-        find(&self.databases, alias).is_some()
-    }
-
     /// The id of the namespace that `alias` stands for.
     pub(crate) fn namespace_id(&self, alias: &str) -> Result<&str> {
         let id = find(&self.kv_namespaces, alias).and_then(|entry| filled(&entry.id));
