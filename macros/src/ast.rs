@@ -9,9 +9,11 @@ use syn::{Attribute, Error, Expr, FnArg, Ident, LitStr, Pat, Result, Signature, 
 
 use crate::attr::{self, ArgKeys, Case, ToolKeys};
 use crate::errors::Errors;
+use crate::flavor::Flavor;
 use crate::valid;
 
 pub(crate) struct Tool<'a> {
+    pub(crate) flavor: Flavor,
     pub(crate) function: &'a Function,
     pub(crate) keys: ToolKeys,
     pub(crate) name: LitStr,
@@ -42,10 +44,14 @@ pub(crate) struct Function {
 }
 
 impl<'a> Tool<'a> {
-    pub(crate) fn from_syn(keys: TokenStream, function: &'a Function) -> Result<Self> {
+    pub(crate) fn from_syn(
+        flavor: Flavor,
+        keys: TokenStream,
+        function: &'a Function,
+    ) -> Result<Self> {
         let sig = &function.sig;
         let mut errors = Errors::default();
-        let keys = ToolKeys::parse(keys);
+        let keys = ToolKeys::parse(flavor, keys);
         errors.keep(keys.as_ref().map_err(Error::clone));
         errors.keep(valid::signature(sig));
 
@@ -57,6 +63,7 @@ impl<'a> Tool<'a> {
         let keys = keys?;
         let own_name = || LitStr::new(&sig.ident.unraw().to_string(), sig.ident.span());
         let tool = Self {
+            flavor,
             function,
             name: keys.options.name.clone().unwrap_or_else(own_name),
             keys,
@@ -128,7 +135,7 @@ impl Parse for Function {
         let attrs = input.call(Attribute::parse_outer)?;
         let vis = input.parse()?;
         if input.peek(syn::Token![struct]) || input.peek(syn::Token![impl]) {
-            return Err(input.error("write `#[grove_tool]` on an `async fn`"));
+            return Err(input.error("write this attribute on an `async fn`"));
         }
         Ok(Self {
             attrs,

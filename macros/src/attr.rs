@@ -7,6 +7,8 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, LitStr, Meta, Result, Token};
 
+use crate::flavor::Flavor;
+
 const TIERS: &str = r#"write `tier = "read"`, `tier = "write"` or `tier = "dangerous"`"#;
 
 #[derive(Clone, Copy)]
@@ -24,6 +26,8 @@ pub(crate) struct ToolKeys {
 #[derive(Default)]
 pub(crate) struct ToolOptions {
     pub(crate) name: Option<LitStr>,
+    pub(crate) uri: Option<LitStr>,
+    pub(crate) mime_type: Option<LitStr>,
     pub(crate) title: Option<LitStr>,
     pub(crate) scopes: Option<Vec<LitStr>>,
     pub(crate) timeout_ms: Option<u64>,
@@ -42,10 +46,13 @@ pub(crate) enum Case {
 }
 
 impl ToolKeys {
-    pub(crate) fn parse(tokens: TokenStream) -> Result<Self> {
-        let mut tier = None;
+    pub(crate) fn parse(flavor: Flavor, tokens: TokenStream) -> Result<Self> {
+        let mut tier = (flavor != Flavor::Tool).then_some(Tier::Read);
         let mut options = ToolOptions::default();
         let parser = syn::meta::parser(|meta| match key(&meta).as_str() {
+            unknown if !flavor.keys().contains(&unknown) => Err(unknown_key(&meta, &flavor.keys())),
+            "uri" => set(&mut options.uri, &meta, text),
+            "mime_type" => set(&mut options.mime_type, &meta, text),
             "tier" => set(&mut tier, &meta, parse_tier),
             "name" => set(&mut options.name, &meta, text),
             "title" => set(&mut options.title, &meta, text),
@@ -56,11 +63,7 @@ impl ToolKeys {
             "destructive" => set(&mut options.destructive, &meta, flag),
             "idempotent" => set(&mut options.idempotent, &meta, flag),
             "closed_world" => set(&mut options.closed_world, &meta, flag),
-            "verbatim" => set(&mut options.verbatim, &meta, flag),
-            _ => Err(meta.error(
-                "unknown key; write `tier`, `name`, `title`, `scopes`, `timeout`, `result_bytes`, \
-                 `rename_all`, `destructive`, `idempotent`, `closed_world` or `verbatim`",
-            )),
+            _ => set(&mut options.verbatim, &meta, flag),
         });
         parser.parse2(tokens)?;
         let missing = || Error::new(Span::call_site(), format!("a tool needs a tier; {TIERS}"));
@@ -77,6 +80,7 @@ pub(crate) struct ArgKeys {
     pub(crate) clamp: Option<Span>,
     pub(crate) secret: Option<Span>,
     pub(crate) rename: Option<LitStr>,
+    pub(crate) complete: Option<Expr>,
 }
 
 pub(crate) enum DefaultValue {
@@ -95,8 +99,12 @@ impl ArgKeys {
                 "clamp" => set(&mut keys.clamp, &meta, flag),
                 "secret" => set(&mut keys.secret, &meta, flag),
                 "rename" => set(&mut keys.rename, &meta, text),
-                _ => Err(meta.error(
-                    "unknown key; write `default`, `min`, `max`, `clamp`, `secret` or `rename`",
+                "complete" => set(&mut keys.complete, &meta, expression),
+                _ => Err(unknown_key(
+                    &meta,
+                    &[
+                        "default", "min", "max", "clamp", "secret", "rename", "complete",
+                    ],
                 )),
             })?;
         }
@@ -123,6 +131,14 @@ pub(crate) fn doc_line(attr: &Attribute) -> Option<&Expr> {
 fn key(meta: &ParseNestedMeta) -> String {
     let key = meta.path.get_ident();
     key.map(ToString::to_string).unwrap_or_default()
+}
+
+fn unknown_key(meta: &ParseNestedMeta, known: &[&str]) -> Error {
+    let (last, others) = known.split_last().unwrap_or((&"", &[]));
+    meta.error(format!(
+        "unknown key; write `{}` or `{last}`",
+        others.join("`, `")
+    ))
 }
 
 fn set<T>(

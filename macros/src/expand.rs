@@ -10,6 +10,7 @@ use syn::{Ident, ReturnType, Type};
 
 use crate::ast::{Argument, Input, Tool, ungrouped};
 use crate::attr::{self, DefaultValue, Tier};
+use crate::flavor::Flavor;
 
 pub(crate) fn tool(tool: &Tool) -> TokenStream {
     let function = tool.function;
@@ -30,6 +31,7 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
     };
     let handler = handler(tool, &returned);
     let definition = definition(tool, output);
+    let (handle_trait, output_type) = (tool.flavor.handle_trait(), tool.flavor.output_type(output));
 
     quote! {
         #function
@@ -45,8 +47,8 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
             #handler
 
             #[automatically_derived]
-            impl ::grove_mcp::Tool for #ident {
-                type Output = #output;
+            impl #handle_trait for #ident {
+                #output_type
 
                 fn __definition() -> ::grove_mcp::__private::Definition {
                     #definition
@@ -104,6 +106,14 @@ fn codec(argument: &Argument) -> Ident {
 
 fn request(tool: &Tool) -> TokenStream {
     let (vis, ident) = (&tool.function.vis, &tool.function.sig.ident);
+    if tool.flavor != Flavor::Tool {
+        let doc = format!("The handle of [`{ident}()`].");
+        return quote! {
+            #[doc = #doc]
+            #[allow(non_camel_case_types)]
+            #vis struct #ident {}
+        };
+    }
     let doc = format!("The handle and typed request of the tool [`{ident}()`].");
     let fields = Vec::from_iter(tool.arguments().map(|argument| argument.ident));
     let types = Vec::from_iter(tool.arguments().map(|argument| argument.ty));
@@ -172,6 +182,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
     let tier = format_ident!("{}", tier_name(tool));
     let docs = attr::doc_lines(&tool.function.attrs);
     let title = options.title.iter();
+    let (uri, mime_type) = (options.uri.iter(), options.mime_type.iter());
     let scopes = options.scopes.iter().flatten();
     let timeout_ms = options.timeout_ms.iter();
     let result_bytes = options.result_bytes.iter();
@@ -201,6 +212,8 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
             ::grove_mcp::__private::SchemaOf::<#output>::schema(),
             __run,
         )
+        #(.at(#uri))*
+        #(.of_type(#mime_type))*
         #(.#inputs)*
     }
 }
@@ -221,6 +234,7 @@ fn parameter(argument: &Argument) -> TokenStream {
         DefaultValue::Given(value) => quote!(#value),
     });
     let (min, max) = (keys.min.iter(), keys.max.iter());
+    let complete = keys.complete.iter();
     let clamp = keys.clamp.map(|_| quote!(.clamped()));
     let secret = keys.secret.map(|_| quote!(.secret()));
     quote! {
@@ -228,6 +242,7 @@ fn parameter(argument: &Argument) -> TokenStream {
             #(.with_default(#default))*
             #(.with_min(#min))*
             #(.with_max(#max))*
+            #(.completed_by::<#complete>())*
             #clamp
             #secret
     }

@@ -4,10 +4,13 @@ use std::collections::HashSet;
 
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Attribute, Error, Result, ReturnType, Signature, Type, TypeImplTrait, TypeReference};
+use syn::{
+    Attribute, Error, LitStr, Result, ReturnType, Signature, Type, TypeImplTrait, TypeReference,
+};
 
 use crate::ast::{Tool, ungrouped};
 use crate::attr::{self, ArgKeys, Tier};
+use crate::flavor::Flavor;
 
 pub(crate) fn signature(sig: &Signature) -> Result<()> {
     if sig.asyncness.is_none() {
@@ -71,12 +74,69 @@ pub(crate) fn tool(tool: &Tool) -> Result<()> {
         let message = "a read tool destroys nothing; remove this, or write `tier = \"write\"`";
         return Err(Error::new(span, message));
     }
+    flavor(tool)?;
     let mut names = HashSet::new();
     match tool.arguments().find(|each| !names.insert(&each.name)) {
         Some(twin) => {
             let message = format!("two arguments are named `{}`; rename one", twin.name);
             refuse(twin.ident, &message)
         }
+        None => Ok(()),
+    }
+}
+
+fn flavor(tool: &Tool) -> Result<()> {
+    let ident = &tool.function.sig.ident;
+    let completer = tool
+        .arguments()
+        .find_map(|each| each.keys.complete.as_ref());
+    match (tool.flavor, &tool.keys.options.uri, completer) {
+        (Flavor::Tool | Flavor::Completion, _, Some(completer)) => refuse(
+            completer,
+            "clients complete only the arguments of prompts and resources; remove this",
+        ),
+        (Flavor::Completion, ..) if tool.arguments().count() != 1 => refuse(
+            ident,
+            "a completion takes what has been typed; write one owned parameter, `typed: String`",
+        ),
+        (Flavor::Resource, None, _) => refuse(
+            ident,
+            "a resource needs an address; write `uri = \"notes://all\"`",
+        ),
+        (Flavor::Resource, Some(uri), _) => template(tool, uri),
+        _ => Ok(()),
+    }
+}
+
+/// The template's variables have to be the function's arguments.
+fn template(tool: &Tool, uri: &LitStr) -> Result<()> {
+    let text = uri.value();
+    let braces = String::from_iter(text.matches(['{', '}']));
+    if !text.contains(':') || braces != "{}".repeat(braces.len() / 2) {
+        return refuse(
+            uri,
+            "write an address with a scheme, as in \"notes://all\" or \"notes://by-id/{id}\"",
+        );
+    }
+    let variables = text.split(['{', '}']).skip(1).step_by(2);
+    let variables = Vec::from_iter(variables.map(|name| name.trim_start_matches('+')));
+    if let Some(name) = variables
+        .iter()
+        .find(|name| tool.arguments().all(|each| each.name != **name))
+    {
+        return refuse(
+            uri,
+            &format!("nothing takes `{{{name}}}`; add the parameter `{name}: String`"),
+        );
+    }
+    match tool
+        .arguments()
+        .find(|each| !variables.contains(&each.name.as_str()))
+    {
+        Some(unused) => refuse(
+            unused.ident,
+            &format!("the address lacks this; add `{{{}}}` to `uri`", unused.name),
+        ),
         None => Ok(()),
     }
 }

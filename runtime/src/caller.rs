@@ -11,6 +11,7 @@ pub struct Caller(Arc<Inner>);
 struct Inner {
     id: String,
     local: bool,
+    every_scope: bool,
     scopes: Vec<String>,
     data: Option<Arc<dyn Any + Send + Sync>>,
 }
@@ -21,6 +22,7 @@ impl Caller {
         Self(Arc::new(Inner {
             id: id.into(),
             local: false,
+            every_scope: false,
             scopes: Vec::new(),
             data: None,
         }))
@@ -28,9 +30,14 @@ impl Caller {
 
     /// Whoever started this process. They hold every scope.
     pub(crate) fn local() -> Self {
-        let mut caller = Self::new("local");
+        let mut caller = Self::new("local").with_every_scope();
         Arc::make_mut(&mut caller.0).local = true;
         caller
+    }
+
+    pub(crate) fn with_every_scope(mut self) -> Self {
+        Arc::make_mut(&mut self.0).every_scope = true;
+        self
     }
 
     /// Grants these scopes.
@@ -55,7 +62,7 @@ impl Caller {
 
     /// Whether the caller holds a scope. Whoever started the process holds them all.
     pub fn has_scope(&self, scope: &str) -> bool {
-        self.0.local || self.0.scopes.iter().any(|held| held == scope)
+        self.0.every_scope || self.0.scopes.iter().any(|held| held == scope)
     }
 
     /// What [`with_data`](Self::with_data) attached, if it is a `T`.

@@ -2,16 +2,20 @@
 
 mod commands;
 mod logging;
+#[cfg(feature = "http")]
+mod network;
 mod options;
+mod report;
 
+use std::fmt;
 use std::process::ExitCode;
 
 use clap::{Args, Command, FromArgMatches};
 
 use self::commands::Subcommand;
-use self::options::Options;
+pub(crate) use self::options::Options;
 use crate::transport::stdio::Streams;
-use crate::{Error, Result, ServerBuilder};
+use crate::{Error, Result, Secrets, ServerBuilder};
 
 /// The exit status when the server cannot start. clap uses the same for a usage error.
 const CANNOT_RUN: u8 = 2;
@@ -21,19 +25,55 @@ const CANNOT_RUN: u8 = 2;
 #[non_exhaustive]
 pub struct NoFlags {}
 
+/// A command line that has been read, for a server with commands of its own.
+///
+/// ```no_run
+/// use grove_mcp::Server;
+///
+/// #[derive(clap::Args)]
+/// struct Flags {
+///     #[command(subcommand)]
+///     command: Option<Own>,
+/// }
+///
+/// #[derive(clap::Subcommand)]
+/// enum Own {
+///     /// Write a first configuration
+///     Init,
+/// }
+///
+/// let (line, flags) = Server::builder("notes", "1.0.0").command_line::<Flags>();
+/// let status = match flags.command {
+///     Some(Own::Init) => line.run_own(async |_| Ok(std::fs::write("notes.toml", "")?)),
+///     None => line.run(async |builder| Ok(builder)),
+/// };
+/// ```
+pub struct CommandLine {
+    builder: ServerBuilder,
+    invocation: Invocation,
+}
+
+/// What the inherited part of the command line asks for.
+struct Invocation {
+    command: Command,
+    inherited: Inherited,
+    serving_command: Option<&'static str>,
+}
+
 #[derive(Args)]
-struct CommandLine {
-    #[command(flatten)]
-    options: Options,
+struct Inherited {
     #[command(subcommand)]
     subcommand: Option<Subcommand>,
+    #[cfg(feature = "http")]
+    #[command(flatten)]
+    network: network::Network,
 }
 
 impl ServerBuilder {
     /// Reads the command line and does what it says. With no arguments, that is to serve stdio.
     ///
-    /// Return this from an ordinary `fn main`. It starts its own single-threaded runtime, so a
-    /// tool that computes or blocks for long should use `tokio::task::spawn_blocking`.
+    /// Return this from an ordinary `fn main`, since it starts its own runtime. For stdio that has
+    /// one thread, so a tool that computes or blocks for long should use `spawn_blocking`.
     pub fn run(self) -> ExitCode {
         self.run_with(async |builder, _: NoFlags| Ok(builder))
     }
@@ -54,24 +94,29 @@ impl ServerBuilder {
         self,
         set_up: impl AsyncFnOnce(Self, Flags) -> Result<Self>,
     ) -> ExitCode {
+        let (line, flags) = self.command_line();
+        line.run(async |builder| set_up(builder, flags).await)
+    }
+
+    /// Reads the command line: the inherited flags and commands, and the server's own.
+    /// After a usage error or `--help`, this exits.
+    pub fn command_line<Flags: Args>(mut self) -> (CommandLine, Flags) {
         let command = self.command::<Flags>();
         let matches = command.clone().get_matches();
-        let line = CommandLine::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        self.operator = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let invocation = Invocation {
+            command,
+            inherited: Inherited::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
+            serving_command: None,
+        };
         let flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-
-        let secrets = self.secrets();
-        logging::init(secrets.clone());
-        let set_up = async || set_up(self, flags).await;
-        run_to_end(line, command, set_up).unwrap_or_else(|error| {
-            let parts = [Some(error.to_string()), error.causes()];
-            let problem = Vec::from_iter(parts.into_iter().flatten()).join(": ");
-            let advice = error
-                .hint()
-                .map(|hint| format!("\n{hint}"))
-                .unwrap_or_default();
-            eprintln!("error: {}", secrets.redact(&(problem + &advice)));
-            CANNOT_RUN.into()
-        })
+        (
+            CommandLine {
+                builder: self,
+                invocation,
+            },
+            flags,
+        )
     }
 
     fn command<Flags: Args>(&self) -> Command {
@@ -79,37 +124,123 @@ impl ServerBuilder {
         let program = program.as_ref().and_then(|path| path.file_name()?.to_str());
         let name = &self.identity.name;
         let command = Flags::augment_args(Command::new(program.unwrap_or(name).to_owned()));
-        CommandLine::augment_args(command)
+        // A server with commands of its own has to say for itself what it does without one.
+        let about = command
+            .get_about()
+            .filter(|_| command.has_subcommands())
+            .map(ToString::to_string);
+        let usual =
+            || format!("{name}, an MCP server. With no command, it serves on stdin and stdout.");
+        Inherited::augment_args(Options::augment_args(command))
             // So that a flag may stand before or after the subcommand.
             .mut_args(|arg| {
                 let global = !arg.is_required_set() && !arg.is_positional();
                 arg.global(global)
             })
             .version(self.identity.version.clone())
-            .about(format!(
-                "{name}, an MCP server. With no command, it serves on stdin and stdout."
-            ))
+            .about(about.unwrap_or_else(usual))
             .long_about(None)
     }
 }
 
+impl CommandLine {
+    /// Whether one of the inherited commands was given, such as `tools` or `call`.
+    pub fn has_inherited_command(&self) -> bool {
+        self.invocation.inherited.subcommand.is_some()
+    }
+
+    /// Names the server's own command that serves stdio, for `config` to print.
+    #[must_use]
+    pub fn serving_command(mut self, name: &'static str) -> Self {
+        self.invocation.serving_command = Some(name);
+        self
+    }
+
+    /// Carries out the inherited command. With none, serves stdio, or the network after `--http`.
+    pub fn run(self, set_up: impl AsyncFnOnce(ServerBuilder) -> Result<ServerBuilder>) -> ExitCode {
+        let Self {
+            builder,
+            invocation,
+        } = self;
+        let threads = if invocation.is_networked() {
+            Threads::Many
+        } else {
+            Threads::One
+        };
+        run_to_end(builder.secrets(), threads, async {
+            let streams = Streams::claim()?;
+            invocation
+                .run(streams, async || set_up(builder).await)
+                .await
+        })
+    }
+
+    /// Carries out a command of the server's own, on a runtime with a thread for each core. An
+    /// error is printed, and exits with 2. The builder obeys the operator's flags.
+    pub fn run_own(self, command: impl AsyncFnOnce(ServerBuilder) -> Result<()>) -> ExitCode {
+        run_to_end(self.builder.secrets(), Threads::Many, async {
+            if self.invocation.is_networked() {
+                return Err(Error::new("usage", "--http does not go with this command"));
+            }
+            command(self.builder).await.map(|()| ExitCode::SUCCESS)
+        })
+    }
+}
+
+impl Invocation {
+    fn is_networked(&self) -> bool {
+        cfg_select! {
+            feature = "http" => { self.inherited.network.http.is_some() }
+            _ => { false }
+        }
+    }
+}
+
+enum Threads {
+    One,
+    Many,
+}
+
 fn run_to_end(
-    line: CommandLine,
-    command: Command,
-    set_up: impl AsyncFnOnce() -> Result<ServerBuilder>,
-) -> Result<ExitCode> {
+    secrets: Secrets,
+    threads: Threads,
+    work: impl Future<Output = Result<ExitCode>>,
+) -> ExitCode {
+    logging::init(secrets.clone());
+    block_on(threads, work).unwrap_or_else(|error| {
+        let parts = [Some(error.to_string()), error.causes()];
+        let problem = Vec::from_iter(parts.into_iter().flatten()).join(": ");
+        let advice = error
+            .hint()
+            .map(|hint| format!("\n{hint}"))
+            .unwrap_or_default();
+        eprintln!("error: {}", secrets.redact(&(problem + &advice)));
+        CANNOT_RUN.into()
+    })
+}
+
+fn block_on(threads: Threads, work: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
     if tokio::runtime::Handle::try_current().is_ok() {
         return Err(
             Error::assembly("`run` starts its own runtime, and one is running already")
                 .with_hint("Remove `#[tokio::main]`. For async set-up, use `run_with`."),
         );
     }
-    let streams = Streams::claim()?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let status = runtime.block_on(commands::run(line, command, streams, set_up));
+    let mut runtime = match threads {
+        Threads::One => tokio::runtime::Builder::new_current_thread(),
+        Threads::Many => tokio::runtime::Builder::new_multi_thread(),
+    };
+    let runtime = runtime.enable_all().build()?;
+    let status = runtime.block_on(work);
     // A read from a terminal cannot be interrupted, and may not hold up the exit.
     runtime.shutdown_background();
     status
+}
+
+impl fmt::Debug for CommandLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("CommandLine")
+            .finish_non_exhaustive()
+    }
 }

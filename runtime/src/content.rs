@@ -1,11 +1,20 @@
 //! The blocks that a result is made of.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// One block of a result: text, an image, a sound, or a resource.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Content(pub(crate) Block);
+pub struct Content(pub(crate) Block, Role);
+
+/// Who speaks, when a block is a message of a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    User,
+    Assistant,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Block {
@@ -17,7 +26,7 @@ pub(crate) enum Block {
 impl Content {
     /// Plain text.
     pub fn text(text: impl Into<String>) -> Self {
-        Self(Block::Text(text.into()))
+        Self(Block::Text(text.into()), Role::User)
     }
 
     /// An image, of a type such as `image/png`.
@@ -53,8 +62,18 @@ impl Content {
         let keys = block.as_object().map_or(0, |block| block.len());
         match block["text"].as_str() {
             Some(text) if keys == 2 && block["type"] == "text" => Self::text(text),
-            _ => Self(Block::Json(block)),
+            _ => Self(Block::Json(block), Role::User),
         }
+    }
+
+    /// In a prompt, makes this the assistant's message and not the user's.
+    #[must_use]
+    pub fn by_assistant(self) -> Self {
+        Self(self.0, Role::Assistant)
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        self.1
     }
 
     /// The block as the protocol writes it.

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use serde_json::Value;
 
-use crate::JsonObject;
+use crate::{Capability, JsonObject};
 
 pub(crate) type Cause = Box<dyn StdError + Send + Sync>;
 
@@ -48,6 +48,10 @@ pub(crate) enum Kind {
     BadRequest,
     /// As a failure too, unless the client itself cancelled.
     Cancelled,
+    /// As a protocol error on the revision that has one for it, and otherwise as a failure.
+    Needs(Capability),
+    /// As a result that holds questions.
+    AnotherRound,
 }
 
 impl Error {

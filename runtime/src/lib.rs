@@ -34,6 +34,54 @@ mod transport;
 
 /// Lets an implementation of this crate's traits have async methods.
 pub use async_trait::async_trait;
+/// Makes an async function suggest values for an argument of a prompt or a resource template.
+///
+/// Its one owned parameter is what the user has typed so far, and it returns a `Vec<String>`.
+/// Name it in the argument's `#[arg(complete = ..)]`. An enum is completed without one.
+pub use grove_mcp_macros::grove_completion;
+/// Makes an async function a prompt, which a user can choose in their client.
+///
+/// Parameters are as for [`grove_tool`], with no permit. A `String` becomes the user's message, and
+/// each block of a [`ToolOutput`] one message. The keys are `name`, `title`, `scopes`, `timeout`,
+/// `result_bytes`, `rename_all` and `verbatim`.
+///
+/// ```
+/// use grove_mcp::prelude::*;
+///
+/// /// Review a branch.
+/// #[grove_prompt]
+/// async fn review(#[arg(complete = branches)] branch: String) -> String {
+///     format!("Review the changes on {branch}.")
+/// }
+///
+/// #[grove_completion]
+/// async fn branches(typed: String) -> Vec<String> {
+///     let all = ["main", "next"].map(String::from);
+///     all.into_iter().filter(|name| name.starts_with(&typed)).collect()
+/// }
+///
+/// let server = Server::builder("reviews", "1.0.0").prompt::<review>();
+/// ```
+pub use grove_mcp_macros::grove_prompt;
+/// Makes an async function a resource, which a client reads by its address.
+///
+/// In `uri`, `{name}` stands for one path segment and `{+name}` for any text. Each is an owned
+/// parameter, which arrives percent-decoded and so may hold anything, `/` and `..` included.
+/// Return a `String`, a value to send as JSON, or [`Content`]. Fail with the code `not_found` when
+/// nothing is at the address. The other keys are `mime_type` and those of [`grove_prompt`].
+///
+/// ```
+/// use grove_mcp::prelude::*;
+///
+/// /// One chapter of the book.
+/// #[grove_resource(uri = "book://chapters/{number}", mime_type = "text/markdown")]
+/// async fn chapter(number: u32) -> Result<String> {
+///     (number == 1).then(|| "# Acorns".to_owned()).or_fail("not_found", "There is one chapter")
+/// }
+///
+/// let server = Server::builder("book", "1.0.0").resource::<chapter>();
+/// ```
+pub use grove_mcp_macros::grove_resource;
 /// Makes an async function a tool.
 ///
 #[doc = include_str!("tool/guide.md")]
@@ -47,9 +95,9 @@ pub use grove_mcp_macros::grove_type;
 pub use serde_json::{Value, json};
 
 pub use crate::caller::Caller;
-pub use crate::cli::NoFlags;
+pub use crate::cli::{CommandLine, NoFlags};
 pub use crate::content::Content;
-pub use crate::context::Context;
+pub use crate::context::{Answer, Capability, Context, LogLevel, Root};
 pub use crate::error::{Error, Result, ResultExt};
 pub use crate::middleware::{
     AuditLog, AuditRecord, AuditSink, Call, Middleware, Next, Outcome, PermissionFilter, RateLimit,
@@ -57,10 +105,13 @@ pub use crate::middleware::{
 };
 pub use crate::output::ToolOutput;
 pub use crate::permit::{DangerousPermit, WritePermit};
-pub use crate::server::{ProviderCall, Server, ServerBuilder, ToolProvider};
+pub use crate::protocol::UsedAnswers;
+pub use crate::server::{Changes, ProviderCall, Server, ServerBuilder, ToolProvider};
 pub use crate::testing::TestClient;
 pub use crate::tier::{Rule, Tier};
-pub use crate::tool::{FromOutput, Request, Tool, ToolSpec};
+pub use crate::tool::{Completion, FromOutput, Prompt, Request, Resource, Tool, ToolSpec};
+#[cfg(feature = "http")]
+pub use crate::transport::http::{Http, HttpLimits, StaticTokens, TokenVerifier};
 
 /// A JSON object, such as a call's arguments.
 pub type JsonObject = serde_json::Map<String, Value>;
@@ -69,7 +120,8 @@ pub type JsonObject = serde_json::Map<String, Value>;
 pub mod prelude {
     pub use crate::{
         Caller, Content, Context, DangerousPermit, Error, Result, ResultExt, Server, ServerBuilder,
-        ToolOutput, WritePermit, grove_tool, grove_type,
+        ToolOutput, WritePermit, grove_completion, grove_prompt, grove_resource, grove_tool,
+        grove_type,
     };
 }
 
@@ -91,6 +143,15 @@ fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()
         .unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// 256 random bits, in characters that are safe in a URL or a header.
+fn random_id() -> Result<String> {
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).or_fail("no_randomness", "The system gave no random bytes")?;
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
 #[cfg(doctest)]

@@ -24,6 +24,10 @@ impl WritePermit {
     pub fn spend(&self) {
         self.spent.store(true, Ordering::Relaxed);
     }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.spent.load(Ordering::Relaxed)
+    }
 }
 
 /// Proof that a dangerous operation was allowed. It serves as a [`WritePermit`] too.

@@ -6,13 +6,28 @@
 mod connection;
 mod decode;
 mod encode;
+mod job;
+mod methods;
 mod outbox;
 mod peer;
 mod request;
 mod revision;
+mod round;
 mod sdk;
+mod seal;
+mod session;
 
-pub(crate) use self::connection::Connection;
+pub(crate) use self::connection::{Connection, Route};
 pub(crate) use self::decode::{MAX_MESSAGE_BYTES, Message, decode, oversized};
 pub(crate) use self::outbox::Outbox;
-pub(crate) use self::peer::Peer;
+pub(crate) use self::peer::{Peer, Question};
+pub(crate) use self::seal::Seal;
+pub use self::seal::UsedAnswers;
+#[cfg(feature = "http")]
+pub(crate) use self::{
+    decode::RequestId,
+    encode::{Reply, RpcError},
+    outbox::Verdict,
+    request::Mirror,
+    revision::Revision,
+};

@@ -2,9 +2,12 @@
 
 mod builder;
 mod catalog;
+mod changes;
 mod entry;
+mod library;
 mod pipeline;
 mod provider;
+mod template;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,9 +16,13 @@ use serde_json::Value;
 
 pub use self::builder::ServerBuilder;
 use self::catalog::Catalog;
+pub use self::changes::Changes;
+pub(crate) use self::changes::{Change, Listener};
 pub(crate) use self::entry::Entry;
-pub(crate) use self::pipeline::Admitted;
+use self::library::Library;
+pub(crate) use self::pipeline::{Admitted, Target};
 pub use self::provider::{ProviderCall, ToolProvider};
+use crate::protocol::Seal;
 use crate::tool::inject::State;
 use crate::{AuditSink, Caller, Middleware, RateLimit, RateLimiter, ResultGuard, Secrets};
 
@@ -26,6 +33,9 @@ pub struct Server(Arc<Inner>);
 struct Inner {
     identity: Identity,
     catalog: Catalog,
+    library: Library,
+    changes: Changes,
+    seal: Seal,
     state: Arc<State>,
     middleware: Vec<Box<dyn Middleware>>,
     rate_limiters: Vec<Box<dyn RateLimiter>>,
@@ -54,6 +64,34 @@ impl Server {
 
     pub(crate) fn identity(&self) -> &Identity {
         &self.0.identity
+    }
+
+    pub(crate) fn library(&self) -> &Library {
+        &self.0.library
+    }
+
+    pub(crate) fn changes(&self) -> &Changes {
+        &self.0.changes
+    }
+
+    pub(crate) fn seal(&self) -> &Seal {
+        &self.0.seal
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.0.secrets
+    }
+
+    /// Every scope that some tool on offer needs.
+    #[cfg(feature = "http")]
+    pub(crate) async fn scopes(&self) -> std::collections::BTreeSet<String> {
+        let entries = self.entries().await;
+        let offered = entries
+            .iter()
+            .filter(|entry| entry.rule != crate::Rule::Deny);
+        offered
+            .flat_map(|entry| entry.spec.scopes.clone())
+            .collect()
     }
 
     /// Every registered tool, denied ones too.

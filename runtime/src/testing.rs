@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use crate::context::{APPROVAL_KEY, Line};
 use crate::middleware::confirm;
+use crate::server::Target;
 use crate::{
-    AuditRecord, AuditSink, Caller, Context, FromOutput, Request, Result, ResultExt, Server,
-    ServerBuilder, ToolOutput, lock,
+    AuditRecord, AuditSink, Caller, Context, FromOutput, JsonObject, Request, Result, ResultExt,
+    Server, ServerBuilder, ToolOutput, lock,
 };
 
 /// Calls a server's tools in process, through the same checks as a real client.
@@ -35,6 +37,7 @@ pub struct TestClient {
     records: Records,
     caller: Caller,
     confirms: bool,
+    answers: JsonObject,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -49,6 +52,7 @@ impl TestClient {
             records,
             caller: Caller::local(),
             confirms: false,
+            answers: JsonObject::new(),
         })
     }
 
@@ -70,6 +74,24 @@ impl TestClient {
         }
     }
 
+    /// A client of the same server that gives this result, as the protocol writes it, to the
+    /// question with this key. For a form that is `{"action": "accept", "content": {..}}`.
+    #[must_use]
+    pub fn answering(&self, key: &str, result: Value) -> Self {
+        let mut client = self.clone();
+        client.answers.insert(key.to_owned(), result);
+        client
+    }
+
+    /// A client of the same server whose user says yes, or no, when asked to approve a call.
+    #[must_use]
+    pub fn approving(&self, yes: bool) -> Self {
+        self.answering(
+            APPROVAL_KEY,
+            json!({"action": if yes { "accept" } else { "decline" }}),
+        )
+    }
+
     /// Makes a typed request: the tool's name, with its arguments as fields.
     pub async fn call<R: Request<Output: FromOutput>>(&self, request: R) -> Result<R::Output> {
         let (spec, function) = R::__definition().finish()?;
@@ -83,11 +105,21 @@ impl TestClient {
 
     /// Calls a tool with arguments just as given, as a model might send them.
     pub async fn call_json(&self, tool: &str, arguments: Value) -> Result<ToolOutput> {
-        let arguments = serde_json::from_value(arguments);
-        let arguments =
-            arguments.or_fail("unreadable_arguments", "The arguments must be an object");
-        let context = Context::new(self.caller.clone(), None);
-        self.server.call(tool, arguments, &context).await
+        self.server
+            .call(Target::Tool(tool), object(arguments), &self.context())
+            .await
+    }
+
+    /// Gets a prompt. Each block of the result is one message.
+    pub async fn prompt(&self, name: &str, arguments: Value) -> Result<ToolOutput> {
+        self.server
+            .call(Target::Prompt(name), object(arguments), &self.context())
+            .await
+    }
+
+    /// Reads a resource, and gives its contents as the protocol writes them.
+    pub async fn resource(&self, uri: &str) -> Result<Vec<Value>> {
+        self.server.read_resource(uri, &self.context()).await
     }
 
     /// The tools that this caller sees, as `tools/list` gives them.
@@ -99,6 +131,15 @@ impl TestClient {
     pub fn audit(&self) -> Vec<Value> {
         lock(&self.records.0).clone()
     }
+
+    fn context(&self) -> Context {
+        Context::new(self.caller.clone(), Line::Script(self.answers.clone()))
+    }
+}
+
+fn object(arguments: Value) -> Result<JsonObject> {
+    serde_json::from_value(arguments)
+        .or_fail("unreadable_arguments", "The arguments must be an object")
 }
 
 #[async_trait]

@@ -35,3 +35,33 @@ pub trait Request: Tool {
     #[doc(hidden)]
     fn __arguments(&self) -> Result<JsonObject>;
 }
+
+/// The handle of a function under [`#[grove_prompt]`](crate::grove_prompt), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a prompt",
+    label = "name a function that has `#[grove_prompt]`"
+)]
+pub trait Prompt {
+    #[doc(hidden)]
+    fn __definition() -> definition::Definition;
+}
+
+/// The handle of a function under [`#[grove_resource]`](crate::grove_resource), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a resource",
+    label = "name a function that has `#[grove_resource(uri = \"..\")]`"
+)]
+pub trait Resource {
+    #[doc(hidden)]
+    fn __definition() -> definition::Definition;
+}
+
+/// The handle of a function under [`#[grove_completion]`](crate::grove_completion), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a completion",
+    label = "name a function that has `#[grove_completion]`"
+)]
+pub trait Completion {
+    #[doc(hidden)]
+    fn __definition() -> definition::Definition;
+}

@@ -1,10 +1,16 @@
 //! The ways in which messages come and go.
 
+#[cfg(feature = "http")]
+pub(crate) mod http;
 pub(crate) mod stdio;
 
 use std::io;
+use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
+
+/// How long reads may go on once the server is asked to stop. Supervisors often kill after 30 s.
+const STOP_GRACE: Duration = Duration::from_secs(20);
 
 /// Resolves when the process is asked to stop. From this call on, the signals do not kill it.
 pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
@@ -14,6 +20,6 @@ pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
         tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {} }
-        tracing::warn!("stopping, once any write in flight has finished");
+        tracing::warn!("stopping, once the calls in flight have finished");
     })
 }

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::{AuditLog, RateLimit, Result, ResultExt, Rule, Server, ServerBuilder, Tier};
+use crate::{AuditLog, RateLimit, Result, ResultExt, Rule, ServerBuilder, Tier};
 
-#[derive(Args)]
-pub(super) struct Options {
+#[derive(Args, Default)]
+pub(crate) struct Options {
     /// Offer only the tools that change nothing
     #[arg(long)]
     read_only: bool,
@@ -27,15 +27,11 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn build(&self, builder: ServerBuilder) -> Result<Server> {
-        let mut builder = self.restrict(builder)?;
+    /// Done last, so that nothing in a server's set-up can undo it.
+    pub(crate) fn apply_to(&self, mut builder: ServerBuilder) -> Result<ServerBuilder> {
         if let Some(path) = &self.audit_log {
             builder = builder.audit(AuditLog::open(path)?);
         }
-        builder.build()
-    }
-
-    pub(super) fn restrict(&self, mut builder: ServerBuilder) -> Result<ServerBuilder> {
         let mut permissions = std::mem::take(&mut builder.permissions);
         for &(tier, rule) in &self.rules {
             permissions = permissions.rule(tier, rule);

@@ -80,6 +80,8 @@ pub enum Outcome {
     Error,
     /// The tool did not run.
     Refused,
+    /// The client was asked a question, and is to repeat the call with its answer.
+    Asked,
     /// The client stopped waiting before there was a result.
     Cancelled,
 }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
+use crate::context::APPROVAL_KEY;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::invalid_arguments;
 use crate::server::Admitted;
-use crate::{Error, JsonObject, Result, Rule, ToolSpec};
+use crate::{Answer, Capability, Error, JsonObject, Result, Rule, ToolSpec};
 
 /// The argument that confirms a call to this tool.
 pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
@@ -35,11 +36,14 @@ pub(crate) fn take(arguments: &mut JsonObject, key: &str) -> Result<bool> {
     }
 }
 
-pub(crate) fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
+pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
     let name = call.entry.spec.name();
     match call.entry.rule {
         Rule::Allow => Ok(()),
         Rule::Confirm if call.confirmed => Ok(()),
+        Rule::Confirm | Rule::Ask if call.context.supports(Capability::Elicitation) => {
+            ask_user(call, arguments).await
+        }
         Rule::Confirm => {
             let key = call.entry.confirm_key.unwrap_or_default();
             let message = format!("`{name}` needs confirming, and nothing was changed");
@@ -56,11 +60,36 @@ pub(crate) fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
     }
 }
 
+/// The form has no fields, so that accepting it can mean only one thing.
+async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
+    let message = format!("Allow this?\n{}", preview(call, arguments));
+    let form = json!({"type": "object", "properties": {}});
+    match call
+        .context
+        .ask_with_schema(APPROVAL_KEY, &message, form)
+        .await?
+    {
+        Answer::Accepted(_) => Ok(()),
+        Answer::Declined | Answer::Dismissed => {
+            let message = format!(
+                "The user did not approve `{}`, and nothing was changed",
+                call.entry.spec.name
+            );
+            Err(Error::new("approval_declined", message)
+                .with_hint("Do not try again unless they ask you to."))
+        }
+    }
+}
+
 /// What would happen, in the tool's own words.
 fn preview(call: &Admitted<'_>, arguments: &JsonObject) -> String {
     let spec = &call.entry.spec;
     let summary = spec.description.split("\n\n").next().unwrap_or_default();
-    let arguments = call.trail.show(arguments);
+    // Sorted, so that the question is the same when the call is repeated.
+    let mut arguments = arguments.clone();
+    arguments.sort_keys();
+    arguments.values_mut().for_each(Value::sort_all_objects);
+    let arguments = call.trail.show(&arguments);
     format!("{summary}\n{}({arguments})", spec.name)
         .trim_start()
         .to_owned()

@@ -114,7 +114,7 @@ impl Secrets {
         }
     }
 
-    fn redact_value(&self, value: &mut Value) {
+    pub(crate) fn redact_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.redact_string(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),

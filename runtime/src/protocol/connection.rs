@@ -1,8 +1,8 @@
-//! One client's conversation with the server: its handshake, and its requests in flight.
+//! One client's conversation with the server: admits each message and starts its work.
 
-use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,17 +12,21 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::decode::{Message, RequestId, Text};
-use super::encode::{CallResult, Reply, RpcError};
+use super::encode::{Reply, RpcError, notification};
+use super::job::Job;
 use super::outbox::Outbox;
 use super::peer::{Client, Peer};
-use super::request::{Params, unreadable};
+use super::request::{Mirror, Params, answer_in, parse};
 use super::revision::Revision;
 use super::sdk;
-use crate::error::Kind;
-use crate::{Caller, Content, Context, Error, JsonObject, Result, Server, ToolOutput, lock};
+use super::session::Session;
+use crate::context::Line;
+use crate::server::{Change, Target};
+use crate::{Caller, Context, Error, Server};
 
 /// Requests in flight. A large one takes several slots, so that their bytes are bounded too.
 const SLOTS: usize = 1024;
@@ -32,21 +36,26 @@ const BYTES_PER_SLOT: usize = 64 << 10;
 const SLOT_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
-    server: Server,
-    handshake: Mutex<Option<Arc<Client>>>,
-    in_flight: Arc<Mutex<HashMap<RequestId, Context>>>,
+    session: Arc<Session>,
     slots: Arc<Semaphore>,
     /// Whether the last request found no slot. The next is then refused without waiting.
     saturated: AtomicBool,
     tasks: TaskTracker,
 }
 
+/// Where a message comes from, and where its answers go.
+#[derive(Clone, Copy)]
+pub(crate) struct Route<'a> {
+    pub(crate) caller: &'a Caller,
+    pub(crate) outbox: &'a Outbox,
+    /// What the transport's headers say of the message, if it has any.
+    pub(crate) mirror: Option<&'a Mirror<'a>>,
+}
+
 impl Connection {
     pub(crate) fn new(server: Server) -> Self {
         Self {
-            server,
-            handshake: Mutex::default(),
-            in_flight: Arc::default(),
+            session: Arc::new(Session::new(server, CancellationToken::new())),
             slots: Arc::new(Semaphore::new(SLOTS)),
             saturated: AtomicBool::new(false),
             tasks: TaskTracker::new(),
@@ -54,34 +63,78 @@ impl Connection {
     }
 
     /// Starts on a message. This waits only while the client is sending more than it may.
-    pub(crate) async fn receive(&self, message: Message<'_>, caller: &Caller, outbox: &Outbox) {
-        outbox.wait_for_room().await;
+    pub(crate) async fn receive(&self, message: Message<'_>, route: Route<'_>) {
+        route.outbox.wait_for_room().await;
         match message {
             Message::Request { id, method, params } => {
-                if let Err(error) = self.request(&id, &method, params, caller, outbox).await {
+                if let Err(error) = self.request(&id, &method, params, route).await {
                     if method == "tools/call" {
-                        self.audit_refusal(params, caller, &error).await;
+                        self.audit_refusal(params, route.caller, &error).await;
                     }
-                    outbox.send(&Reply::error(Some(&id), error));
+                    route.outbox.reply(&Reply::error(Some(&id), error));
                 }
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 self.cancel(params)
             }
-            Message::Notification { .. } | Message::Response => {}
-            Message::Invalid { id, error } => outbox.send(&Reply::error(id.as_ref(), error)),
+            Message::Response {
+                id: Some(id),
+                outcome,
+            } => self.session.take_answer(&id, || answer_in(outcome)),
+            Message::Notification { .. } | Message::Response { .. } => {}
+            Message::Invalid { id, error } => route.outbox.reply(&Reply::error(id.as_ref(), error)),
         }
     }
 
-    /// Stops the reads in flight. Writes run on to their end.
-    pub(crate) fn cancel_all(&self) {
-        lock(&self.in_flight).values().for_each(Context::cancel);
+    /// Tells a client that has made a handshake of changes to the server, while it has a stream.
+    pub(crate) async fn announce_changes(&self, stream: impl Fn() -> Option<Outbox>) -> Infallible {
+        let mut changes = self.session.server.changes().subscribe();
+        loop {
+            let change = changes.next().await;
+            let wanted = {
+                let state = self.session.state();
+                let subscribed = match &change {
+                    Change::Resource(uri) => state.subscriptions.contains(uri),
+                    _ => true,
+                };
+                subscribed && state.handshake.is_some()
+            };
+            if let Some(outbox) = stream().filter(|_| wanted) {
+                outbox.wait_for_room().await;
+                outbox.send(&notification(change.method(), change.params()));
+            }
+        }
     }
 
-    /// Waits until no request is in flight.
+    /// Waits for the requests in flight, once the client can send no more. Questions to it fail,
+    /// and its subscriptions end.
     pub(crate) async fn drain(&self) {
+        self.session.closed.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+    }
+
+    /// Like [`drain`](Self::drain), but reads have only so long. Writes run on to their end.
+    pub(crate) async fn finish(&self, grace: Duration) {
+        if timeout(grace, self.drain()).await.is_err() {
+            self.cancel_all();
+            self.drain().await;
+        }
+    }
+
+    fn cancel_all(&self) {
+        self.session
+            .state()
+            .in_flight
+            .values()
+            .for_each(Context::cancel);
+    }
+
+    /// Stops a request whose client wants to hear no more of it.
+    pub(crate) fn abandon(&self, id: &RequestId) {
+        if let Some(context) = self.session.state().in_flight.get(id) {
+            context.abandon();
+        }
     }
 
     async fn request(
@@ -89,37 +142,36 @@ impl Connection {
         id: &RequestId,
         method: &str,
         raw: Option<&RawValue>,
-        caller: &Caller,
-        outbox: &Outbox,
+        route: Route<'_>,
     ) -> Result<(), RpcError> {
-        if lock(&self.in_flight).contains_key(id) {
-            return Err(RpcError::invalid_request(
-                "A request with this id is still in flight",
-            ));
-        }
         let mut params = Params::read(raw)?;
-        let client = self.client(method, &mut params)?;
-        let revision = client.revision;
-        let peer = Peer {
-            client,
-            outbox: outbox.clone(),
-            progress_token: params.take_progress_token(),
-        };
-        let context = Context::new(caller.clone(), Some(peer));
+        if let Some(mirror) = route.mirror {
+            params.check_against(mirror, method)?;
+        }
+        let client = self.client(id, method, &mut params)?;
         let job = Job {
-            server: self.server.clone(),
             id: id.clone(),
-            context: context.clone(),
-            outbox: outbox.clone(),
-            revision,
+            session: Arc::clone(&self.session),
+            outbox: route.outbox.clone(),
+            revision: client.revision,
+            context: {
+                let peer = Peer {
+                    progress_token: params.take_progress_token(),
+                    log_level: params.log_level(),
+                    round: params.take_round(&client, method, raw),
+                    session: Arc::clone(&self.session),
+                    outbox: route.outbox.clone(),
+                    client,
+                };
+                Context::new(route.caller.clone(), Line::Client(peer))
+            },
         };
-        let whole_params =
-            || serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(unreadable);
         if method == "initialize" {
             // Awaited here, since the requests behind it depend on its outcome.
-            return self.initialize(&job, whole_params()?).await;
+            return self.initialize(&job, parse(raw)?).await;
         }
 
+        let context = job.context.clone();
         let slot = self.slot(raw.map_or(0, |raw| raw.get().len())).await;
         let work = if method == "tools/call" {
             let arguments = slot
@@ -131,23 +183,12 @@ impl Connection {
                 .ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
             job.call_tool(name.into_owned(), arguments).boxed()
         } else if slot.is_some() || method == "ping" {
-            job.delegate(method.to_owned(), whole_params()?).boxed()
+            job.delegate(method.to_owned(), parse(raw)?).boxed()
         } else {
             return Err(RpcError::internal(busy().message()));
         };
         self.start(work, id, context, slot).await;
         Ok(())
-    }
-
-    /// Puts on record a call that was refused before it could be read to its end.
-    async fn audit_refusal(&self, params: Option<&RawValue>, caller: &Caller, error: &RpcError) {
-        if let Some(Text(name)) = Params::name_in(params) {
-            let refusal = Error::new("bad_request", &error.message);
-            let _ = self
-                .server
-                .call(&name, Err(refusal), &Context::new(caller.clone(), None))
-                .await;
-        }
     }
 
     /// Most calls finish without ever waiting, and those need no task and no entry in the table.
@@ -158,35 +199,45 @@ impl Connection {
         context: Context,
         slot: Option<OwnedSemaphorePermit>,
     ) {
-        if futures::poll!(&mut work).is_ready() {
-            return;
+        if futures::poll!(&mut work).is_pending() {
+            self.session.state().in_flight.insert(id.clone(), context);
+            self.tasks.spawn(work.map(|()| drop(slot)));
         }
-        let (id, in_flight) = (id.clone(), Arc::clone(&self.in_flight));
-        lock(&in_flight).insert(id.clone(), context);
-        self.tasks.spawn(async move {
-            work.await;
-            lock(&in_flight).remove(&id);
-            drop(slot);
-        });
     }
 
-    fn client(&self, method: &str, params: &mut Params) -> Result<Arc<Client>, RpcError> {
-        let stranger = || {
-            Arc::new(Client {
-                revision: Revision::V2025_11_25,
-                capabilities: JsonObject::new().into(),
-            })
-        };
-        if method == "initialize" {
-            return Ok(stranger());
+    /// Puts on record a call that was refused before it could be read to its end.
+    async fn audit_refusal(&self, params: Option<&RawValue>, caller: &Caller, error: &RpcError) {
+        if let Some(Text(name)) = Params::name_in(params) {
+            let refusal = Err(Error::new("bad_request", &error.message));
+            let context = Context::new(caller.clone(), Line::Nobody);
+            let _ = self
+                .session
+                .server
+                .call(Target::Tool(&name), refusal, &context)
+                .await;
         }
-        match params
-            .take_client()?
-            .or_else(|| lock(&self.handshake).clone())
-        {
-            Some(client) => Ok(client),
-            None if method == "ping" => Ok(stranger()),
-            None => Err(RpcError::invalid_params(
+    }
+
+    fn client(
+        &self,
+        id: &RequestId,
+        method: &str,
+        params: &mut Params,
+    ) -> Result<Arc<Client>, RpcError> {
+        let described = params.take_client()?;
+        let state = self.session.state();
+        if state.in_flight.contains_key(id) {
+            return Err(RpcError::invalid_request(
+                "A request with this id is still in flight",
+            ));
+        }
+        match (method, described.or_else(|| state.handshake.clone())) {
+            ("initialize", Some(client)) if client.revision.is_stateless() => {
+                Err(RpcError::unknown_method(method))
+            }
+            (_, Some(client)) => Ok(client),
+            ("initialize" | "ping", None) => Ok(Client::on(Revision::V2025_11_25)),
+            (_, None) => Err(RpcError::invalid_params(
                 "Send `initialize` first, or give io.modelcontextprotocol/protocolVersion and \
                  io.modelcontextprotocol/clientCapabilities in `_meta`",
             )),
@@ -195,15 +246,15 @@ impl Connection {
 
     async fn initialize(&self, job: &Job, params: Value) -> Result<(), RpcError> {
         let capabilities = params["capabilities"].clone();
-        let result = sdk::answer(&job.server, &job.context, &job.id, "initialize", params).await?;
+        let result = sdk::answer(job, "initialize", params).await?;
         let agreed = result["protocolVersion"].as_str().and_then(Revision::named);
-        *lock(&self.handshake) = agreed.map(|revision| {
+        self.session.state().handshake = agreed.map(|revision| {
             Arc::new(Client {
                 revision,
                 capabilities,
             })
         });
-        job.reply(Ok(result));
+        job.finish(Ok(result));
         Ok(())
     }
 
@@ -228,10 +279,25 @@ impl Connection {
 
         if let Some(Ok(cancelled)) = params.map(|raw| serde_json::from_str::<Cancelled>(raw.get()))
             && let Some(id) = RequestId::read(cancelled.id)
-            && let Some(context) = lock(&self.in_flight).get(&id)
         {
-            context.abandon();
+            self.abandon(&id);
         }
+    }
+}
+
+#[cfg(feature = "http")]
+impl Connection {
+    /// For a request that names its revision in a header, with no session behind it.
+    pub(crate) fn assume_handshake(&self, revision: Revision) {
+        self.session.state().handshake = Some(Client::on(revision));
+    }
+
+    pub(crate) fn has_handshake(&self) -> bool {
+        self.session.state().handshake.is_some()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tasks.is_empty()
     }
 }
 
@@ -241,45 +307,4 @@ fn busy() -> Error {
         format!("The server is at its limit of {SLOTS} requests in flight"),
     )
     .with_hint("Wait for some to finish, then try again.")
-}
-
-/// One request, from its start to its reply.
-struct Job {
-    server: Server,
-    id: RequestId,
-    context: Context,
-    outbox: Outbox,
-    revision: Revision,
-}
-
-impl Job {
-    async fn call_tool(self, name: String, arguments: Result<JsonObject>) {
-        let output = match self.server.call(&name, arguments, &self.context).await {
-            Ok(output) => output,
-            Err(error) if error.kind() == Kind::BadRequest => {
-                return self.reply(Err::<(), _>(RpcError::invalid_params(error.message())));
-            }
-            Err(error) => {
-                ToolOutput::from(Content::text(error.to_json().to_string())).into_failure()
-            }
-        };
-        self.reply(Ok(CallResult {
-            output: &output,
-            revision: self.revision,
-            server: self.server.identity(),
-        }));
-    }
-
-    async fn delegate(self, method: String, params: Value) {
-        tokio::select! {
-            result = sdk::answer(&self.server, &self.context, &self.id, &method, params) => self.reply(result),
-            () = self.context.cancelled() => {}
-        }
-    }
-
-    fn reply(&self, result: Result<impl serde::Serialize, RpcError>) {
-        if !self.context.is_abandoned() {
-            self.outbox.send(&Reply(Some(&self.id), result));
-        }
-    }
 }

@@ -28,7 +28,11 @@ pub(crate) enum Message<'a> {
         method: Cow<'a, str>,
         params: Option<&'a RawValue>,
     },
-    Response,
+    Response {
+        id: Option<RequestId>,
+        /// The result, or else the error.
+        outcome: Result<&'a RawValue, &'a RawValue>,
+    },
     Invalid {
         id: Option<RequestId>,
         error: RpcError,
@@ -70,11 +74,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Message<'_> {
     let Some(Ok(envelope)) = envelope else {
         return invalid(None, not_an_envelope(text));
     };
-    if envelope.method.is_none() && (envelope.result.is_some() || envelope.error.is_some()) {
-        return Message::Response;
-    }
-
     let id = envelope.id.and_then(RequestId::read);
+    if let (None, Some(outcome)) = (
+        envelope.method,
+        envelope.error.map(Err).or(envelope.result.map(Ok)),
+    ) {
+        return Message::Response { id, outcome };
+    }
     if envelope.id.is_some() && id.is_none() {
         return invalid(
             None,

@@ -8,7 +8,7 @@ use super::decode::RequestId;
 use super::revision::Revision;
 use crate::content::Block;
 use crate::server::Identity;
-use crate::{Content, ToolOutput};
+use crate::{Capability, Content, ToolOutput};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct RpcError {
@@ -36,11 +36,36 @@ impl RpcError {
     }
 
     pub(crate) fn unsupported_revision(requested: &str) -> Self {
-        let supported = Revision::ALL.map(Revision::name);
-        Self {
-            data: Some(json!({"requested": requested, "supported": supported})),
-            ..Self::new(-32022, "Unsupported protocol version")
-        }
+        let data = json!({"requested": requested, "supported": Revision::ALL.map(Revision::name)});
+        Self::new(-32022, "Unsupported protocol version").with_data(data)
+    }
+
+    pub(super) fn unknown_method(method: &str) -> Self {
+        let method = &method[..method.floor_char_boundary(128)];
+        Self::new(-32601, format!("No method is named `{method}`"))
+    }
+
+    /// rmcp changes the code for the revision that has none of its own.
+    pub(super) fn resource_not_found(uri: &str, message: &str) -> Self {
+        Self::new(-32002, message).with_data(json!({"uri": uri}))
+    }
+
+    pub(super) fn header_mismatch(header: &str) -> Self {
+        Self::new(
+            -32020,
+            format!("The header {header} is missing, or differs from the body"),
+        )
+    }
+
+    pub(super) fn missing_capability(capability: Capability) -> Self {
+        let message = format!("This needs a client that supports {}", capability.name());
+        Self::new(-32021, message)
+            .with_data(json!({"requiredCapabilities": {capability.name(): {}}}))
+    }
+
+    pub(super) fn with_data(mut self, data: Value) -> Self {
+        self.data = Some(data);
+        self
     }
 
     fn new(code: i32, message: impl Into<String>) -> Self {
@@ -50,6 +75,10 @@ impl RpcError {
             data: None,
         }
     }
+}
+
+pub(super) fn notification(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "params": params})
 }
 
 /// The answer to a request. It has no id if the request's could not be read.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 use tokio::sync::Notify;
 
+use super::encode::Reply;
 use crate::lock;
 
 /// Past this, no new request is read until the client has caught up.
@@ -26,11 +27,46 @@ struct Inner {
 struct Backlog {
     lines: Vec<u8>,
     closed: bool,
+    for_one_request: bool,
+    verdict: Option<Verdict>,
+}
+
+/// What a transport that has statuses needs to know of a reply.
+#[cfg_attr(
+    not(feature = "http"),
+    expect(dead_code, reason = "only HTTP has statuses")
+)]
+pub(crate) enum Verdict {
+    Error(i32),
+    NeedsScopes(String),
 }
 
 impl Outbox {
     pub(crate) fn send(&self, message: &impl Serialize) {
+        self.push(&mut lock(&self.0.backlog), message);
+    }
+
+    pub(super) fn reply(&self, reply: &Reply<'_, impl Serialize>) {
         let mut backlog = lock(&self.0.backlog);
+        self.push(&mut backlog, reply);
+        if let Err(error) = &reply.1 {
+            backlog.verdict.get_or_insert(Verdict::Error(error.code));
+        }
+        backlog.closed |= backlog.for_one_request;
+    }
+
+    /// Stands in for the reply to a request that gets none.
+    pub(super) fn end_request(&self) {
+        if lock(&self.0.backlog).for_one_request {
+            self.close();
+        }
+    }
+
+    pub(super) fn judge(&self, verdict: Verdict) {
+        lock(&self.0.backlog).verdict = Some(verdict);
+    }
+
+    fn push(&self, backlog: &mut Backlog, message: &impl Serialize) {
         if backlog.closed {
             return;
         }
@@ -83,5 +119,29 @@ impl Outbox {
         lock(&self.0.backlog).closed = true;
         self.0.filled.notify_one();
         self.0.drained.notify_waiters();
+    }
+}
+
+#[cfg(feature = "http")]
+impl Outbox {
+    /// An outbox that closes with the first reply.
+    pub(crate) fn for_one_request() -> Self {
+        let outbox = Self::default();
+        lock(&outbox.0.backlog).for_one_request = true;
+        outbox
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        lock(&self.0.backlog).closed
+    }
+
+    /// Whether the last message has been taken.
+    pub(crate) fn is_spent(&self) -> bool {
+        let backlog = lock(&self.0.backlog);
+        backlog.closed && backlog.lines.is_empty()
+    }
+
+    pub(crate) fn verdict(&self) -> Option<Verdict> {
+        lock(&self.0.backlog).verdict.take()
     }
 }

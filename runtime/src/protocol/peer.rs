@@ -1,32 +1,105 @@
 //! The client, as one request knows it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::encode::notification;
 use super::outbox::Outbox;
 use super::revision::Revision;
+use super::round::Round;
+use super::session::Session;
+use crate::{Capability, LogLevel, Result, Server};
+
+/// How long a question may go unanswered.
+pub(super) const ANSWER_DEADLINE: Duration = Duration::from_secs(600);
 
 /// The client, as one request knows it.
 pub(crate) struct Peer {
     pub(crate) client: Arc<Client>,
-    pub(crate) outbox: Outbox,
     pub(crate) progress_token: Option<Value>,
+    pub(super) session: Arc<Session>,
+    pub(super) outbox: Outbox,
+    pub(super) log_level: Option<LogLevel>,
+    /// Present when a stateless client can answer questions, or claims to have.
+    pub(super) round: Option<Box<Round>>,
 }
 
 /// What a client has said of itself, in the handshake or with a request.
 pub(crate) struct Client {
-    pub(crate) revision: Revision,
-    #[expect(dead_code, reason = "no request goes to the client")]
-    pub(crate) capabilities: Value,
+    pub(super) revision: Revision,
+    pub(super) capabilities: Value,
+}
+
+pub(crate) struct Question<'a> {
+    pub(crate) key: &'a str,
+    pub(crate) kind: Capability,
+    pub(crate) params: Value,
 }
 
 impl Peer {
+    pub(crate) fn server(&self) -> &Server {
+        &self.session.server
+    }
+
+    /// The least level that the client wants in its log.
+    pub(crate) fn log_level(&self) -> Option<LogLevel> {
+        if self.client.revision.is_stateless() {
+            self.log_level
+        } else {
+            Some(self.session.log_level())
+        }
+    }
+
     /// Dropped if the client is not reading, so that a chatty tool cannot fill memory.
     pub(crate) fn notify(&self, method: &str, params: Value) {
         if !self.outbox.is_full() {
-            self.outbox
-                .send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+            self.outbox.send(&notification(method, params));
         }
+    }
+
+    pub(crate) async fn ask(&self, mut question: Question<'_>) -> Result<Value> {
+        self.server().secrets().redact_value(&mut question.params);
+        let request = json!({"method": question.kind.method(), "params": question.params});
+        match &self.round {
+            Some(round) => Ok(round.answer(question.key, request).await),
+            None => self.session.ask(&self.outbox, request).await,
+        }
+    }
+
+    /// Takes up the answers that a repeated request carries.
+    pub(crate) async fn resume(&self, caller: &str) -> Result<()> {
+        match &self.round {
+            Some(round) => round.resume(self.server().seal(), caller).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Ends when a question has come up that only another round can answer.
+    pub(crate) async fn needs_another_round(&self) {
+        match &self.round {
+            Some(round) => round.unanswered().await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+impl Client {
+    /// A client of which only the revision is known.
+    pub(super) fn on(revision: Revision) -> Arc<Self> {
+        let capabilities = Value::Null;
+        Arc::new(Self {
+            revision,
+            capabilities,
+        })
+    }
+
+    pub(crate) fn supports(&self, capability: Capability) -> bool {
+        let declared = &self.capabilities[capability.name()];
+        let only_urls = declared.get("url").is_some() && declared.get("form").is_none();
+        let too_old =
+            capability == Capability::Elicitation && self.revision < Revision::V2025_06_18;
+        declared.is_object() && !only_urls && !too_old
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,8 +11,9 @@ use super::decode::Text;
 use super::encode::RpcError;
 use super::peer::Client;
 use super::revision::Revision;
+use super::round::Round;
 use crate::error::Kind;
-use crate::{Error, JsonObject, Result};
+use crate::{Capability, Error, JsonObject, LogLevel, Result, ResultExt};
 
 /// A parsed value takes far more memory than its text, so their number has a limit of its own.
 const MAX_VALUES: usize = 250_000;
@@ -24,6 +26,12 @@ pub(super) struct Params<'a> {
     arguments: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta")]
     meta: Option<Meta<'a>>,
+    #[serde(borrow)]
+    uri: Option<Text<'a>>,
+    #[serde(rename = "requestState")]
+    state: Option<String>,
+    #[serde(rename = "inputResponses")]
+    responses: Option<JsonObject>,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +42,15 @@ struct Meta<'a> {
     capabilities: Option<Value>,
     #[serde(rename = "progressToken")]
     progress_token: Option<Value>,
+    #[serde(rename = "io.modelcontextprotocol/logLevel")]
+    log_level: Option<LogLevel>,
+}
+
+/// The parts of a request that HTTP repeats in headers, for proxies to route by.
+pub(crate) struct Mirror<'a> {
+    pub(crate) revision: Option<&'a str>,
+    pub(crate) method: Option<&'a str>,
+    pub(crate) name: Option<&'a str>,
 }
 
 impl<'a> Params<'a> {
@@ -87,6 +104,58 @@ impl<'a> Params<'a> {
         token.filter(|token| token.is_string() || token.is_i64() || token.is_u64())
     }
 
+    pub(super) fn log_level(&self) -> Option<LogLevel> {
+        self.meta.as_ref()?.log_level
+    }
+
+    pub(super) fn take_round(
+        &mut self,
+        client: &Client,
+        method: &str,
+        raw: Option<&RawValue>,
+    ) -> Option<Box<Round>> {
+        let may_be_asked = Capability::ALL
+            .into_iter()
+            .any(|each| client.supports(each));
+        if !client.revision.is_stateless() || !(may_be_asked || self.state.is_some()) {
+            return None;
+        }
+        let responses = self.responses.take().unwrap_or_default();
+        Some(Box::new(Round::new(
+            method,
+            raw?.get(),
+            self.state.take(),
+            responses,
+        )))
+    }
+
+    /// A proxy that judged a stateless request by its headers must not have been misled.
+    pub(super) fn check_against(&self, mirror: &Mirror<'_>, method: &str) -> Result<(), RpcError> {
+        let Some(Text(revision)) = self.meta.as_ref().and_then(|meta| meta.revision.as_ref())
+        else {
+            return Ok(());
+        };
+        let check = |header, same: bool| {
+            same.then_some(())
+                .ok_or_else(|| RpcError::header_mismatch(header))
+        };
+        check("MCP-Protocol-Version", mirror.revision == Some(revision))?;
+        if !Revision::named(revision).is_some_and(Revision::is_stateless) {
+            return Ok(());
+        }
+        check("Mcp-Method", mirror.method == Some(method))?;
+        let name = match method {
+            "tools/call" | "prompts/get" => &self.name,
+            "resources/read" => &self.uri,
+            _ => &None,
+        };
+        check(
+            "Mcp-Name",
+            name.as_ref()
+                .is_none_or(|name| mirror.name.is_some_and(|header| spells(header, &name.0))),
+        )
+    }
+
     pub(super) fn arguments(&self) -> Result<JsonObject> {
         let Some(arguments) = self.arguments.map(RawValue::get) else {
             return Ok(JsonObject::new());
@@ -98,6 +167,40 @@ impl<'a> Params<'a> {
         }
         serde_json::from_str(arguments).map_err(|error| refuse(unreadable(error).message))
     }
+}
+
+fn spells(header: &str, text: &str) -> bool {
+    match header
+        .strip_prefix("=?base64?")
+        .and_then(|rest| rest.strip_suffix("?="))
+    {
+        Some(encoded) => BASE64_STANDARD
+            .decode(encoded)
+            .is_ok_and(|bytes| bytes == text.as_bytes()),
+        None => header == text,
+    }
+}
+
+/// Parameters as a value. [`Params::read`] has held them to the limits.
+pub(super) fn parse(params: Option<&RawValue>) -> Result<Value, RpcError> {
+    serde_json::from_str(params.map_or("{}", RawValue::get)).map_err(unreadable)
+}
+
+/// The client's response to a question.
+pub(super) fn answer_in(outcome: Result<&RawValue, &RawValue>) -> Result<Value> {
+    let (Ok(raw) | Err(raw)) = outcome;
+    let value = (!has_too_many_values(raw.get())).then(|| parse(Some(raw)).ok());
+    let value = value
+        .flatten()
+        .or_fail("invalid_answer", "The client's answer cannot be read")?;
+    if outcome.is_ok() {
+        return Ok(value);
+    }
+    let reason = value["message"].as_str().unwrap_or("it gave no reason");
+    Err(Error::new(
+        "unanswered",
+        format!("The client would not answer: {reason}"),
+    ))
 }
 
 pub(super) fn unreadable(error: serde_json::Error) -> RpcError {

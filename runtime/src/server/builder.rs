@@ -7,13 +7,16 @@ use std::sync::Arc;
 
 use super::catalog::Catalog;
 use super::entry::{Entry, Handler};
+use super::library::Library;
 use super::provider::Mount;
 use super::{Identity, Inner, Server};
+use crate::cli::Options;
+use crate::protocol::Seal;
 use crate::tool::definition::Definition;
 use crate::tool::inject::State;
 use crate::{
-    AuditLog, AuditSink, Error, Middleware, PermissionFilter, RateLimit, RateLimiter, Result,
-    ResultGuard, Secrets, Tool, ToolProvider,
+    AuditLog, AuditSink, Changes, Error, Middleware, PermissionFilter, Prompt, RateLimit,
+    RateLimiter, Resource, Result, ResultGuard, Secrets, Tool, ToolProvider, UsedAnswers,
 };
 
 const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
@@ -23,7 +26,12 @@ const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it i
 pub struct ServerBuilder {
     pub(crate) identity: Identity,
     pub(crate) permissions: PermissionFilter,
+    pub(crate) operator: Options,
     tools: Vec<Definition>,
+    prompts: Vec<Definition>,
+    resources: Vec<Definition>,
+    changes: Changes,
+    seal: Option<Seal>,
     providers: Vec<(String, Arc<dyn ToolProvider>)>,
     state: State,
     repeated_state: Option<&'static str>,
@@ -39,7 +47,12 @@ impl ServerBuilder {
         Self {
             identity,
             permissions: PermissionFilter::default(),
+            operator: Options::default(),
             tools: Vec::new(),
+            prompts: Vec::new(),
+            resources: Vec::new(),
+            changes: Changes::new(),
+            seal: None,
             providers: Vec::new(),
             state: State::new(),
             repeated_state: None,
@@ -61,6 +74,18 @@ impl ServerBuilder {
     /// order in which they were added.
     pub fn tool<T: Tool>(mut self) -> Self {
         self.tools.push(T::__definition());
+        self
+    }
+
+    /// Adds a function that has [`#[grove_prompt]`](crate::grove_prompt).
+    pub fn prompt<P: Prompt>(mut self) -> Self {
+        self.prompts.push(P::__definition());
+        self
+    }
+
+    /// Adds a function that has [`#[grove_resource]`](crate::grove_resource).
+    pub fn resource<R: Resource>(mut self) -> Self {
+        self.resources.push(R::__definition());
         self
     }
 
@@ -119,8 +144,27 @@ impl ServerBuilder {
         self.secrets.clone()
     }
 
+    /// The handle through which clients are told of changes, for code that is not a tool.
+    pub fn changes(&self) -> Changes {
+        self.changes.clone()
+    }
+
+    /// Lets one replica take the answer to a question that another asked. They all need the same
+    /// secret key, of 32 bytes or more, and one store.
+    pub fn share_answers(mut self, key: &[u8], used: impl UsedAnswers) -> Self {
+        self.seal = Some(Seal::shared(key, used));
+        self
+    }
+
     /// Checks for duplicate names, missing state and impossible rules, and opens the audit log.
-    pub fn build(self) -> Result<Server> {
+    pub fn build(mut self) -> Result<Server> {
+        let changes = self.changes();
+        std::mem::take(&mut self.operator)
+            .apply_to(self.state(changes))?
+            .assemble()
+    }
+
+    fn assemble(self) -> Result<Server> {
         self.permissions.check()?;
         if let Some(name) = self.repeated_state {
             return Err(
@@ -130,14 +174,7 @@ impl ServerBuilder {
         }
         let mut catalog = Catalog::default();
         for tool in self.tools {
-            if let Some(need) = tool
-                .needs
-                .iter()
-                .find(|need| !self.state.contains_key(&need.id))
-            {
-                return Err(need.unmet(&format!("The tool `{}`", tool.spec.name)));
-            }
-            let (spec, function) = tool.finish()?;
+            let (spec, function) = tool.finish_with(&self.state)?;
             catalog.add(Entry::new(
                 spec,
                 Handler::Function(function),
@@ -145,7 +182,19 @@ impl ServerBuilder {
             ))?;
         }
         for (namespace, provider) in self.providers {
-            catalog.mount(Mount::new(&namespace, provider, self.permissions.clone()))?;
+            catalog.mount(Mount::new(
+                &namespace,
+                provider,
+                self.permissions.clone(),
+                self.changes.clone(),
+            ))?;
+        }
+        let mut library = Library::default();
+        for prompt in self.prompts {
+            library.add_prompt(prompt, &self.state)?;
+        }
+        for resource in self.resources {
+            library.add_resource(resource, &self.state)?;
         }
         let mut audit = self.audit;
         if audit.is_empty() {
@@ -154,6 +203,9 @@ impl ServerBuilder {
         Ok(Server(Arc::new(Inner {
             identity: self.identity,
             catalog,
+            library,
+            changes: self.changes,
+            seal: self.seal.map_or_else(Seal::for_this_process, Ok)?,
             state: Arc::new(self.state),
             middleware: self.middleware,
             rate_limiters: self.rate_limiters,

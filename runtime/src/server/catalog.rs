@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use super::entry::Entry;
 use super::provider::Mount;
-use crate::{Error, Result};
+use crate::{Error, Result, ToolSpec};
 
 /// Where two tools have one name, the server's own wins, and then the earlier provider's.
 #[derive(Default)]
@@ -70,6 +70,10 @@ impl Catalog {
 }
 
 impl Listing {
+    pub(super) fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.in_order.iter().map(|entry| &entry.spec)
+    }
+
     pub(super) fn add(&mut self, entry: Entry) -> Result<()> {
         let name = entry.spec.name.clone();
         if self.by_name.contains_key(&name) {

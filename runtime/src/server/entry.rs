@@ -95,7 +95,7 @@ impl Entry {
         tool
     }
 
-    fn parameters(&self) -> &[Parameter] {
+    pub(super) fn parameters(&self) -> &[Parameter] {
         match &self.handler {
             Handler::Function(function) => &function.parameters,
             Handler::Provided { .. } => &[],

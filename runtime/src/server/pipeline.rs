@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
-use tokio::time::timeout;
 
 use super::Server;
 use super::entry::{Entry, Handler};
@@ -24,17 +23,40 @@ use crate::{
     Rule, ToolOutput, WritePermit,
 };
 
+/// What a call names.
+#[derive(Clone, Copy)]
+pub(crate) enum Target<'a> {
+    Tool(&'a str),
+    Prompt(&'a str),
+    Resource(&'a str),
+    Completer(&'a Arc<Entry>),
+}
+
+impl<'a> Target<'a> {
+    pub(super) fn name(self) -> &'a str {
+        match self {
+            Self::Tool(name) | Self::Prompt(name) | Self::Resource(name) => name,
+            Self::Completer(entry) => &entry.spec.name,
+        }
+    }
+}
+
 impl Server {
     /// A transport that cannot accept a call passes its reason as `arguments`, so that the refusal
     /// is audited like any other.
     pub(crate) async fn call(
         &self,
-        name: &str,
+        target: Target<'_>,
         arguments: Result<JsonObject>,
         context: &Context,
     ) -> Result<ToolOutput> {
-        let entry = self.0.catalog.find(name).await;
+        let entry = match target {
+            Target::Tool(name) => self.0.catalog.find(name).await,
+            Target::Completer(entry) => Some(Arc::clone(entry)),
+            Target::Prompt(_) | Target::Resource(_) => self.0.library.entry(target),
+        };
         let entry = entry.as_deref();
+        let name = entry.map_or(target.name(), |entry| entry.spec.name());
         let trail = Trail::begin(
             &self.0.audit,
             &self.0.secrets,
@@ -54,9 +76,10 @@ impl Server {
                     confirmed: false,
                 };
                 // The tool has its own net. This one is for a server's middleware and limiter.
-                catch_panic(name, call.check_and_run(arguments)).await
+                let work = catch_panic(name, call.check_and_run(target, arguments));
+                until_a_question_is_open(work, context).await
             }
-            None => Err(self.unknown_tool(name, context.caller()).await),
+            None => Err(self.unknown(target, context.caller()).await),
         };
         let ran = ran.into_inner();
         let result = self.make_fit_to_send(
@@ -67,6 +90,7 @@ impl Server {
         let outcome = match &result {
             Ok(output) if !output.is_error => Outcome::Ok,
             Err(error) if error.kind() == Kind::Cancelled => Outcome::Cancelled,
+            Err(error) if error.kind() == Kind::AnotherRound => Outcome::Asked,
             Err(_) if !ran => Outcome::Refused,
             _ => Outcome::Error,
         };
@@ -101,19 +125,49 @@ impl Server {
         }
     }
 
-    async fn unknown_tool(&self, name: &str, caller: &Caller) -> Error {
-        let entries = self.entries().await;
-        let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
-        let advice = match nearest(name, visible.map(|entry| entry.spec.name())) {
-            Some(nearest) => format!("Did you mean `{nearest}`?"),
-            None => "List the tools to see their names.".to_owned(),
+    async fn unknown(&self, target: Target<'_>, caller: &Caller) -> Error {
+        let name = target.name();
+        let shown = &name[..name.floor_char_boundary(4 * MAX_NAME_LEN)];
+        let error = match target {
+            Target::Resource(_) => {
+                Error::new("unknown_resource", format!("No resource is at `{shown}`"))
+            }
+            Target::Prompt(_) => {
+                Error::new("unknown_prompt", format!("No prompt is named `{shown}`"))
+            }
+            Target::Tool(_) | Target::Completer(_) => {
+                let entries = self.entries().await;
+                let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
+                let advice = match nearest(name, visible.map(|entry| entry.spec.name())) {
+                    Some(nearest) => format!("Did you mean `{nearest}`?"),
+                    None => "List the tools to see their names.".to_owned(),
+                };
+                Error::new(
+                    "unknown_tool",
+                    format!("No tool is named `{shown}`. {advice}"),
+                )
+            }
         };
-        let name = &name[..name.floor_char_boundary(2 * MAX_NAME_LEN)];
-        Error::new(
-            "unknown_tool",
-            format!("No tool is named `{name}`. {advice}"),
-        )
-        .of_kind(Kind::BadRequest)
+        error.of_kind(Kind::BadRequest)
+    }
+}
+
+/// Drops the work once it can go no further without another round. By then every question that it
+/// had joined has been put.
+async fn until_a_question_is_open(
+    work: impl Future<Output = Result<ToolOutput>>,
+    context: &Context,
+) -> Result<ToolOutput> {
+    let Some(peer) = context.peer() else {
+        return work.await;
+    };
+    tokio::select! {
+        biased;
+        result = work => result,
+        () = peer.needs_another_round() => {
+            context.check_nothing_written()?;
+            Err(Error::new("input_required", "The client was asked a question").of_kind(Kind::AnotherRound))
+        }
     }
 }
 
@@ -128,7 +182,11 @@ pub(crate) struct Admitted<'a> {
 }
 
 impl Admitted<'_> {
-    async fn check_and_run(mut self, arguments: Result<JsonObject>) -> Result<ToolOutput> {
+    async fn check_and_run(
+        mut self,
+        target: Target<'_>,
+        arguments: Result<JsonObject>,
+    ) -> Result<ToolOutput> {
         self.check_permissions()?;
         self.check_scopes()?;
         self.check_rate().await?;
@@ -139,7 +197,14 @@ impl Admitted<'_> {
         }
         let arguments = self.entry.validate(arguments)?;
 
-        let middleware = Next(&self.server.0.middleware);
+        if let Some(peer) = self.context.peer() {
+            peer.resume(self.context.caller().id()).await?;
+        }
+
+        let middleware = match target {
+            Target::Tool(_) => Next(&self.server.0.middleware),
+            _ => Next(&[]),
+        };
         middleware
             .run(Call {
                 admitted: self,
@@ -169,7 +234,7 @@ impl Admitted<'_> {
         );
         Err(Error::new("insufficient_scope", message)
             .with_hint("Ask the user to sign in again and grant it.")
-            .with_detail("scopes", missing))
+            .with_detail("scopes", self.entry.spec.scopes.clone()))
     }
 
     async fn check_rate(&self) -> Result<()> {
@@ -186,7 +251,7 @@ impl Admitted<'_> {
 
     /// What middleware wraps: confirmation, then the tool.
     pub(crate) async fn run(&self, arguments: JsonObject) -> Result<ToolOutput> {
-        confirm::check(self, &arguments)?;
+        confirm::check(self, &arguments).await?;
         if self.context.is_cancelled() {
             return Err(Error::cancelled());
         }
@@ -196,17 +261,13 @@ impl Admitted<'_> {
         }
         self.ran.store(true, Ordering::Relaxed);
 
-        let tool = timeout(
-            spec.timeout,
-            catch_panic(&spec.name, self.invoke(arguments)),
-        );
-        let in_time = tokio::select! {
+        tokio::select! {
             biased;
-            in_time = tool => in_time,
+            result = catch_panic(&spec.name, self.invoke(arguments)) => result,
+            () = self.context.patience().run_out(spec.timeout) => Err(self.timed_out()),
             // A write is never abandoned halfway at a client's whim.
-            () = self.context.cancelled(), if !spec.tier.mutates() => return Err(Error::cancelled()),
-        };
-        in_time.unwrap_or_else(|_| Err(self.timed_out()))
+            () = self.context.cancelled(), if !spec.tier.mutates() => Err(Error::cancelled()),
+        }
     }
 
     async fn invoke(&self, arguments: JsonObject) -> Result<ToolOutput> {

@@ -15,7 +15,8 @@ use super::entry::{Entry, Handler};
 use super::pipeline::catch_panic;
 use crate::tool::{MAX_NAME_LEN, is_name_char};
 use crate::{
-    Context, Error, JsonObject, PermissionFilter, Result, ToolOutput, ToolSpec, WritePermit,
+    Changes, Context, Error, JsonObject, PermissionFilter, Result, ToolOutput, ToolSpec,
+    WritePermit,
 };
 
 /// How long a provider may keep a client's first list waiting. Its tools can still come later.
@@ -68,6 +69,7 @@ struct Source {
     prefix: String,
     provider: Arc<dyn ToolProvider>,
     permissions: PermissionFilter,
+    changes: Changes,
     listing: watch::Sender<Option<Arc<Listing>>>,
 }
 
@@ -76,6 +78,7 @@ impl Mount {
         namespace: &str,
         provider: Arc<dyn ToolProvider>,
         permissions: PermissionFilter,
+        changes: Changes,
     ) -> Self {
         let prefix = match namespace {
             "" => String::new(),
@@ -85,6 +88,7 @@ impl Mount {
             prefix,
             provider,
             permissions,
+            changes,
             listing: watch::Sender::new(None),
         };
         Self {
@@ -120,8 +124,11 @@ impl Source {
             let tools = timeout(LIST_DEADLINE, catch_panic("tools", self.provider.tools())).await;
             match tools.unwrap_or_else(|_| Err(Error::new("timed_out", "it did not answer"))) {
                 Ok(tools) => {
-                    self.listing
-                        .send_replace(Some(Arc::new(self.listing_of(tools))));
+                    let listing = Arc::new(self.listing_of(tools));
+                    let earlier = self.listing.send_replace(Some(Arc::clone(&listing)));
+                    if earlier.is_some_and(|earlier| !earlier.specs().eq(listing.specs())) {
+                        self.changes.tools();
+                    }
                     retry = FIRST_RETRY;
                     if catch_panic("changed", self.provider.changed().map(Ok))
                         .await

@@ -3,7 +3,7 @@
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::inject::{Invocation, Need, Running};
+use super::inject::{Invocation, Need, Running, State};
 use super::parameter::Parameter;
 use super::returns::Shape;
 use crate::schema::portable::{self, Direction};
@@ -14,7 +14,9 @@ pub(crate) type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
 /// An annotated function, as the macro describes it.
 pub struct Definition {
     pub(crate) spec: ToolSpec,
-    pub(crate) needs: Vec<Need>,
+    pub(crate) uri: &'static str,
+    pub(crate) mime_type: Option<&'static str>,
+    needs: Vec<Need>,
     parameters: Vec<Parameter>,
     output: Option<SchemaFn>,
     run: fn(Invocation) -> Running,
@@ -31,6 +33,8 @@ impl Definition {
     pub fn new(spec: ToolSpec, output: Option<SchemaFn>, run: fn(Invocation) -> Running) -> Self {
         Self {
             spec,
+            uri: "",
+            mime_type: None,
             needs: Vec::new(),
             parameters: Vec::new(),
             output,
@@ -48,10 +52,34 @@ impl Definition {
         self
     }
 
+    pub fn at(mut self, uri: &'static str) -> Self {
+        self.uri = uri;
+        self
+    }
+
+    pub fn of_type(mut self, mime_type: &'static str) -> Self {
+        self.mime_type = Some(mime_type);
+        self
+    }
+
+    /// Each completer, with the name of the parameter that it completes.
+    pub(crate) fn take_completers(&mut self) -> Vec<(&'static str, Self)> {
+        let parameters = self.parameters.iter_mut();
+        parameters
+            .filter_map(|each| Some((each.name, each.completer.take()?())))
+            .collect()
+    }
+
+    pub(crate) fn finish_with(self, state: &State) -> Result<(ToolSpec, Function)> {
+        match self.needs.iter().find(|need| !state.contains_key(&need.id)) {
+            Some(need) => Err(need.unmet(&format!("`{}`", self.spec.name))),
+            None => self.finish(),
+        }
+    }
+
     pub(crate) fn finish(self) -> Result<(ToolSpec, Function)> {
-        let input_schema = input_schema(&self.parameters).map_err(|error| {
-            Error::assembly(format!("In the tool `{}`, {error}", self.spec.name))
-        })?;
+        let input_schema = input_schema(&self.parameters)
+            .map_err(|error| Error::assembly(format!("In `{}`, {error}", self.spec.name)))?;
         let (shape, output_schema) = Shape::of(self.output);
         let spec = ToolSpec {
             input_schema,

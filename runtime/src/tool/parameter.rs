@@ -5,11 +5,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::definition::SchemaFn;
+use super::definition::{Definition, SchemaFn};
 use super::inject::Invocation;
 use crate::schema::portable::{self, Direction};
 use crate::schema::validate::invalid_arguments;
-use crate::{Error, JsonObject, Result, ResultExt};
+use crate::{Completion, Error, JsonObject, Result, ResultExt};
 
 type DecodeError = serde_path_to_error::Error<serde_json::Error>;
 type Decoded<T> = Result<T, DecodeError>;
@@ -81,6 +81,7 @@ impl<T> Codec<T> {
             max: None,
             clamped: false,
             secret: false,
+            completer: None,
         }
     }
 
@@ -112,6 +113,7 @@ pub struct Parameter {
     max: Option<Value>,
     clamped: bool,
     pub(crate) secret: bool,
+    pub(super) completer: Option<fn() -> Definition>,
 }
 
 impl Parameter {
@@ -128,6 +130,11 @@ impl Parameter {
 
     pub fn with_max(mut self, max: impl Serialize) -> Self {
         self.max = Some(json(&max).unwrap_or_default());
+        self
+    }
+
+    pub fn completed_by<C: Completion>(mut self) -> Self {
+        self.completer = Some(C::__definition);
         self
     }
 

@@ -4,17 +4,17 @@ mod lines;
 mod stream;
 
 use std::io;
-use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use self::lines::{Line, Lines};
 pub(crate) use self::stream::Streams;
 use self::stream::{Input, Output};
-use crate::protocol::{Connection, Message, Outbox, decode, oversized};
+use super::STOP_GRACE;
+use crate::protocol::{Connection, Message, Outbox, Route, decode, oversized};
 use crate::{Caller, Server};
 
 /// How long a stopping server waits for a client to read the last replies.
@@ -22,7 +22,7 @@ const LAST_WRITE: Duration = Duration::from_secs(2);
 
 /// Serves until the input ends, the output breaks or `stop` is cancelled.
 ///
-/// At the end of the input every call in flight is answered. Otherwise only writes are waited for.
+/// Calls in flight are answered, unless the client has both closed its end and asked for a stop.
 pub(crate) async fn serve(
     server: Server,
     streams: Streams,
@@ -31,32 +31,39 @@ pub(crate) async fn serve(
     let (input, output) = streams.open()?;
     let connection = Connection::new(server);
     let outbox = Outbox::default();
+    let (broken, finished) = (CancellationToken::new(), CancellationToken::new());
 
     let reading = async {
-        let to_the_end = async {
-            let read = read(input, &connection, &outbox).await;
-            connection.drain().await;
+        let work = async {
+            let read = tokio::select! {
+                biased;
+                read = read(input, &connection, &outbox) => read,
+                () = stop.cancelled() => {
+                    connection.finish(STOP_GRACE).await;
+                    Ok(())
+                }
+                never = connection.announce_changes(|| Some(outbox.clone())) => match never {},
+            };
+            stop.run_until_cancelled(connection.drain()).await;
             read
         };
-        let read = stop.run_until_cancelled(to_the_end).await;
-        connection.cancel_all();
-        connection.drain().await;
+        let read = broken.run_until_cancelled(work).await;
+        connection.finish(Duration::ZERO).await;
         outbox.close();
+        finished.cancel();
         read.unwrap_or(Ok(()))
     };
     let writing = async {
-        let mut writing = pin!(write(output, &outbox));
         let given_up = async {
-            stop.cancelled().await;
-            connection.drain().await;
+            tokio::join!(stop.cancelled(), finished.cancelled());
+            sleep(LAST_WRITE).await;
         };
-        let written = tokio::select! {
+        let _broken = broken.drop_guard_ref();
+        tokio::select! {
             biased;
-            written = &mut writing => written,
-            () = given_up => timeout(LAST_WRITE, writing).await.unwrap_or(Ok(())),
-        };
-        stop.cancel();
-        written
+            written = write(output, &outbox) => written,
+            () = given_up => Ok(()),
+        }
     };
     match tokio::join!(biased; reading, writing) {
         // A client that has gone is how a session ends, and no fault of the server's.
@@ -66,12 +73,16 @@ pub(crate) async fn serve(
 }
 
 async fn read(mut input: Input, connection: &Connection, outbox: &Outbox) -> io::Result<()> {
-    let caller = Caller::local();
+    let route = Route {
+        caller: &Caller::local(),
+        outbox,
+        mirror: None,
+    };
     let mut lines = Lines::default();
     loop {
         let ended = input.read(lines.buffer()).await? == 0;
         while let Some(line) = lines.next(ended) {
-            connection.receive(message(line), &caller, outbox).await;
+            connection.receive(message(line), route).await;
         }
         if ended {
             return Ok(());

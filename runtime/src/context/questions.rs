@@ -1,0 +1,205 @@
+//! Questions to the client, the same on both eras of the protocol.
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Context, Line, form};
+use crate::error::Kind;
+use crate::protocol::Question;
+use crate::schema::coerce::coerce;
+use crate::schema::validate::Validator;
+use crate::{Error, Result, ResultExt};
+
+/// The key of the question that the `confirm` and `ask` rules put.
+pub(crate) const APPROVAL_KEY: &str = "grove/approval";
+
+/// What the user did with a form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer<T> {
+    /// They filled it in.
+    Accepted(T),
+    /// They said no.
+    Declined,
+    /// They closed it without choosing.
+    Dismissed,
+}
+
+/// A kind of question that a client may be able to answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Capability {
+    /// It can show its user a form.
+    Elicitation,
+    /// It can have its model complete a prompt.
+    Sampling,
+    /// It can say which folders it is working in.
+    Roots,
+}
+
+/// A folder or file that the client is working in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Root {
+    /// Its `file://` address.
+    pub uri: String,
+    /// What the user calls it.
+    pub name: Option<String>,
+}
+
+impl<T> Answer<T> {
+    /// What they filled in, if they did.
+    pub fn accepted(self) -> Option<T> {
+        match self {
+            Self::Accepted(form) => Some(form),
+            Self::Declined | Self::Dismissed => None,
+        }
+    }
+}
+
+impl Capability {
+    pub(crate) const ALL: [Self; 3] = [Self::Elicitation, Self::Sampling, Self::Roots];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Elicitation => "elicitation",
+            Self::Sampling => "sampling",
+            Self::Roots => "roots",
+        }
+    }
+
+    pub(crate) fn method(self) -> &'static str {
+        match self {
+            Self::Elicitation => "elicitation/create",
+            Self::Sampling => "sampling/createMessage",
+            Self::Roots => "roots/list",
+        }
+    }
+}
+
+impl Context {
+    /// Whether the client can answer this kind of question.
+    pub fn supports(&self, capability: Capability) -> bool {
+        match &self.0.line {
+            Line::Nobody => false,
+            Line::Client(peer) => peer.client.supports(capability),
+            Line::Script(answers) => !answers.is_empty(),
+        }
+    }
+
+    /// Has the user fill in a form: a struct of text, numbers, flags and enums.
+    ///
+    /// `key` names the question within this call. Never ask for a secret in a form.
+    pub async fn ask<Form>(&self, key: &str, message: &str) -> Result<Answer<Form>>
+    where
+        Form: JsonSchema + DeserializeOwned,
+    {
+        Ok(
+            match self
+                .ask_with_schema(key, message, form::schema_of::<Form>()?)
+                .await?
+            {
+                Answer::Accepted(fields) => Answer::Accepted(understood(fields)?),
+                Answer::Declined => Answer::Declined,
+                Answer::Dismissed => Answer::Dismissed,
+            },
+        )
+    }
+
+    /// Like [`ask`](Self::ask), for a form whose JSON Schema is known only at run time.
+    pub async fn ask_with_schema(
+        &self,
+        key: &str,
+        message: &str,
+        schema: Value,
+    ) -> Result<Answer<Value>> {
+        let params = json!({"message": message, "requestedSchema": schema});
+        let mut result = self.question(key, Capability::Elicitation, params).await?;
+        match result["action"].as_str() {
+            Some("accept") => {}
+            Some("decline") => return Ok(Answer::Declined),
+            Some("cancel") => return Ok(Answer::Dismissed),
+            _ => return Err(misunderstood("it has no `action`")),
+        }
+        let fields = Some(result["content"].take()).filter(|fields| !fields.is_null());
+        let mut fields = fields.unwrap_or_else(|| json!({}));
+        coerce(&mut fields, &schema);
+        let checked = Validator::default().check(&fields, &schema);
+        checked.map_err(|problems| misunderstood(problems.message()))?;
+        Ok(Answer::Accepted(fields))
+    }
+
+    /// Has the client's model answer a prompt, and returns its text.
+    pub async fn sample(&self, key: &str, prompt: &str, max_tokens: u32) -> Result<String> {
+        let message = json!({"role": "user", "content": {"type": "text", "text": prompt}});
+        let params = json!({"messages": [message], "maxTokens": max_tokens});
+        let result = self.question(key, Capability::Sampling, params).await?;
+        let content = &result["content"];
+        let blocks = content
+            .as_array()
+            .map_or(std::slice::from_ref(content), Vec::as_slice);
+        let texts = Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str()));
+        (!texts.is_empty())
+            .then(|| texts.concat())
+            .ok_or_else(|| misunderstood("it has no text"))
+    }
+
+    /// The folders that the client is working in.
+    pub async fn roots(&self, key: &str) -> Result<Vec<Root>> {
+        let mut result = self.question(key, Capability::Roots, json!({})).await?;
+        understood(result["roots"].take())
+    }
+
+    /// Puts a question in the protocol's own terms: the request's parameters go in, and its result
+    /// comes out. This reaches what the other methods leave out, such as a system prompt.
+    pub async fn question(&self, key: &str, kind: Capability, params: Value) -> Result<Value> {
+        self.check_nothing_written()?;
+        if !self.supports(kind) {
+            let message = format!("This needs a client that supports {}", kind.name());
+            return Err(Error::new("client_unable", message).of_kind(Kind::Needs(kind)));
+        }
+        let message = format!("Two questions have the key '{key}'");
+        let _waiting = self
+            .0
+            .patience
+            .wait_for(key)
+            .or_fail("repeated_question", message)?;
+
+        let result = match &self.0.line {
+            Line::Client(peer) => {
+                let answered = peer.ask(Question { key, kind, params });
+                let answered = self.0.cancellation.run_until_cancelled(answered).await;
+                answered.unwrap_or_else(|| Err(Error::cancelled()))?
+            }
+            Line::Script(answers) => {
+                let message = format!("The test gave no answer for '{key}'");
+                answers.get(key).cloned().or_fail("unanswered", message)?
+            }
+            Line::Nobody => Value::Null,
+        };
+        if result.is_object() {
+            Ok(result)
+        } else {
+            Err(misunderstood("it is not an object"))
+        }
+    }
+
+    pub(crate) fn check_nothing_written(&self) -> Result<()> {
+        if !self.0.permit.get().is_some_and(|permit| permit.is_spent()) {
+            return Ok(());
+        }
+        let message = "The tool asked a question after it had begun to make changes";
+        Err(Error::new("question_after_write", message)
+            .with_hint("Part of the work may be done. This is a fault in the server."))
+    }
+}
+
+fn understood<T: DeserializeOwned>(answer: Value) -> Result<T> {
+    serde_json::from_value(answer).map_err(|error| misunderstood(&error.to_string()))
+}
+
+fn misunderstood(problem: &str) -> Error {
+    let message = format!("The client's answer does not fit the question: {problem}");
+    Error::new("invalid_answer", message).of_kind(Kind::BadRequest)
+}

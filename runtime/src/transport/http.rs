@@ -1,0 +1,270 @@
+//! Streamable HTTP, the older HTTP+SSE, and WebSocket, behind one set of guards.
+
+mod auth;
+mod body;
+mod events;
+mod guard;
+mod listener;
+mod refusal;
+mod sessions;
+mod sse;
+mod streamable;
+mod websocket;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::routing::{get, post};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::auth::Auth;
+pub use self::auth::{StaticTokens, TokenVerifier};
+use self::guard::{Guard, PublicUrl};
+use self::sessions::Sessions;
+use super::stop_signal;
+use crate::{Error, Result, Server};
+
+/// The limits of a server on the network. Change a field of the default.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HttpLimits {
+    /// Open connections, and apart from that, open streams: 10,000.
+    pub connections: usize,
+    /// Sessions in all: 10,000.
+    pub sessions: usize,
+    /// Sessions of one signed-in caller: 200.
+    pub sessions_per_caller: usize,
+    /// How long a session lasts with no request and no open stream: 30 minutes.
+    pub session_idle: Duration,
+    /// How long a connection may be idle, take to send a request, or go without reading: 75 s,
+    /// which is above the idle time of the usual proxies.
+    pub stall: Duration,
+    /// How often a quiet stream is tested for a live peer: 15 s.
+    pub keep_alive: Duration,
+}
+
+impl Default for HttpLimits {
+    fn default() -> Self {
+        Self {
+            connections: 10_000,
+            sessions: 10_000,
+            sessions_per_caller: 200,
+            session_idle: Duration::from_secs(30 * 60),
+            stall: Duration::from_secs(75),
+            keep_alive: Duration::from_secs(15),
+        }
+    }
+}
+
+/// Puts a [`Server`] on the network: Streamable HTTP at `/mcp`, HTTP+SSE at `/sse`, and WebSocket
+/// at `/mcp` or `/ws`.
+///
+/// The inherited `--http` flag does this with the defaults. Use it directly to authenticate in
+/// your own way, or to serve routes of your own.
+///
+/// ```no_run
+/// # use grove_mcp::{Http, Server};
+/// # async fn run(server: Server) -> grove_mcp::Result<()> {
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
+/// let health = axum::Router::new().route("/health", axum::routing::get("ok"));
+/// Http::new(server).routes(health).serve(listener).await
+/// # }
+/// ```
+#[must_use]
+pub struct Http {
+    server: Server,
+    guard: Guard,
+    auth: Auth,
+    sessions: bool,
+    open_to_all: bool,
+    limits: HttpLimits,
+    guarded_routes: Router,
+    open_routes: Router,
+}
+
+/// What the handlers share.
+struct Shared {
+    server: Server,
+    guard: Guard,
+    auth: Auth,
+    limits: HttpLimits,
+    keeps_sessions: bool,
+    sessions: Sessions,
+    streams: Arc<Semaphore>,
+    body_budget: Semaphore,
+    /// Cancelled when the server is asked to stop.
+    stopping: CancellationToken,
+    /// Work that has to end before the process may.
+    tasks: TaskTracker,
+}
+
+impl Http {
+    /// With sessions and no authentication, for requests that name a loopback host.
+    pub fn new(server: Server) -> Self {
+        Self {
+            server,
+            guard: Guard::default(),
+            auth: Auth::default(),
+            sessions: true,
+            open_to_all: false,
+            limits: HttpLimits::default(),
+            guarded_routes: Router::new(),
+            open_routes: Router::new(),
+        }
+    }
+
+    /// Keeps no sessions at `/mcp`, so that any replica can answer any request. Clients from
+    /// before 2026-07-28 can then be neither asked a question nor told of changes there.
+    pub fn without_sessions(mut self) -> Self {
+        self.sessions = false;
+        self
+    }
+
+    /// Sets the address at which clients reach this server's root, as when it is behind a proxy.
+    /// That host and origin are then allowed.
+    pub fn public_url(mut self, url: &str) -> Result<Self> {
+        self.guard.public_url = Some(PublicUrl::parse(url)?);
+        Ok(self)
+    }
+
+    /// Serves requests that name this host, on any port.
+    pub fn allow_host(mut self, host: &str) -> Self {
+        self.guard.allow_host(host);
+        self
+    }
+
+    /// Serves pages from this origin, such as `https://app.example.com`.
+    pub fn allow_origin(mut self, origin: &str) -> Self {
+        self.guard.allow_origin(origin);
+        self
+    }
+
+    /// Requires a bearer token of every request.
+    pub fn authenticate(mut self, verifier: impl TokenVerifier) -> Self {
+        self.auth.verifier = Some(Box::new(verifier));
+        self
+    }
+
+    /// Tells clients where they can get a token.
+    pub fn authorization_server(mut self, issuer: impl Into<String>) -> Self {
+        self.auth.issuers.push(issuer.into());
+        self
+    }
+
+    /// Allows listening beyond loopback with no authentication. Whoever can connect can then call.
+    pub fn allow_unauthenticated(mut self) -> Self {
+        self.open_to_all = true;
+        self
+    }
+
+    /// Changes the limits.
+    pub fn limits(mut self, limits: HttpLimits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Adds routes behind the checks of `Host` and `Origin`. They are not authenticated.
+    pub fn routes(mut self, routes: Router) -> Self {
+        self.guarded_routes = self.guarded_routes.merge(routes);
+        self
+    }
+
+    /// Adds routes with no checks at all, such as a load balancer's probe.
+    pub fn open_routes(mut self, routes: Router) -> Self {
+        self.open_routes = self.open_routes.merge(routes);
+        self
+    }
+
+    /// The routes, to serve in your own way. The limits on connections, the refusal to listen
+    /// unauthenticated beyond loopback, and the orderly stop belong to [`serve`](Self::serve).
+    pub fn into_router(self) -> Router {
+        self.assemble().0
+    }
+
+    /// Serves until SIGTERM or SIGINT, and then lets calls in flight finish.
+    pub async fn serve(self, listener: TcpListener) -> Result<()> {
+        self.serve_until(listener, stop_signal()?).await
+    }
+
+    /// Serves until `stop` is ready, and then lets calls in flight finish.
+    pub async fn serve_until(
+        mut self,
+        listener: TcpListener,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let address = listener.local_addr()?;
+        if !address.ip().to_canonical().is_loopback() {
+            if self.auth.verifier.is_none() && !self.open_to_all {
+                let message =
+                    format!("Anyone who can reach {address} could call this server's tools");
+                return Err(Error::new("unauthenticated", message).with_hint(
+                    "Listen on 127.0.0.1, or give --token-file or --allow-unauthenticated.",
+                ));
+            }
+            self.guard.any_address = true;
+            self.auth.reachable = true;
+        }
+        let (router, shared) = self.assemble();
+        tokio::select! {
+            never = listener::accept(listener, router, &shared) => match never {},
+            () = stop => {}
+        }
+        shared.stopping.cancel();
+        shared.tasks.close();
+        shared.tasks.wait().await;
+        shared.server.flush().await;
+        Ok(())
+    }
+
+    fn assemble(mut self) -> (Router, Arc<Shared>) {
+        self.auth.reachable |= self.guard.has_other_hosts();
+        let shared = Arc::new(Shared {
+            server: self.server,
+            guard: self.guard,
+            auth: self.auth,
+            keeps_sessions: self.sessions,
+            sessions: Sessions::default(),
+            streams: Arc::new(Semaphore::new(self.limits.connections)),
+            body_budget: Semaphore::new(body::BUDGET_BYTES),
+            limits: self.limits,
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        let guard = async |State(shared): State<Arc<Shared>>, request: Request, next: Next| {
+            shared.guard.admit(request, next).await
+        };
+        let guarded = Router::new()
+            .route(
+                "/mcp",
+                post(streamable::post)
+                    .get(streamable::get)
+                    .delete(streamable::delete),
+            )
+            .route("/sse", get(sse::open))
+            .route("/messages", post(sse::post))
+            .route("/ws", get(websocket::open))
+            .with_state(Arc::clone(&shared))
+            .merge(self.guarded_routes)
+            .layer(from_fn_with_state(Arc::clone(&shared), guard));
+        let router = guarded
+            .merge(auth::metadata_routes(&shared))
+            .merge(self.open_routes);
+        (router, shared)
+    }
+}
+
+impl fmt::Debug for Http {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Http")
+            .field("server", &self.server)
+            .finish_non_exhaustive()
+    }
+}

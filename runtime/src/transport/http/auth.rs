@@ -1,0 +1,158 @@
+//! Authentication as an OAuth resource server.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use axum::Router;
+use axum::extract::State;
+use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::Response;
+use axum::routing::get;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::Shared;
+use super::refusal::{Handled, Refusal, header, json_response, set_header};
+use crate::{Caller, Result};
+
+const METADATA: &str = "/.well-known/oauth-protected-resource";
+
+static LOCAL: LazyLock<Caller> = LazyLock::new(Caller::local);
+static ANONYMOUS: LazyLock<Caller> = LazyLock::new(|| Caller::new("anonymous").with_every_scope());
+
+/// Finds out whose a bearer token is.
+#[async_trait]
+pub trait TokenVerifier: Send + Sync + 'static {
+    /// The caller, or `None` if the token is unknown, expired or meant for another server.
+    /// An error means that there is no telling, and the client is asked to try again.
+    ///
+    /// This runs for every request, and for every message on a WebSocket.
+    async fn verify(&self, token: &str) -> Result<Option<Caller>>;
+}
+
+/// A fixed set of tokens.
+///
+/// ```
+/// # use grove_mcp::{Caller, StaticTokens};
+/// # let token = "";
+/// let tokens = StaticTokens::default().with(token, Caller::new("ci").with_scopes(["posts:read"]));
+/// ```
+#[derive(Default)]
+pub struct StaticTokens(HashMap<[u8; 32], Caller>);
+
+impl StaticTokens {
+    /// Adds a token.
+    #[must_use]
+    pub fn with(mut self, token: &str, caller: Caller) -> Self {
+        // Looked up by digest, so that the time taken says nothing of the token.
+        self.0.insert(Sha256::digest(token).into(), caller);
+        self
+    }
+}
+
+#[async_trait]
+impl TokenVerifier for StaticTokens {
+    async fn verify(&self, token: &str) -> Result<Option<Caller>> {
+        Ok(self
+            .0
+            .get::<[u8; 32]>(&Sha256::digest(token).into())
+            .cloned())
+    }
+}
+
+impl fmt::Debug for StaticTokens {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.0.values()).finish()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Auth {
+    pub(super) verifier: Option<Box<dyn TokenVerifier>>,
+    pub(super) issuers: Vec<String>,
+    /// Whether requests can come from beyond this machine.
+    pub(super) reachable: bool,
+}
+
+impl Shared {
+    /// `endpoint` is the path that the client was given, such as `/mcp`.
+    pub(super) async fn authenticate(
+        &self,
+        headers: &HeaderMap,
+        endpoint: &str,
+    ) -> Handled<Caller> {
+        let Some(verifier) = &self.auth.verifier else {
+            return Ok(if self.auth.reachable {
+                ANONYMOUS.clone()
+            } else {
+                LOCAL.clone()
+            });
+        };
+        let refuse = |message, error| {
+            Refusal::new(StatusCode::UNAUTHORIZED, message)
+                .with_challenge(&self.challenge(headers, endpoint, error))
+        };
+        let credentials = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
+        let Some((_, token)) =
+            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Err(refuse("A bearer token is required", ""));
+        };
+        match verifier.verify(token.trim()).await {
+            Ok(Some(caller)) => Ok(caller),
+            Ok(None) => Err(refuse(
+                "The token is not valid",
+                r#"error="invalid_token", "#,
+            )),
+            Err(error) => {
+                tracing::warn!("a token could not be verified: {error}");
+                Err(Refusal::unavailable("Tokens cannot be verified just now"))
+            }
+        }
+    }
+
+    /// The challenge that tells a client which scopes to ask for.
+    pub(super) fn scope_challenge(&self, headers: &HeaderMap, scopes: &str) -> String {
+        self.challenge(
+            headers,
+            "/mcp",
+            &format!(r#"error="insufficient_scope", scope="{scopes}", "#),
+        )
+    }
+
+    fn challenge(&self, headers: &HeaderMap, endpoint: &str, details: &str) -> String {
+        let base = self.guard.base_url(headers);
+        format!(r#"Bearer {details}resource_metadata="{base}{METADATA}{endpoint}""#)
+    }
+}
+
+/// The documents of RFC 9728. They are public, so any page may read them.
+pub(super) fn metadata_routes(shared: &Arc<Shared>) -> Router {
+    let endpoints = ["", "/mcp", "/sse", "/ws"]
+        .into_iter()
+        .filter(|_| shared.auth.verifier.is_some());
+    let add =
+        |router: Router<_>, endpoint| router.route(&format!("{METADATA}{endpoint}"), get(metadata));
+    endpoints
+        .fold(Router::new(), add)
+        .with_state(Arc::clone(shared))
+}
+
+async fn metadata(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+    let endpoint = uri.path().strip_prefix(METADATA).unwrap_or_default();
+    let mut document = json!({
+        "resource": shared.guard.base_url(&headers) + endpoint,
+        "resource_name": shared.server.identity().name,
+        "bearer_methods_supported": ["header"],
+        "scopes_supported": shared.server.scopes().await,
+    });
+    if !shared.auth.issuers.is_empty() {
+        document["authorization_servers"] = json!(shared.auth.issuers);
+    }
+    let mut response = json_response(StatusCode::OK, document.to_string().into_bytes());
+    set_header(&mut response, ACCESS_CONTROL_ALLOW_ORIGIN, "*");
+    response
+}

@@ -1,0 +1,174 @@
+//! Keeps web pages from reaching the server through a visitor's browser.
+//!
+//! A page can have its own name resolve to this server, which `Host` reveals. Or it can call across
+//! sites, which `Origin` reveals.
+
+use std::net::IpAddr;
+
+use axum::extract::Request;
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
+    ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_REQUEST_HEADERS, HOST, ORIGIN, VARY,
+};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::middleware::Next;
+use axum::response::IntoResponse;
+
+use super::refusal::{Handled, Refusal, header, set_header};
+use crate::{Result, ResultExt};
+
+#[derive(Default)]
+pub(super) struct Guard {
+    pub(super) public_url: Option<PublicUrl>,
+    /// Whether any IP address will do as the host. Only a name can be made to point elsewhere.
+    pub(super) any_address: bool,
+    hosts: Vec<String>,
+    origins: Vec<String>,
+}
+
+pub(super) struct PublicUrl {
+    host: String,
+    origin: String,
+    /// Empty, or starting with a slash and not ending in one.
+    pub(super) path: String,
+}
+
+impl PublicUrl {
+    pub(super) fn parse(url: &str) -> Result<Self> {
+        let read = |url: Uri| {
+            let scheme = url
+                .scheme_str()
+                .filter(|scheme| matches!(*scheme, "http" | "https"))?;
+            Some(Self {
+                host: url.host()?.to_ascii_lowercase(),
+                origin: format!("{scheme}://{}", url.authority()?).to_ascii_lowercase(),
+                path: url.path().trim_end_matches('/').to_owned(),
+            })
+        };
+        let message = format!("The public URL '{url}' has to be like https://mcp.example.com");
+        url.trim()
+            .parse()
+            .ok()
+            .and_then(read)
+            .or_fail("invalid_url", message)
+    }
+}
+
+impl Guard {
+    pub(super) fn allow_host(&mut self, host: &str) {
+        let authority = host.trim().parse::<Authority>();
+        self.hosts.push(
+            authority
+                .as_ref()
+                .map_or(host, Authority::host)
+                .to_ascii_lowercase(),
+        );
+    }
+
+    pub(super) fn allow_origin(&mut self, origin: &str) {
+        self.origins
+            .push(origin.trim().trim_end_matches('/').to_ascii_lowercase());
+    }
+
+    /// Whether requests are expected from beyond this machine.
+    pub(super) fn has_other_hosts(&self) -> bool {
+        self.named_hosts().any(|host| !is_loopback(host))
+    }
+
+    /// The URL of the server's root as its clients know it, with no slash at the end.
+    pub(super) fn base_url(&self, headers: &HeaderMap) -> String {
+        match &self.public_url {
+            Some(url) => format!("{}{}", url.origin, url.path),
+            None => format!("http://{}", header(headers, HOST).unwrap_or("localhost")),
+        }
+    }
+
+    pub(super) async fn admit(&self, request: Request, next: Next) -> Handled {
+        let headers = request.headers();
+        let host = header(headers, HOST).and_then(|host| host.parse().ok());
+        let host = host.or_else(|| request.uri().authority().cloned());
+        let Some(host) = host.filter(|host| self.serves(host)) else {
+            let message = "This server does not answer to that Host; see its --allow-host";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+        };
+        let Some(origin) = headers.get(ORIGIN) else {
+            return Ok(next.run(request).await);
+        };
+        let origin = origin.to_str().unwrap_or_default().to_ascii_lowercase();
+        if self.origins.contains(&origin) {
+            return Ok(share_with(&origin, request, next).await);
+        }
+        if !self.is_own(&origin, &host) {
+            let message = "This server does not answer to that Origin; see its --allow-origin";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+        }
+        Ok(next.run(request).await)
+    }
+
+    fn serves(&self, authority: &Authority) -> bool {
+        let host = authority.host();
+        let named = || {
+            self.named_hosts()
+                .any(|named| named.eq_ignore_ascii_case(host))
+        };
+        !authority.as_str().contains('@')
+            && (is_loopback(host) || named() || (self.any_address && address(host).is_some()))
+    }
+
+    /// Another port of this machine is another site: any dev server can have one.
+    fn is_own(&self, origin: &str, host: &Authority) -> bool {
+        let same_place = |origin: Uri| {
+            let name = origin.host().unwrap_or_default();
+            let same_name = name.eq_ignore_ascii_case(host.host())
+                || (is_loopback(name) && is_loopback(host.host()));
+            origin.scheme().is_some() && same_name && origin.port_u16() == host.port_u16()
+        };
+        self.public_url
+            .as_ref()
+            .is_some_and(|url| url.origin == origin)
+            || origin.parse().is_ok_and(same_place)
+    }
+
+    fn named_hosts(&self) -> impl Iterator<Item = &str> {
+        let public = self.public_url.iter().map(|url| &url.host);
+        self.hosts.iter().chain(public).map(String::as_str)
+    }
+}
+
+/// Answers for a page on an allowed origin, with the headers that let it read the answer.
+async fn share_with(origin: &str, request: Request, next: Next) -> axum::response::Response {
+    let mut response = if request.method() == Method::OPTIONS {
+        let mut response = StatusCode::NO_CONTENT.into_response();
+        let wanted = header(request.headers(), ACCESS_CONTROL_REQUEST_HEADERS);
+        set_header(
+            &mut response,
+            ACCESS_CONTROL_ALLOW_HEADERS,
+            wanted.unwrap_or_default(),
+        );
+        set_header(
+            &mut response,
+            ACCESS_CONTROL_ALLOW_METHODS,
+            "GET, POST, DELETE",
+        );
+        response
+    } else {
+        next.run(request).await
+    };
+    set_header(&mut response, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    set_header(
+        &mut response,
+        ACCESS_CONTROL_EXPOSE_HEADERS,
+        "mcp-session-id, www-authenticate",
+    );
+    set_header(&mut response, VARY, "origin");
+    response
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|ip| ip.is_loopback())
+}
+
+fn address(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok()
+}

@@ -1,0 +1,98 @@
+//! Accepts connections, within limits, and ends them in good order.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use super::Shared;
+use crate::transport::STOP_GRACE;
+
+/// Beyond the connections themselves, for upstream requests, children and files.
+const SPARE_DESCRIPTORS: usize = 4096;
+const AFTER_ERROR: Duration = Duration::from_millis(50);
+const AT_LIMIT: &[u8] =
+    b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\r\n\
+    The server is at its limit of connections.\n";
+
+pub(super) async fn accept(
+    listener: TcpListener,
+    router: Router,
+    shared: &Arc<Shared>,
+) -> Infallible {
+    allow_descriptors(2 * shared.limits.connections + SPARE_DESCRIPTORS);
+    let room = Arc::new(Semaphore::new(shared.limits.connections));
+    loop {
+        match (
+            listener.accept().await,
+            Arc::clone(&room).try_acquire_owned(),
+        ) {
+            (Ok((stream, _)), Ok(permit)) => {
+                let serving = serve(stream, router.clone(), Arc::clone(shared));
+                shared.tasks.spawn(async move {
+                    serving.await;
+                    drop(permit);
+                });
+            }
+            (Ok((stream, _)), Err(_)) => drop(
+                stream
+                    .into_std()
+                    .and_then(|mut stream| stream.write(AT_LIMIT)),
+            ),
+            (Err(error), _) => {
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(AFTER_ERROR).await;
+            }
+        }
+    }
+}
+
+async fn serve(stream: TcpStream, router: Router, shared: Arc<Shared>) {
+    // Without this, each reply waits some 40 ms for the client's delayed acknowledgement.
+    let _ = stream.set_nodelay(true);
+    // The kernel then drops a peer that has vanished or stopped reading.
+    #[cfg(target_os = "linux")]
+    let _ =
+        rustix::net::sockopt::set_tcp_user_timeout(&stream, shared.limits.stall.as_millis() as u32);
+
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(shared.limits.stall);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let mut connection = pin!(connection.with_upgrades());
+    if shared
+        .stopping
+        .run_until_cancelled(&mut connection)
+        .await
+        .is_none()
+    {
+        connection.as_mut().graceful_shutdown();
+        // A write that takes longer still finishes, though its client is not told.
+        let _ = timeout(STOP_GRACE + Duration::from_secs(2), connection).await;
+    }
+}
+
+/// The usual soft limit of 1,024 would be reached long before ours.
+fn allow_descriptors(wanted: usize) {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.map_or(wanted as u64, |maximum| maximum.min(wanted as u64));
+    if current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(wanted),
+                maximum,
+            },
+        );
+    }
+}

@@ -1,0 +1,138 @@
+//! Sessions, which tie the requests of a client from before 2026-07-28 together.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::Shared;
+use super::refusal::{Handled, Refusal};
+use crate::protocol::{Connection, Outbox};
+use crate::transport::STOP_GRACE;
+use crate::{Caller, lock, random_id};
+
+#[derive(Default)]
+pub(super) struct Sessions(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    by_id: HashMap<String, Arc<Session>>,
+    per_caller: HashMap<String, usize>,
+}
+
+pub(super) struct Session {
+    pub(super) id: String,
+    pub(super) connection: Arc<Connection>,
+    pub(super) ended: CancellationToken,
+    /// On HTTP+SSE, the one stream that carries everything.
+    pub(super) only_stream: Option<Outbox>,
+    /// On Streamable HTTP, the stream for what answers no request.
+    pub(super) standing_stream: Mutex<Option<Outbox>>,
+    owner: String,
+    last_seen: Mutex<Instant>,
+}
+
+impl Shared {
+    pub(super) fn open_session(
+        self: &Arc<Self>,
+        caller: &Caller,
+        connection: Arc<Connection>,
+        only_stream: Option<Outbox>,
+    ) -> Handled<Arc<Session>> {
+        let session = Arc::new(Session {
+            id: random_id().map_err(|error| Refusal::unavailable(error.message()))?,
+            connection,
+            ended: CancellationToken::new(),
+            only_stream,
+            standing_stream: Mutex::default(),
+            owner: caller.id().to_owned(),
+            last_seen: Mutex::new(Instant::now()),
+        });
+        let mut table = lock(&self.sessions.0);
+        if table.by_id.len() >= self.limits.sessions {
+            return Err(Refusal::at_limit(self.limits.sessions, "sessions"));
+        }
+        let owned = table.per_caller.entry(session.owner.clone()).or_default();
+        // Without authentication everyone is the same caller.
+        if *owned >= self.limits.sessions_per_caller && self.auth.verifier.is_some() {
+            let message = format!(
+                "A caller may have {} sessions; end one first",
+                self.limits.sessions_per_caller
+            );
+            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
+        }
+        *owned += 1;
+        table.by_id.insert(session.id.clone(), Arc::clone(&session));
+        self.tasks
+            .spawn(Arc::clone(self).keep(Arc::clone(&session)));
+        Ok(session)
+    }
+
+    /// Someone else's session is answered like one that does not exist.
+    pub(super) fn session(&self, id: &str, caller: &Caller) -> Handled<Arc<Session>> {
+        let session = lock(&self.sessions.0).by_id.get(id).cloned();
+        let session =
+            session.filter(|session| session.owner == caller.id() && !session.ended.is_cancelled());
+        let session = session.ok_or_else(unknown_session)?;
+        *lock(&session.last_seen) = Instant::now();
+        Ok(session)
+    }
+
+    pub(super) fn stream_permit(&self) -> Handled<OwnedSemaphorePermit> {
+        let permit = Arc::clone(&self.streams).try_acquire_owned();
+        permit.map_err(|_| Refusal::at_limit(self.limits.connections, "open streams"))
+    }
+
+    /// Lasts as long as the session, and clears up after it.
+    async fn keep(self: Arc<Self>, session: Arc<Session>) {
+        let grace = tokio::select! {
+            () = session.ended.cancelled() => Duration::ZERO,
+            () = session.gone_idle(self.limits.session_idle) => Duration::ZERO,
+            () = self.stopping.cancelled() => STOP_GRACE,
+            never = session.connection.announce_changes(|| session.stream()) => match never {},
+        };
+        {
+            let mut table = lock(&self.sessions.0);
+            table.by_id.remove(&session.id);
+            match table.per_caller.get_mut(&session.owner) {
+                Some(owned) if *owned > 1 => *owned -= 1,
+                _ => drop(table.per_caller.remove(&session.owner)),
+            }
+        }
+        session.connection.finish(grace).await;
+        session.stream().inspect(Outbox::close);
+    }
+}
+
+impl Session {
+    fn stream(&self) -> Option<Outbox> {
+        let stream = self
+            .only_stream
+            .clone()
+            .or_else(|| lock(&self.standing_stream).clone());
+        stream.filter(|stream| !stream.is_closed())
+    }
+
+    async fn gone_idle(&self, limit: Duration) {
+        loop {
+            let seen = *lock(&self.last_seen);
+            sleep_until(seen + limit).await;
+            if self.stream().is_some() || !self.connection.is_idle() {
+                *lock(&self.last_seen) = Instant::now();
+            } else if *lock(&self.last_seen) == seen {
+                return;
+            }
+        }
+    }
+}
+
+pub(super) fn unknown_session() -> Refusal {
+    Refusal::new(
+        StatusCode::NOT_FOUND,
+        "There is no such session; initialize a new one",
+    )
+}

@@ -1,0 +1,62 @@
+//! The HTTP+SSE transport of 2024-11-05: one stream from the server, and a POST for each message.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::IntoResponse;
+
+use super::refusal::{Handled, Refusal};
+use super::sessions::unknown_session;
+use super::{Shared, events};
+use crate::protocol::{Connection, Message, Outbox, Route, decode};
+
+const SESSION_PARAMETER: &str = "sessionId=";
+
+pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Handled {
+    let caller = shared.authenticate(&headers, "/sse").await?;
+    let permit = shared.stream_permit()?;
+    let outbox = Outbox::default();
+    let connection = Arc::new(Connection::new(shared.server.clone()));
+    let session = shared.open_session(&caller, connection, Some(outbox.clone()))?;
+
+    let root = shared.guard.public_url.as_ref().map_or("", |url| &url.path);
+    let opening = format!(
+        "event: endpoint\ndata: {root}/messages?{SESSION_PARAMETER}{}\n\n",
+        session.id
+    );
+    let held = (permit, session.ended.clone().drop_guard());
+    Ok(events::respond(
+        opening.into_bytes(),
+        outbox,
+        shared.limits.keep_alive,
+        held,
+    ))
+}
+
+pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
+    let (parts, body) = request.into_parts();
+    let caller = shared.authenticate(&parts.headers, "/sse").await?;
+    let mut parameters = parts.uri.query().unwrap_or_default().split('&');
+    let id = parameters.find_map(|parameter| parameter.strip_prefix(SESSION_PARAMETER));
+    let session = shared.session(id.unwrap_or_default(), &caller)?;
+    let outbox = session.only_stream.as_ref().ok_or_else(unknown_session)?;
+
+    let body = shared.read_body(&parts.headers, body).await?;
+    match decode(&body.bytes) {
+        Message::Invalid { id, error } => Err(Refusal::of_request(
+            StatusCode::BAD_REQUEST,
+            id.as_ref(),
+            error,
+        )),
+        message => {
+            let route = Route {
+                caller: &caller,
+                outbox,
+                mirror: None,
+            };
+            session.connection.receive(message, route).await;
+            Ok(StatusCode::ACCEPTED.into_response())
+        }
+    }
+}

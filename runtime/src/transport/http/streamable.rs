@@ -1,0 +1,246 @@
+//! Streamable HTTP, for both eras on one endpoint.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{FromRequestParts, Request, State, WebSocketUpgrade};
+use axum::http::header::{ACCEPT, ALLOW, UPGRADE, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::{IntoResponse, Response};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::events::{self, Closing};
+use super::refusal::{Handled, Refusal, header, json_response, set_header};
+use super::sessions::{Session, unknown_session};
+use super::{Shared, websocket};
+use crate::protocol::{
+    Connection, Message, Mirror, Outbox, RequestId, Revision, Route, RpcError, Verdict, decode,
+};
+use crate::transport::STOP_GRACE;
+use crate::{Caller, lock};
+
+const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+/// Clients of this revision send no header to name it.
+const UNNAMED_REVISION: Revision = Revision::V2025_03_26;
+
+pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
+    let (parts, body) = request.into_parts();
+    let headers = &parts.headers;
+    let caller = shared.authenticate(headers, "/mcp").await?;
+    let body = shared.read_body(headers, body).await?;
+    let message = decode(&body.bytes);
+    let (id, is_handshake) = match message {
+        Message::Invalid { id, error } => {
+            return Err(Refusal::of_request(
+                StatusCode::BAD_REQUEST,
+                id.as_ref(),
+                error,
+            ));
+        }
+        Message::Request {
+            ref id, ref method, ..
+        } => (Some(id.clone()), method == "initialize"),
+        _ => (None, false),
+    };
+    let mirror = Mirror {
+        revision: header(headers, "mcp-protocol-version"),
+        method: header(headers, "mcp-method"),
+        name: header(headers, "mcp-name"),
+    };
+    let revision = match mirror.revision {
+        Some(name) if !is_handshake => Revision::named(name).ok_or_else(|| {
+            Refusal::of_request(
+                StatusCode::BAD_REQUEST,
+                id.as_ref(),
+                RpcError::unsupported_revision(name),
+            )
+        })?,
+        name => name.and_then(Revision::named).unwrap_or(UNNAMED_REVISION),
+    };
+
+    let session_id = header(headers, SESSION_ID).filter(|_| shared.keeps_sessions && !is_handshake);
+    let session_id = session_id.filter(|_| !revision.is_stateless());
+    let connection = match session_id {
+        Some(id) => Arc::clone(&streamable_session(&shared, id, &caller)?.connection),
+        None => shared.passing_connection(Some(revision).filter(|_| !is_handshake))?,
+    };
+    let outbox = Outbox::for_one_request();
+    let route = Route {
+        caller: &caller,
+        outbox: &outbox,
+        mirror: Some(&mirror),
+    };
+    connection.receive(message, route).await;
+    let Some(id) = id else {
+        return Ok(StatusCode::ACCEPTED.into_response());
+    };
+
+    let exchange = Exchange {
+        _departure: (!outbox.is_closed())
+            .then(|| shared.watch_over(&connection, id, session_id.is_none())),
+        outbox: Closing(outbox),
+    };
+    let mut response = exchange.respond(&shared, headers, revision).await;
+    if is_handshake && shared.keeps_sessions && connection.has_handshake() {
+        set_header(
+            &mut response,
+            SESSION_ID,
+            &shared.open_session(&caller, connection, None)?.id,
+        );
+    }
+    Ok(response)
+}
+
+/// Opens a session's stream for what answers no request, or a WebSocket.
+pub(super) async fn get(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
+    let (mut parts, _) = request.into_parts();
+    if header(&parts.headers, UPGRADE).is_some_and(|to| to.eq_ignore_ascii_case("websocket")) {
+        let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
+        return websocket::open(State(shared), parts.uri, parts.headers, upgrade).await;
+    }
+    let session = named_session(&shared, &parts.headers).await?;
+    let permit = shared.stream_permit()?;
+    let outbox = Outbox::default();
+    // A client that reconnects may not have been seen to leave.
+    lock(&session.standing_stream)
+        .replace(outbox.clone())
+        .inspect(Outbox::close);
+    Ok(events::respond(
+        Vec::new(),
+        outbox,
+        shared.limits.keep_alive,
+        permit,
+    ))
+}
+
+pub(super) async fn delete(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Handled {
+    named_session(&shared, &headers).await?.ended.cancel();
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+async fn named_session(shared: &Shared, headers: &HeaderMap) -> Handled<Arc<Session>> {
+    let caller = shared.authenticate(headers, "/mcp").await?;
+    match header(headers, SESSION_ID).filter(|_| shared.keeps_sessions) {
+        Some(id) => streamable_session(shared, id, &caller),
+        None => Err(Refusal::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "Without a session, use POST",
+        )
+        .with_header(ALLOW, "POST")),
+    }
+}
+
+fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<Arc<Session>> {
+    let session = shared.session(id, caller)?;
+    session
+        .only_stream
+        .is_none()
+        .then_some(session)
+        .ok_or_else(unknown_session)
+}
+
+impl Shared {
+    /// A connection for one request that has no session.
+    fn passing_connection(&self, revision: Option<Revision>) -> Handled<Arc<Connection>> {
+        // Writes outlive their connections, so the limit on those is not enough.
+        let limit = 4 * self.limits.connections + self.limits.sessions;
+        if self.tasks.len() > limit {
+            return Err(Refusal::at_limit(limit, "requests in flight"));
+        }
+        let connection = Connection::new(self.server.clone());
+        if let Some(revision) = revision.filter(|revision| !revision.is_stateless()) {
+            connection.assume_handshake(revision);
+        }
+        Ok(Arc::new(connection))
+    }
+
+    /// Cancels a request when the returned guard is dropped: a response cannot be resumed, so a
+    /// client that has left will never hear of it. A session sees its own requests to their end.
+    fn watch_over(
+        &self,
+        connection: &Arc<Connection>,
+        id: RequestId,
+        is_passing: bool,
+    ) -> DropGuard {
+        let departure = CancellationToken::new();
+        let (connection, departed, stopping) = (
+            Arc::clone(connection),
+            departure.clone(),
+            self.stopping.clone(),
+        );
+        self.tasks.spawn(async move {
+            let grace = tokio::select! {
+                () = departed.cancelled() => {
+                    connection.abandon(&id);
+                    Duration::ZERO
+                }
+                () = stopping.cancelled() => STOP_GRACE,
+            };
+            if is_passing {
+                connection.finish(grace).await;
+            }
+        });
+        departure.drop_guard()
+    }
+}
+
+/// A request that is waiting for its reply.
+struct Exchange {
+    outbox: Closing,
+    _departure: Option<DropGuard>,
+}
+
+impl Exchange {
+    /// Plain JSON if the reply is all there is and comes soon. Otherwise a stream of events.
+    async fn respond(self, shared: &Shared, headers: &HeaderMap, revision: Revision) -> Response {
+        let outbox = self.outbox.0.clone();
+        let accepts_events =
+            header(headers, ACCEPT).is_some_and(|types| types.contains(events::MEDIA_TYPE));
+        let mut lines = Vec::new();
+        if accepts_events {
+            let first = timeout(shared.limits.keep_alive, outbox.take()).await;
+            lines = first.ok().flatten().unwrap_or_default();
+            let is_only_reply =
+                memchr::memchr_iter(b'\n', &lines).count() == 1 && outbox.is_spent();
+            if !is_only_reply {
+                return events::respond(
+                    events::messages(&lines),
+                    outbox,
+                    shared.limits.keep_alive,
+                    self,
+                );
+            }
+        }
+        while let Some(later) = outbox.take().await {
+            lines = later;
+        }
+        lines.pop();
+        lines.drain(..memchr::memrchr(b'\n', &lines).map_or(0, |newline| newline + 1));
+        if lines.is_empty() {
+            return StatusCode::ACCEPTED.into_response();
+        }
+
+        let verdict = outbox.verdict();
+        let mut response = json_response(status(verdict.as_ref(), revision), lines);
+        if let Some(Verdict::NeedsScopes(scopes)) = verdict {
+            set_header(
+                &mut response,
+                WWW_AUTHENTICATE,
+                &shared.scope_challenge(headers, &scopes),
+            );
+        }
+        response
+    }
+}
+
+/// Older clients take any other status than 200 for a broken transport, and never read the error.
+fn status(verdict: Option<&Verdict>, revision: Revision) -> StatusCode {
+    match verdict {
+        Some(Verdict::NeedsScopes(_)) => StatusCode::FORBIDDEN,
+        Some(Verdict::Error(-32022..=-32020)) => StatusCode::BAD_REQUEST,
+        Some(Verdict::Error(-32601)) if revision.is_stateless() => StatusCode::NOT_FOUND,
+        Some(Verdict::Error(-32602 | -32600)) if revision.is_stateless() => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    }
+}
