@@ -44,5 +44,5 @@ fn row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
         };
         Ok((name.to_owned(), value))
     };
-    row.as_ref().column_names().into_iter().map(cell).collect()
+    row.as_ref().column_names().map(cell).collect()
 }
