@@ -64,3 +64,24 @@ impl Drop for Waiting<'_> {
         self.0.update(|waits| waits.open -= 1);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn time_spent_on_questions_is_given_back_once() {
+        let patience = Patience::default();
+        let start = Instant::now();
+        let wait = async |key, seconds| {
+            let _open = patience.wait_for(key);
+            sleep(Duration::from_secs(seconds)).await;
+        };
+        tokio::join!(
+            wait("one", 100),
+            wait("two", 30),
+            patience.run_out(Duration::from_secs(7))
+        );
+        assert_eq!(start.elapsed().as_secs(), 107);
+    }
+}

@@ -2,12 +2,15 @@
 
 use std::process::ExitCode;
 
-use grove_mcp::{NoFlags, ServerBuilder};
-use grove_mcp_common::git::Git;
-use grove_mcp_server::{Config, assemble, builder};
+use grove_mcp_server::{Config, Setup, assemble, builder};
 
 fn main() -> ExitCode {
-    builder().run_with(async |builder: ServerBuilder, _: NoFlags| {
-        Ok(assemble(builder, Config::load()?, Git::new(".")))
+    builder().run_with(async |builder, flags| {
+        let setup = Setup {
+            folder: ".".into(),
+            config: Config::load()?,
+            flags,
+        };
+        assemble(builder, setup)
     })
 }

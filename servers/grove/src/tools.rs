@@ -2,7 +2,13 @@
 
 #![forbid(clippy::disallowed_methods)]
 
+pub mod db;
+pub mod dev;
 pub mod git;
+pub mod github;
+pub mod infra;
+pub mod search;
+pub mod workflow;
 
 /// An optional text parameter, for which `""` means "not given".
 fn given(text: &str) -> Option<&str> {
