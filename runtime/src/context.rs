@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use self::patience::Patience;
-pub(crate) use self::questions::APPROVAL_KEY;
+pub(crate) use self::questions::{APPROVAL_KEY, question_after_write};
 pub use self::questions::{Answer, Capability, Root};
 use crate::protocol::Peer;
 use crate::{Caller, DangerousPermit, JsonObject};
@@ -28,7 +28,8 @@ use crate::{Caller, DangerousPermit, JsonObject};
 /// On revision 2026-07-28 the client answers by repeating the request, so **the function runs again
 /// from its start**, and finds the earlier answers under their keys. Hence ask first: a question
 /// after a permit has been spent is an error, on every revision. Time spent waiting for an answer
-/// does not count against the tool's deadline; a question has ten minutes.
+/// does not count against the tool's deadline; a question has ten minutes. Word a question the same
+/// on each run, or it is asked again, for up to 32 rounds.
 ///
 /// ```
 /// use grove_mcp::{Answer, prelude::*};
@@ -133,7 +134,7 @@ impl Context {
         }
     }
 
-    /// Whether the client has stopped waiting, or the server is stopping.
+    /// Whether the client has stopped waiting or has its reply, or the server is stopping.
     ///
     /// A read is then dropped at its next `.await`. A write runs on, and may use this to stop at
     /// a point where that is safe.

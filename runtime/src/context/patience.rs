@@ -24,6 +24,8 @@ pub(super) struct Waiting<'a>(&'a Patience);
 impl Patience {
     /// Ends when the call has had this much time of its own.
     pub(crate) async fn run_out(&self, allowed: Duration) {
+        // What was spent on approval, before the tool began.
+        self.update(|waits| waits.uncredited = Duration::ZERO);
         let mut left = allowed;
         while !left.is_zero() {
             sleep(left).await;

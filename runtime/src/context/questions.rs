@@ -154,7 +154,9 @@ impl Context {
     /// Puts a question in the protocol's own terms: the request's parameters go in, and its result
     /// comes out. This reaches what the other methods leave out, such as a system prompt.
     pub async fn question(&self, key: &str, kind: Capability, params: Value) -> Result<Value> {
-        self.check_nothing_written()?;
+        if self.has_written() {
+            return Err(question_after_write());
+        }
         if !self.supports(kind) {
             let message = format!("This needs a client that supports {}", kind.name());
             return Err(Error::new("client_unable", message).of_kind(Kind::Needs(kind)));
@@ -185,14 +187,15 @@ impl Context {
         }
     }
 
-    pub(crate) fn check_nothing_written(&self) -> Result<()> {
-        if !self.0.permit.get().is_some_and(|permit| permit.is_spent()) {
-            return Ok(());
-        }
-        let message = "The tool asked a question after it had begun to make changes";
-        Err(Error::new("question_after_write", message)
-            .with_hint("Part of the work may be done. This is a fault in the server."))
+    pub(crate) fn has_written(&self) -> bool {
+        self.0.permit.get().is_some_and(|permit| permit.is_spent())
     }
+}
+
+pub(crate) fn question_after_write() -> Error {
+    let message = "The tool asked a question after it had begun to make changes";
+    Error::new("question_after_write", message)
+        .with_hint("Part of the work may be done. This is a fault in the server.")
 }
 
 fn understood<T: DeserializeOwned>(answer: Value) -> Result<T> {

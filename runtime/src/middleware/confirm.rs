@@ -2,11 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::redact::MASK;
 use crate::context::APPROVAL_KEY;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::invalid_arguments;
 use crate::server::Admitted;
 use crate::{Answer, Capability, Error, JsonObject, Result, Rule, ToolSpec};
+
+/// The user is shown the arguments whole, or not asked at all.
+const MAX_QUESTION_BYTES: usize = 256 << 10;
 
 /// The argument that confirms a call to this tool.
 pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
@@ -49,7 +53,7 @@ pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result
             let message = format!("`{name}` needs confirming, and nothing was changed");
             Err(Error::new("confirmation_required", message)
                 .with_hint(format!("To carry it out, call again with \"{key}\": true."))
-                .with_detail("would_run", preview(call, arguments)))
+                .with_detail("would_run", preview(call, &call.trail.show(arguments))))
         }
         Rule::Ask | Rule::Deny => {
             let message =
@@ -62,7 +66,19 @@ pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result
 
 /// The form has no fields, so that accepting it can mean only one thing.
 async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
-    let message = format!("Allow this?\n{}", preview(call, arguments));
+    let mut shown = arguments.clone();
+    for secret in call.entry.secret_arguments() {
+        shown.entry(secret).and_modify(|value| *value = MASK.into());
+    }
+    let mut shown = Value::from(shown);
+    // Sorted, so that the question is the same when the call is repeated.
+    shown.sort_all_objects();
+    let message = format!("Allow this?\n{}", preview(call, &shown.to_string()));
+    if message.len() > MAX_QUESTION_BYTES {
+        let message =
+            format!("The user cannot approve over {MAX_QUESTION_BYTES} bytes of arguments");
+        return Err(Error::new("approval_too_large", message).with_hint("Do it in smaller steps."));
+    }
     let form = json!({"type": "object", "properties": {}});
     match call
         .context
@@ -82,14 +98,9 @@ async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
 }
 
 /// What would happen, in the tool's own words.
-fn preview(call: &Admitted<'_>, arguments: &JsonObject) -> String {
+fn preview(call: &Admitted<'_>, arguments: &str) -> String {
     let spec = &call.entry.spec;
     let summary = spec.description.split("\n\n").next().unwrap_or_default();
-    // Sorted, so that the question is the same when the call is repeated.
-    let mut arguments = arguments.clone();
-    arguments.sort_keys();
-    arguments.values_mut().for_each(Value::sort_all_objects);
-    let arguments = call.trail.show(&arguments);
     format!("{summary}\n{}({arguments})", spec.name)
         .trim_start()
         .to_owned()

@@ -19,6 +19,7 @@ pub struct PermissionFilter {
     read_only: bool,
     /// A tool has to match every list.
     allowed: Vec<GlobSet>,
+    pub(crate) alias_prefix: Option<&'static str>,
 }
 
 impl Default for PermissionFilter {
@@ -28,6 +29,7 @@ impl Default for PermissionFilter {
             rules: Tier::ALL.map(|tier| tier.rules()[0]),
             read_only: false,
             allowed: Vec::new(),
+            alias_prefix: None,
         }
     }
 }
@@ -72,7 +74,14 @@ impl PermissionFilter {
     }
 
     pub(crate) fn decide(&self, tool: &ToolSpec) -> Rule {
-        let allowed = self.allowed.iter().all(|globs| globs.is_match(&tool.name));
+        let alias = self
+            .alias_prefix
+            .map(|prefix| format!("{prefix}{}", tool.name));
+        let names = || [&tool.name].into_iter().chain(&alias);
+        let allowed = self
+            .allowed
+            .iter()
+            .all(|globs| names().any(|name| globs.is_match(name)));
         if !allowed || (self.read_only && tool.tier.mutates()) {
             return Rule::Deny;
         }

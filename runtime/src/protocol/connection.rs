@@ -90,12 +90,15 @@ impl Connection {
     pub(crate) async fn announce_changes(&self, stream: impl Fn() -> Option<Outbox>) -> Infallible {
         let mut changes = self.session.server.changes().subscribe();
         loop {
-            let change = changes.next().await;
+            let watched = || Vec::from_iter(self.session.state().subscriptions.iter().cloned());
+            let change = changes.next(watched).await;
             let wanted = {
                 let state = self.session.state();
                 let subscribed = match &change {
                     Change::Resource(uri) => state.subscriptions.contains(uri),
-                    _ => true,
+                    Change::Prompts => self.session.server.library().has_prompts(),
+                    Change::Resources => self.session.server.library().has_resources(),
+                    Change::Tools => true,
                 };
                 subscribed && state.handshake.is_some()
             };

@@ -51,6 +51,10 @@ impl Job {
     }
 
     pub(super) async fn delegate(self, method: String, params: Value) {
+        #[cfg(feature = "client")]
+        if let Some(client) = self.relay_for(&method) {
+            return self.finish(self.relay(client, &method, params).await);
+        }
         let result = sdk::answer(&self, &method, params).await;
         self.finish(result);
     }
@@ -104,5 +108,7 @@ impl Job {
         } else {
             self.outbox.reply(&Reply(Some(&self.id), result));
         }
+        // Whatever still holds the context may say no more.
+        self.context.abandon();
     }
 }

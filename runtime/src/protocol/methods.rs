@@ -20,6 +20,10 @@ pub(super) enum Step {
 impl Job {
     /// Whether the method exists here. Only what the server has is offered, and answered.
     pub(super) fn serves(&self, method: &str) -> bool {
+        #[cfg(feature = "client")]
+        if self.relay_for(method).is_some() {
+            return true;
+        }
         let library = self.server().library();
         let handshake_only = [
             "ping",
@@ -43,7 +47,7 @@ impl Job {
             (
                 "resources/list",
                 "resources",
-                json!({"listChanged": true, "subscribe": true}),
+                json!({"listChanged": true, "subscribe": self.server().library().has_resources()}),
             ),
             ("completion/complete", "completions", json!({})),
         ];
@@ -155,11 +159,15 @@ impl Job {
     }
 
     /// Gives `None` once the client has stopped listening, or the server is stopping.
-    pub(super) async fn next_change(&self, listener: &mut Listener) -> Option<Change> {
+    pub(super) async fn next_change(
+        &self,
+        listener: &mut Listener,
+        watched: &[String],
+    ) -> Option<Change> {
         tokio::select! {
             biased;
             () = self.context.cancelled() => None,
-            change = listener.next() => Some(change),
+            change = listener.next(|| watched.to_vec()) => Some(change),
             () = self.session.closed.cancelled() => None,
         }
     }

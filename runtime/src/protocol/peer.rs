@@ -10,7 +10,8 @@ use super::outbox::Outbox;
 use super::revision::Revision;
 use super::round::Round;
 use super::session::Session;
-use crate::{Capability, LogLevel, Result, Server};
+use crate::context::question_after_write;
+use crate::{Capability, Error, LogLevel, Result, Server};
 
 /// How long a question may go unanswered.
 pub(super) const ANSWER_DEADLINE: Duration = Duration::from_secs(600);
@@ -43,6 +44,12 @@ impl Peer {
         &self.session.server
     }
 
+    /// Whether the client answers a question by repeating its request.
+    #[cfg(feature = "client")]
+    pub(crate) fn has_rounds(&self) -> bool {
+        self.round.is_some()
+    }
+
     /// The least level that the client wants in its log.
     pub(crate) fn log_level(&self) -> Option<LogLevel> {
         if self.client.revision.is_stateless() {
@@ -60,10 +67,25 @@ impl Peer {
     }
 
     pub(crate) async fn ask(&self, mut question: Question<'_>) -> Result<Value> {
+        let mut fields = question.params["requestedSchema"]["properties"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        if self.client.revision < Revision::V2025_11_25
+            && fields.any(|(_, field)| field["type"] == "array")
+        {
+            return Err(Error::new(
+                "client_unable",
+                "This client is too old to show a multiple choice",
+            ));
+        }
         self.server().secrets().redact_value(&mut question.params);
         let request = json!({"method": question.kind.method(), "params": question.params});
         match &self.round {
-            Some(round) => Ok(round.answer(question.key, request).await),
+            Some(round) => round
+                .answer(question.key, request)
+                .await
+                .ok_or_else(question_after_write),
             None => self.session.ask(&self.outbox, request).await,
         }
     }
@@ -73,6 +95,13 @@ impl Peer {
         match &self.round {
             Some(round) => round.resume(self.server().seal(), caller).await,
             None => Ok(()),
+        }
+    }
+
+    /// Fails the questions that only another round could answer.
+    pub(crate) fn refuse_another_round(&self) {
+        if let Some(round) = &self.round {
+            round.make_last();
         }
     }
 

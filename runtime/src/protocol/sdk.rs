@@ -181,7 +181,12 @@ impl ServerHandler for Handler {
         let Some(mut listener) = lock(&self.listener).take() else {
             return Ok(());
         };
-        while let Some(change) = self.job.next_change(&mut listener).await {
+        let watched = subscription
+            .accepted()
+            .resource_subscriptions
+            .as_deref()
+            .unwrap_or_default();
+        while let Some(change) = self.job.next_change(&mut listener, watched).await {
             let change = typed(json!({"method": change.method(), "params": change.params()}))?;
             // The sink refuses whatever the client did not ask for.
             let _ = subscription.sink().send(change).await;

@@ -32,6 +32,7 @@ pub struct ServerBuilder {
     resources: Vec<Definition>,
     changes: Changes,
     seal: Option<Seal>,
+    alias_prefix: Option<&'static str>,
     providers: Vec<(String, Arc<dyn ToolProvider>)>,
     state: State,
     repeated_state: Option<&'static str>,
@@ -40,6 +41,8 @@ pub struct ServerBuilder {
     result_guard: ResultGuard,
     secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
+    #[cfg(feature = "client")]
+    relay: Option<crate::Client>,
 }
 
 impl ServerBuilder {
@@ -53,6 +56,7 @@ impl ServerBuilder {
             resources: Vec::new(),
             changes: Changes::new(),
             seal: None,
+            alias_prefix: None,
             providers: Vec::new(),
             state: State::new(),
             repeated_state: None,
@@ -61,6 +65,8 @@ impl ServerBuilder {
             result_guard: ResultGuard::default(),
             secrets: Secrets::default(),
             audit: Vec::new(),
+            #[cfg(feature = "client")]
+            relay: None,
         }
     }
 
@@ -105,6 +111,13 @@ impl ServerBuilder {
     /// With an empty namespace they keep their own names.
     pub fn provider(mut self, namespace: impl Into<String>, provider: impl ToolProvider) -> Self {
         self.providers.push((namespace.into(), Arc::new(provider)));
+        self
+    }
+
+    /// Makes every tool callable with this prefix too, for clients that know it by an older name.
+    /// Such names are not listed. A glob that matches either name allows the tool.
+    pub fn alias_prefix(mut self, prefix: &'static str) -> Self {
+        self.alias_prefix = Some(prefix);
         self
     }
 
@@ -156,15 +169,41 @@ impl ServerBuilder {
         self
     }
 
+    /// Makes this server a stand-in for another, whose instructions, tools, prompts and resources
+    /// take the place of its own. Its rules, middleware and audit log still apply to every tool,
+    /// under the tier that the other server claims.
+    #[cfg(feature = "client")]
+    pub fn relay_to(mut self, client: crate::Client) -> Self {
+        self.relay = Some(client);
+        self
+    }
+
     /// Checks for duplicate names, missing state and impossible rules, and opens the audit log.
     pub fn build(mut self) -> Result<Server> {
         let changes = self.changes();
-        std::mem::take(&mut self.operator)
-            .apply_to(self.state(changes))?
-            .assemble()
+        let builder = std::mem::take(&mut self.operator).apply_to(self.state(changes))?;
+        #[cfg(feature = "client")]
+        let builder = builder.with_relay_mounted();
+        builder.assemble()
     }
 
-    fn assemble(self) -> Result<Server> {
+    #[cfg(feature = "client")]
+    fn with_relay_mounted(mut self) -> Self {
+        let Some(client) = self.relay.clone() else {
+            return self;
+        };
+        client.announce_to(self.changes());
+        self.identity.instructions = client.instructions().map(str::to_owned);
+        self.tools.clear();
+        self.prompts.clear();
+        self.resources.clear();
+        self.providers.clear();
+        let tools = crate::relay::RelayedTools::new(client, self.permissions.clone());
+        self.provider("", tools)
+    }
+
+    fn assemble(mut self) -> Result<Server> {
+        self.permissions.alias_prefix = self.alias_prefix;
         self.permissions.check()?;
         if let Some(name) = self.repeated_state {
             return Err(
@@ -172,7 +211,7 @@ impl ServerBuilder {
                     .with_hint("Wrap each value in a type of its own."),
             );
         }
-        let mut catalog = Catalog::default();
+        let mut catalog = Catalog::new(self.alias_prefix);
         for tool in self.tools {
             let (spec, function) = tool.finish_with(&self.state)?;
             catalog.add(Entry::new(
@@ -213,6 +252,8 @@ impl ServerBuilder {
             result_guard: self.result_guard,
             secrets: self.secrets,
             audit,
+            #[cfg(feature = "client")]
+            relay: self.relay,
         })))
     }
 }

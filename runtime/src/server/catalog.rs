@@ -10,8 +10,8 @@ use super::provider::Mount;
 use crate::{Error, Result, ToolSpec};
 
 /// Where two tools have one name, the server's own wins, and then the earlier provider's.
-#[derive(Default)]
 pub(super) struct Catalog {
+    alias_prefix: Option<&'static str>,
     own: Listing,
     mounts: Vec<Mount>,
 }
@@ -23,6 +23,14 @@ pub(super) struct Listing {
 }
 
 impl Catalog {
+    pub(super) fn new(alias_prefix: Option<&'static str>) -> Self {
+        Self {
+            alias_prefix,
+            own: Listing::default(),
+            mounts: Vec::new(),
+        }
+    }
+
     pub(super) fn add(&mut self, entry: Entry) -> Result<()> {
         self.own.add(entry)
     }
@@ -38,8 +46,18 @@ impl Catalog {
         Ok(())
     }
 
-    /// Waits only for the providers that could have a tool of this name.
     pub(super) async fn find(&self, name: &str) -> Option<Arc<Entry>> {
+        match self.find_listed(name).await {
+            None => {
+                self.find_listed(name.strip_prefix(self.alias_prefix?)?)
+                    .await
+            }
+            found => found,
+        }
+    }
+
+    /// Waits only for the providers that could have a tool of this name.
+    async fn find_listed(&self, name: &str) -> Option<Arc<Entry>> {
         if let Some(entry) = self.own.by_name.get(name) {
             return Some(Arc::clone(entry));
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio::sync::broadcast::{self, error::RecvError};
 
-/// How many changes a client may fall behind before it misses some.
+/// How many changes a client may fall behind before it is told that anything may have changed.
 const BACKLOG: usize = 1024;
 
 /// Tells listening clients that something has changed.
@@ -22,7 +22,10 @@ pub(crate) enum Change {
     Resource(String),
 }
 
-pub(crate) struct Listener(broadcast::Receiver<Change>);
+pub(crate) struct Listener {
+    changes: broadcast::Receiver<Change>,
+    missed: Vec<Change>,
+}
 
 impl Changes {
     pub(super) fn new() -> Self {
@@ -50,7 +53,10 @@ impl Changes {
     }
 
     pub(crate) fn subscribe(&self) -> Listener {
-        Listener(self.0.subscribe())
+        Listener {
+            changes: self.0.subscribe(),
+            missed: Vec::new(),
+        }
     }
 
     fn announce(&self, change: Change) {
@@ -60,12 +66,21 @@ impl Changes {
 }
 
 impl Listener {
-    pub(crate) async fn next(&mut self) -> Change {
-        match self.0.recv().await {
-            Ok(change) => change,
-            // Of all that may have been missed, a stale list of tools does the most harm.
-            Err(RecvError::Lagged(_)) => Change::Tools,
-            Err(RecvError::Closed) => std::future::pending().await,
+    /// After falling behind, this reports every list and each resource that is `watched`.
+    pub(crate) async fn next(&mut self, watched: impl Fn() -> Vec<String>) -> Change {
+        loop {
+            if let Some(change) = self.missed.pop() {
+                return change;
+            }
+            match self.changes.recv().await {
+                Ok(change) => return change,
+                Err(RecvError::Lagged(_)) => {
+                    self.missed = vec![Change::Tools, Change::Prompts, Change::Resources];
+                    self.missed
+                        .extend(watched().into_iter().map(Change::Resource));
+                }
+                Err(RecvError::Closed) => std::future::pending().await,
+            }
         }
     }
 }

@@ -6,6 +6,7 @@
 //! ```
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -154,21 +155,24 @@ impl Server {
 
 /// Drops the work once it can go no further without another round. By then every question that it
 /// had joined has been put.
-async fn until_a_question_is_open(
-    work: impl Future<Output = Result<ToolOutput>>,
+pub(crate) async fn until_a_question_is_open<T>(
+    work: impl Future<Output = Result<T>>,
     context: &Context,
-) -> Result<ToolOutput> {
+) -> Result<T> {
     let Some(peer) = context.peer() else {
         return work.await;
     };
+    let mut work = pin!(work);
     tokio::select! {
         biased;
-        result = work => result,
-        () = peer.needs_another_round() => {
-            context.check_nothing_written()?;
-            Err(Error::new("input_required", "The client was asked a question").of_kind(Kind::AnotherRound))
-        }
+        result = &mut work => return result,
+        () = peer.needs_another_round() => {}
     }
+    if context.has_written() {
+        peer.refuse_another_round();
+        return work.await;
+    }
+    Err(Error::new("input_required", "The client was asked a question").of_kind(Kind::AnotherRound))
 }
 
 /// A call to a tool that exists.

@@ -108,3 +108,24 @@ async fn under_ask_only_the_users_yes_counts() {
     client.approving(true).call(purge {}).await.unwrap();
     assert_eq!(outcomes(&client), ["refused", "started", "ok"]);
 }
+
+#[grove_tool(tier = "write")]
+async fn post(_text: String) {}
+
+#[tokio::test]
+async fn what_is_too_large_to_show_cannot_be_approved() {
+    let client = client(server().tool::<post>()).approving(true);
+    client
+        .call(post {
+            _text: "x".repeat(200 << 10),
+        })
+        .await
+        .unwrap();
+    let error = client
+        .call(post {
+            _text: "x".repeat(300 << 10),
+        })
+        .await
+        .unwrap_err();
+    assert_eq!(error.code(), "approval_too_large");
+}

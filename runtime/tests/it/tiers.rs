@@ -215,3 +215,21 @@ async fn middleware_runs_after_validation_and_before_confirmation() {
     }
     assert_eq!(runs.load(Ordering::Relaxed), 0);
 }
+
+#[tokio::test]
+async fn an_alias_is_unlisted_and_shares_its_tools_fate() {
+    let allowed = PermissionFilter::default()
+        .allow_tools(["old_whoami", "rsvp"])
+        .unwrap();
+    let (client, _) = blog(|server| server.alias_prefix("old_").permissions(allowed));
+    assert_eq!(tool_names(&client).await, ["rsvp", "whoami"]);
+    client.call_json("old_whoami", json!({})).await.unwrap();
+    assert_eq!(
+        client
+            .call_json("old_publish", json!({}))
+            .await
+            .unwrap_err()
+            .code(),
+        "denied"
+    );
+}

@@ -108,9 +108,10 @@ impl Service {
     }
 
     fn url(&self, path: &[&str]) -> Result<Url> {
-        // No escape keeps these from being read as part of the path's structure.
-        let is_structure =
-            |segment: &&&str| matches!(&*segment.replace(['\t', '\n', '\r'], ""), "" | "." | "..");
+        // The URL parser would read these as structure, or drop their tabs and line ends.
+        let is_structure = |segment: &&&str| {
+            matches!(**segment, "" | "." | "..") || segment.contains(['\t', '\n', '\r'])
+        };
         if let Some(segment) = path.iter().find(is_structure) {
             let message = format!("{segment:?} cannot be a name at {}", self.name);
             return Err(Error::new("invalid_name", message));

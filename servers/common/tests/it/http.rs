@@ -23,7 +23,7 @@ async fn text_stays_inside_its_segment_or_parameter() {
         .send()
         .await
         .unwrap();
-    for segment in ["", ".", "..", ".\t."] {
+    for segment in ["", ".", "..", "two\nlines"] {
         let error = service.get(&["keys", segment]).send().await.unwrap_err();
         assert_eq!(error.code(), "invalid_name");
     }
