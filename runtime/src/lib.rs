@@ -18,6 +18,8 @@
 
 mod caller;
 mod cli;
+#[cfg(feature = "client")]
+mod client;
 mod content;
 mod context;
 mod error;
@@ -25,6 +27,8 @@ mod middleware;
 mod output;
 mod permit;
 mod protocol;
+#[cfg(feature = "client")]
+mod relay;
 mod schema;
 mod server;
 mod testing;
@@ -96,6 +100,8 @@ pub use serde_json::{Value, json};
 
 pub use crate::caller::Caller;
 pub use crate::cli::{CommandLine, NoFlags};
+#[cfg(feature = "client")]
+pub use crate::client::{Client, ClientBuilder, RemoteTool};
 pub use crate::content::Content;
 pub use crate::context::{Answer, Capability, Context, LogLevel, Root};
 pub use crate::error::{Error, Result, ResultExt};

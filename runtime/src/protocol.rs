@@ -10,6 +10,8 @@ mod job;
 mod methods;
 mod outbox;
 mod peer;
+#[cfg(feature = "client")]
+mod relayed;
 mod request;
 mod revision;
 mod round;
@@ -23,11 +25,11 @@ pub(crate) use self::outbox::Outbox;
 pub(crate) use self::peer::{Peer, Question};
 pub(crate) use self::seal::Seal;
 pub use self::seal::UsedAnswers;
+#[cfg(any(feature = "client", feature = "http"))]
+pub(crate) use self::{decode::RequestId, revision::Revision};
 #[cfg(feature = "http")]
 pub(crate) use self::{
-    decode::RequestId,
     encode::{Reply, RpcError},
     outbox::Verdict,
     request::Mirror,
-    revision::Revision,
 };

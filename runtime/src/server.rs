@@ -20,6 +20,8 @@ pub use self::changes::Changes;
 pub(crate) use self::changes::{Change, Listener};
 pub(crate) use self::entry::Entry;
 use self::library::Library;
+#[cfg(feature = "client")]
+pub(crate) use self::pipeline::until_a_question_is_open;
 pub(crate) use self::pipeline::{Admitted, Target};
 pub use self::provider::{ProviderCall, ToolProvider};
 use crate::protocol::Seal;
@@ -44,6 +46,8 @@ struct Inner {
     result_guard: ResultGuard,
     secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
+    #[cfg(feature = "client")]
+    relay: Option<crate::Client>,
 }
 
 pub(crate) struct Identity {
@@ -68,6 +72,11 @@ impl Server {
 
     pub(crate) fn library(&self) -> &Library {
         &self.0.library
+    }
+
+    #[cfg(feature = "client")]
+    pub(crate) fn relay(&self) -> Option<&crate::Client> {
+        self.0.relay.as_ref()
     }
 
     pub(crate) fn changes(&self) -> &Changes {

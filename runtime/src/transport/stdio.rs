@@ -1,6 +1,6 @@
 //! One client, on the standard streams.
 
-mod lines;
+pub(crate) mod lines;
 mod stream;
 
 use std::io;

@@ -7,13 +7,13 @@ const READ_BYTES: usize = 64 << 10;
 const END_BYTES: usize = 4 << 10;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Line<'a> {
+pub(crate) enum Line<'a> {
     Whole(&'a [u8]),
     Oversized { head: &'a [u8], tail: &'a [u8] },
 }
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(crate) struct Lines {
     bytes: Vec<u8>,
     /// Where the current line starts.
     start: usize,
@@ -25,7 +25,7 @@ pub(super) struct Lines {
 
 impl Lines {
     /// The buffer to append to, with room to spare. Call it when `next` has given `None`.
-    pub(super) fn buffer(&mut self) -> &mut Vec<u8> {
+    pub(crate) fn buffer(&mut self) -> &mut Vec<u8> {
         self.bytes.drain(..std::mem::take(&mut self.start));
         self.oversized |= self.bytes.len() > MAX_MESSAGE_BYTES;
         if self.oversized && self.bytes.len() > 2 * END_BYTES {
@@ -40,7 +40,7 @@ impl Lines {
     }
 
     /// The next line that is not blank. Once the stream has `ended`, it needs no newline.
-    pub(super) fn next(&mut self, ended: bool) -> Option<Line<'_>> {
+    pub(crate) fn next(&mut self, ended: bool) -> Option<Line<'_>> {
         loop {
             let end = match memchr::memchr(b'\n', &self.bytes[self.searched..]) {
                 Some(offset) => self.searched + offset,

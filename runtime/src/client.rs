@@ -1,0 +1,287 @@
+//! A client of another MCP server.
+
+mod builder;
+mod connection;
+mod events;
+mod exchange;
+mod headers;
+mod http;
+mod remote_tool;
+mod router;
+mod stdio;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::process::Command;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use tokio_util::sync::DropGuard;
+
+pub use self::builder::ClientBuilder;
+use self::builder::Endpoint;
+use self::connection::Connection;
+use self::exchange::Principal;
+pub use self::remote_tool::RemoteTool;
+use crate::middleware::confirm;
+use crate::{
+    Content, Context, Error, FromOutput, JsonObject, ProviderCall, Request, Result, ToolOutput,
+};
+
+const MAX_PAGES: usize = 1_000;
+const MAX_TOOLS: usize = 10_000;
+
+/// A client of another MCP server, on whichever revision that server speaks.
+///
+/// Clones share one connection, which ends when the last is dropped. To drop a request's future
+/// cancels it at the server. A request that fails is never sent again.
+///
+/// ```no_run
+/// use grove_mcp::{Client, json};
+///
+/// # async fn run() -> grove_mcp::Result<()> {
+/// let client = Client::stdio(std::process::Command::new("calculator")).connect().await?;
+/// let sum = client.call_json("add", json!({"a": 2, "b": 3})).await?;
+/// println!("{}", sum.text());
+/// client.close().await;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Client {
+    connection: Arc<Connection>,
+    principal: Option<Principal>,
+    confirms: bool,
+    _open: Arc<DropGuard>,
+}
+
+impl Client {
+    /// A server that this command starts, in a process group of its own. The command's arguments,
+    /// environment, folder and standard error are left as given.
+    pub fn stdio(command: Command) -> ClientBuilder {
+        ClientBuilder::new(Endpoint::Stdio(Box::new(command.into())))
+    }
+
+    /// A server at this Streamable HTTP address.
+    pub fn http(url: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(Endpoint::Http(url.into()))
+    }
+
+    /// The revision of the protocol that was agreed, such as `2025-11-25`.
+    pub fn revision(&self) -> &'static str {
+        self.connection.revision.name()
+    }
+
+    /// What the server tells a model of how to use it.
+    pub fn instructions(&self) -> Option<&str> {
+        self.connection.description["instructions"].as_str()
+    }
+
+    /// A client on the same connection whose typed requests carry `"confirm": true`.
+    #[must_use]
+    pub fn confirmed(&self) -> Self {
+        Self {
+            confirms: true,
+            ..self.clone()
+        }
+    }
+
+    /// A client on the same connection that works for a running call. The server's progress, logs
+    /// and questions go to that call's client, and its cancellation and deadline govern.
+    #[must_use]
+    pub fn on_behalf_of(&self, context: &Context) -> Self {
+        self.working_for(context.clone(), false)
+    }
+
+    /// The server's tools from every page, each once.
+    pub async fn tools(&self) -> Result<Vec<RemoteTool>> {
+        if !self.offers("tools") {
+            return Ok(Vec::new());
+        }
+        let tools = self.within_deadline("tools/list", self.pages()).await?;
+        self.connection.remember(&tools);
+        Ok(tools)
+    }
+
+    /// Makes a typed request: the tool's name, with its arguments as fields. A failure of the tool
+    /// is an error, with the tool's own code if the server is built on this crate.
+    pub async fn call<R: Request<Output: FromOutput>>(&self, request: R) -> Result<R::Output> {
+        let (spec, function) = R::__definition().finish()?;
+        let mut arguments = request.__arguments()?;
+        if let Some(key) = confirm::key(&spec).filter(|_| self.confirms) {
+            arguments.insert(key.to_owned(), true.into());
+        }
+        let output = self.call_json(&spec.name, arguments.into()).await?;
+        if output.is_failure() {
+            return Err(error_in(&output));
+        }
+        R::Output::__from_output(output, function.shape)
+    }
+
+    /// Calls a tool with arguments just as given. The result comes whole, even if it
+    /// [is a failure](ToolOutput::is_failure).
+    pub async fn call_json(&self, tool: &str, arguments: Value) -> Result<ToolOutput> {
+        if self.connection.needs_schemas() {
+            self.tools().await?;
+        }
+        let mut params = json!({"name": tool});
+        params["arguments"] = arguments;
+        output_in(self.request("tools/call", params).await?)
+    }
+
+    /// Passes on a call that a [`ToolProvider`](crate::ToolProvider) was given,
+    /// [on behalf of](Self::on_behalf_of) its context.
+    pub async fn forward(&self, call: ProviderCall) -> Result<ToolOutput> {
+        let client = self.working_for(call.context, call.permit.is_none());
+        client.call_json(&call.name, call.arguments.into()).await
+    }
+
+    /// Makes any request in the protocol's own terms, such as `prompts/get`, and gives its result.
+    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
+        let Value::Object(params) = params else {
+            let message = "A request's parameters must be an object";
+            return Err(Error::new("invalid_request", message));
+        };
+        let request = self
+            .connection
+            .request(method, params, self.principal.as_ref());
+        match &self.principal {
+            Some(principal) => principal.unless_cancelled(request).await,
+            None => self.within_deadline(method, request).await,
+        }
+    }
+
+    /// Waits until the tools may have changed since this last returned. It serves one waiter.
+    pub async fn tools_changed(&self) {
+        self.connection.router.tools_changed.notified().await;
+    }
+
+    /// Waits until the connection has ended for good: the process has gone, or the HTTP session.
+    /// An HTTP server that keeps no session can come back, so its connection never ends by itself.
+    pub async fn closed(&self) {
+        self.connection.router.closed.cancelled().await;
+    }
+
+    /// Ends the connection for every clone, and waits until the server's processes have gone.
+    pub async fn close(&self) {
+        self.connection.router.close("the client closed it");
+        self.connection.router.tasks.close();
+        self.connection.router.tasks.wait().await;
+    }
+
+    /// Like [`on_behalf_of`](Self::on_behalf_of), for requests that change nothing.
+    pub(crate) fn reading_for(&self, context: &Context) -> Self {
+        self.working_for(context.clone(), true)
+    }
+
+    /// Passes on changes to the server's prompts and resources.
+    pub(crate) fn announce_to(&self, changes: crate::Changes) {
+        self.connection.router.changes.get_or_init(|| changes);
+    }
+
+    fn working_for(&self, context: Context, only_reads: bool) -> Self {
+        Self {
+            principal: Some(Principal {
+                context,
+                only_reads,
+            }),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the server has this capability, such as `prompts`.
+    pub(crate) fn offers(&self, capability: &str) -> bool {
+        self.connection.description["capabilities"][capability].is_object()
+    }
+
+    async fn pages(&self) -> Result<Vec<RemoteTool>> {
+        let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
+        let mut params = JsonObject::new();
+        while cursors.len() < MAX_PAGES {
+            let mut page = self.connection.request("tools/list", params, None).await?;
+            let Some(Value::Array(listed)) = page.get_mut("tools").map(Value::take) else {
+                return Err(invalid_reply("it has no list of tools"));
+            };
+            let named = listed.into_iter().filter_map(RemoteTool::new);
+            tools.extend(named.filter(|tool| names.insert(tool.name().to_owned())));
+            if tools.len() > MAX_TOOLS {
+                break;
+            }
+            match page["nextCursor"].as_str() {
+                Some(cursor) if cursors.insert(cursor.to_owned()) => {
+                    params = JsonObject::from_iter([("cursor".to_owned(), cursor.into())]);
+                }
+                _ => return Ok(tools),
+            }
+        }
+        Err(invalid_reply(&format!(
+            "the list is over the limit of {MAX_TOOLS} tools or {MAX_PAGES} pages"
+        )))
+    }
+
+    async fn within_deadline<T>(
+        &self,
+        method: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let deadline = self.connection.deadline;
+        timeout(deadline, work).await.unwrap_or_else(|_| {
+            let message = format!("The server did not answer `{method}` within {deadline:?}");
+            Err(Error::new("timed_out", message).with_hint(OUTCOME_UNKNOWN))
+        })
+    }
+}
+
+const OUTCOME_UNKNOWN: &str =
+    "If this was a change, check whether it was made before you try again.";
+
+fn disconnected(reason: &str) -> Error {
+    let message = format!("The connection to the server has ended: {reason}");
+    Error::new("disconnected", message).with_hint(OUTCOME_UNKNOWN)
+}
+
+fn invalid_reply(problem: &str) -> Error {
+    let message = format!("The server's reply cannot be used: {problem}");
+    Error::new("invalid_reply", message)
+}
+
+fn too_large() -> Error {
+    let limit = crate::protocol::MAX_MESSAGE_BYTES >> 20;
+    invalid_reply(&format!("it is over the limit of {limit} MiB"))
+}
+
+fn output_in(mut result: Value) -> Result<ToolOutput> {
+    let content = match result["content"].take() {
+        Value::Array(blocks) if blocks.iter().all(Value::is_object) => blocks,
+        Value::Null => Vec::new(),
+        _ => return Err(invalid_reply("`content` is not a list of blocks")),
+    };
+    Ok(ToolOutput {
+        content: content.into_iter().map(Content::from_json).collect(),
+        structured: Some(result["structuredContent"].take()).filter(|value| !value.is_null()),
+        is_error: result["isError"] == true,
+    })
+}
+
+/// Undoes [`Error::to_json`], or else takes the text as the message.
+fn error_in(failure: &ToolOutput) -> Error {
+    let text = failure.text();
+    let mut fields: JsonObject = serde_json::from_str(&text).unwrap_or_default();
+    let mut take = |key| Some(fields.shift_remove(key)?.as_str()?.to_owned());
+    let (Some(code), Some(message)) = (take("code"), take("error")) else {
+        return Error::new("failed", text);
+    };
+    let error = Error::new(code, message);
+    let error = take("hint").into_iter().fold(error, Error::with_hint);
+    let details = fields.into_iter();
+    details.fold(error, |error, (key, value)| error.with_detail(&key, value))
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut client = formatter.debug_struct("Client");
+        client.field("revision", &self.revision());
+        client.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads server-sent events, in bounded memory.
+
+use super::too_large;
+use crate::Result;
+use crate::protocol::MAX_MESSAGE_BYTES;
+
+#[derive(Default)]
+pub(super) struct Events {
+    line: Vec<u8>,
+    data: Vec<u8>,
+    /// Whether the last line ended in a carriage return, to which a line feed may belong.
+    after_return: bool,
+}
+
+impl Events {
+    /// The data of each event that this chunk completes.
+    pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let mut events = Vec::new();
+        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+            if std::mem::replace(&mut self.after_return, piece.ends_with(b"\r")) && piece == b"\n" {
+                continue;
+            }
+            self.line.extend(piece);
+            if self.line.len() + self.data.len() > MAX_MESSAGE_BYTES + "data: \n".len() {
+                return Err(too_large());
+            }
+            if self
+                .line
+                .pop_if(|last| matches!(last, b'\r' | b'\n'))
+                .is_some()
+            {
+                events.extend(self.end_line());
+            }
+        }
+        Ok(events)
+    }
+
+    fn end_line(&mut self) -> Option<Vec<u8>> {
+        let line = std::mem::take(&mut self.line);
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+        if let Some(data) = line.strip_prefix(b"data:") {
+            self.data.extend(data.strip_prefix(b" ").unwrap_or(data));
+            self.data.push(b'\n');
+        }
+        (line.is_empty() && self.data.pop().is_some()).then(|| std::mem::take(&mut self.data))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_endings_and_chunks_make_no_difference() {
+        for ending in ["\n", "\r\n", "\r"] {
+            let stream = "\u{feff}data: a\ndata:b\n\n: alive\n\nid: 1\ndata: c\n\ndata: cut";
+            let stream = stream.replace('\n', ending);
+            for size in 1..stream.len() {
+                let mut events = Events::default();
+                let chunks = stream.as_bytes().chunks(size);
+                let found = Vec::from_iter(chunks.flat_map(|chunk| events.feed(chunk).unwrap()));
+                assert_eq!(found, [&b"a\nb"[..], b"c"]);
+            }
+        }
+    }
+}

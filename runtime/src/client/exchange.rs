@@ -1,0 +1,279 @@
+//! One request, with the progress, logs and questions that come before its reply.
+
+use std::future::pending;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::try_join_all;
+use futures::stream::FuturesUnordered;
+use serde_json::{Value, json};
+
+use super::connection::{Connection, Link, identity};
+use super::invalid_reply;
+use super::router::refusal;
+use crate::protocol::Revision;
+use crate::{Capability, Context, Error, JsonObject, LogLevel, Result, ResultExt};
+
+const MAX_ROUNDS: usize = 32;
+const MAX_QUESTIONS: usize = 64;
+/// The wait before another round, when the server asks nothing and only wants more time.
+const ROUND_PAUSE: Duration = Duration::from_millis(250);
+
+/// The running call that a request is made for.
+#[derive(Clone)]
+pub(super) struct Principal {
+    pub(super) context: Context,
+    /// Whether the request is known to change nothing.
+    pub(super) only_reads: bool,
+}
+
+impl Connection {
+    /// Makes a request, in as many rounds as the server's questions take.
+    pub(super) async fn request(
+        &self,
+        method: &str,
+        mut params: JsonObject,
+        principal: Option<&Principal>,
+    ) -> Result<Value> {
+        if !self.revision.is_stateless() {
+            return self
+                .exchange(self.revision, method, params, principal)
+                .await;
+        }
+        for round in 0..MAX_ROUNDS {
+            let exchange = self.exchange(self.revision, method, params.clone(), principal);
+            let result = exchange.await?;
+            match result["resultType"].as_str() {
+                None | Some("complete") => return Ok(result),
+                Some("input_required") => {}
+                Some(other) => return Err(invalid_reply(&format!("it is of the type `{other}`"))),
+            }
+            let answers = answer_round(round, &result["inputRequests"], principal).await?;
+            params.insert("inputResponses".to_owned(), answers.into());
+            match result.get("requestState").filter(|state| !state.is_null()) {
+                Some(state) => params.insert("requestState".to_owned(), state.clone()),
+                None => params.shift_remove("requestState"),
+            };
+        }
+        Err(invalid_reply(&format!(
+            "it still asks for more after {MAX_ROUNDS} rounds"
+        )))
+    }
+
+    /// Sends one request and waits for its result, which is an object.
+    pub(super) async fn exchange(
+        &self,
+        revision: Revision,
+        method: &str,
+        mut params: JsonObject,
+        principal: Option<&Principal>,
+    ) -> Result<Value> {
+        let context = principal.map(|principal| &principal.context);
+        let (id, mut inbox) = self.router.expect(context)?;
+        let mut open = Open {
+            connection: self,
+            id,
+            needs_cancelling: !matches!(method, "initialize" | "server/discover"),
+        };
+        describe(&mut params, id, revision, context);
+        let mut request = json!({"jsonrpc": "2.0", "id": id, "method": method});
+        request["params"] = params.into();
+
+        let mut sending = pin!(async {
+            match &self.link {
+                Link::Stdio(outbox) => {
+                    outbox.wait_for_room().await;
+                    outbox.send(&request);
+                }
+                Link::Http(http) => {
+                    let ended = http.request(revision, id, &request).await;
+                    // This queues behind the reply, if there was one.
+                    self.router.fail(id, ended).await;
+                }
+            }
+            pending::<()>().await;
+        });
+        let mut questions = FuturesUnordered::new();
+        loop {
+            let message = tokio::select! {
+                biased;
+                message = inbox.recv() => message,
+                Some(answer) = questions.next() => {
+                    self.post(answer);
+                    continue;
+                }
+                () = &mut sending => continue,
+            };
+            let message = message.unwrap_or_else(|| Err(self.router.why_closed()))?;
+            match (message["method"].as_str(), message.get("id"), principal) {
+                (None, ..) => {
+                    open.needs_cancelling = false;
+                    return result_in(message);
+                }
+                (Some(_), Some(_), Some(principal)) if questions.len() < MAX_QUESTIONS => {
+                    questions.push(principal.answer_request(message));
+                }
+                (Some(_), Some(id), _) => self.post(refusal(id, "Nobody can be asked")),
+                (Some(method), None, Some(principal)) => principal.tell(method, &message["params"]),
+                (Some(_), None, None) => {}
+            }
+        }
+    }
+}
+
+/// Cancels a request that is dropped before its reply.
+struct Open<'a> {
+    connection: &'a Connection,
+    id: u64,
+    needs_cancelling: bool,
+}
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        let Connection { link, revision, .. } = self.connection;
+        self.connection.router.forget(self.id);
+        let hanging_up_cancels = matches!(link, Link::Http(_)) && revision.is_stateless();
+        if self.needs_cancelling && !hanging_up_cancels {
+            self.connection.post(json!({
+                "jsonrpc": "2.0",
+                "method": "notifications/cancelled",
+                "params": {"requestId": self.id},
+            }));
+        }
+    }
+}
+
+impl Principal {
+    /// A server that is stopping sees a write to its end. Only the client's own word cancels one.
+    pub(super) async fn unless_cancelled(
+        &self,
+        request: impl Future<Output = Result<Value>>,
+    ) -> Result<Value> {
+        let cancelled = async {
+            self.context.cancelled().await;
+            self.only_reads || self.context.is_abandoned()
+        };
+        tokio::select! {
+            biased;
+            true = cancelled => Err(Error::cancelled()),
+            result = request => result,
+        }
+    }
+
+    fn tell(&self, method: &str, params: &Value) {
+        match (method, params["progress"].as_f64()) {
+            ("notifications/progress", Some(done)) => {
+                let message = params["message"].as_str().unwrap_or_default();
+                self.context
+                    .progress(done, params["total"].as_f64(), message);
+            }
+            ("notifications/message", _) => {
+                let level = serde_json::from_value(params["level"].clone());
+                let level = level.unwrap_or(LogLevel::Info);
+                match &params["data"] {
+                    Value::String(line) => self.context.log(level, line),
+                    data => self.context.log(level, &data.to_string()),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The response to a question that an older server asks in the middle of its work.
+    async fn answer_request(&self, request: Value) -> Value {
+        let id = &request["id"];
+        let answers_by_repeating = self.context.peer().is_some_and(|peer| peer.has_rounds());
+        if answers_by_repeating && !self.only_reads {
+            return refusal(id, "This client can answer only by repeating the call");
+        }
+        if request["method"] == Capability::Roots.method() {
+            return refusal(id, "This client has no roots");
+        }
+        // The key has to be the same when the call is repeated, and the id is not.
+        let mut number = 0;
+        loop {
+            match self.ask(&format!("remote/{number}"), &request).await {
+                Ok(result) => return json!({"jsonrpc": "2.0", "id": id, "result": result}),
+                Err(error) if error.code() == "repeated_question" => number += 1,
+                Err(error) => return refusal(id, error.message()),
+            }
+        }
+    }
+
+    async fn ask(&self, key: &str, request: &Value) -> Result<Value> {
+        let mut kinds = Capability::ALL.into_iter();
+        let kind = kinds.find(|kind| request["method"] == kind.method());
+        let kind = kind.ok_or_else(|| invalid_reply("it asks an unknown kind of question"))?;
+        let params = request.get("params").cloned();
+        let params = params.unwrap_or_else(|| json!({}));
+        self.context.question(key, kind, params).await
+    }
+}
+
+async fn answer_round(
+    round: usize,
+    questions: &Value,
+    principal: Option<&Principal>,
+) -> Result<JsonObject> {
+    let Some(questions) = questions.as_object().filter(|all| !all.is_empty()) else {
+        tokio::time::sleep(ROUND_PAUSE).await;
+        return Ok(JsonObject::new());
+    };
+    if questions.len() > MAX_QUESTIONS {
+        let problem = format!("it asks more than {MAX_QUESTIONS} questions at once");
+        return Err(invalid_reply(&problem));
+    }
+    let principal = principal.or_fail(
+        "unanswered",
+        "The server has a question, and nobody can be asked",
+    )?;
+    let answers = questions.iter().map(|(key, request)| async move {
+        // The prefix keeps a server from posing as this one's own request for approval.
+        let answer = principal
+            .ask(&format!("remote/{round}/{key}"), request)
+            .await?;
+        Ok::<_, Error>((key.clone(), answer))
+    });
+    Ok(JsonObject::from_iter(try_join_all(answers).await?))
+}
+
+/// Says in `_meta` what the client at the far end of the chain wants, and can do.
+fn describe(params: &mut JsonObject, id: u64, revision: Revision, context: Option<&Context>) {
+    let peer = context.and_then(Context::peer);
+    let mut meta = match params.shift_remove("_meta") {
+        Some(Value::Object(meta)) => meta,
+        _ => JsonObject::new(),
+    };
+    if peer.is_some_and(|peer| peer.progress_token.is_some()) {
+        meta.insert("progressToken".to_owned(), id.into());
+    }
+    if revision.is_stateless() {
+        let able = Capability::ALL
+            .into_iter()
+            .filter(|kind| context.is_some_and(|context| context.supports(*kind)));
+        let capabilities = Value::from_iter(able.map(|kind| (kind.name(), json!({}))));
+        let mut set =
+            |key: &str, value| meta.insert(format!("io.modelcontextprotocol/{key}"), value);
+        set("protocolVersion", revision.name().into());
+        set("clientCapabilities", capabilities);
+        set("clientInfo", identity());
+        if let Some(level) = peer.and_then(|peer| peer.log_level()) {
+            set("logLevel", json!(level));
+        }
+    }
+    if !meta.is_empty() {
+        params.insert("_meta".to_owned(), meta.into());
+    }
+}
+
+fn result_in(mut reply: Value) -> Result<Value> {
+    if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
+        let message = error["message"].as_str();
+        let message = message.unwrap_or("The server refused, and gave no reason");
+        return Err(Error::new("remote_error", message).with_detail("remote", error.clone()));
+    }
+    let result = reply.get_mut("result").map(Value::take);
+    let result = result.filter(Value::is_object);
+    result.ok_or_else(|| invalid_reply("its result is not an object"))
+}

@@ -1,0 +1,175 @@
+//! Hands each message from the server to the request that it concerns.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, OnceLock};
+
+use serde_json::{Value, json};
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::headers::Mirrored;
+use super::{disconnected, invalid_reply};
+use crate::protocol::{Message, RequestId, decode};
+use crate::{Changes, Context, Error, Result, lock};
+
+/// How many messages a request may fall behind before reading pauses.
+const BACKLOG: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Router {
+    requests: Mutex<Requests>,
+    reason: OnceLock<String>,
+    pub(super) closed: CancellationToken,
+    /// What has to finish before the connection has left nothing behind.
+    pub(super) tasks: TaskTracker,
+    /// Cancelled once connecting no longer waits for the stream of changes.
+    pub(super) listening: CancellationToken,
+    pub(super) tools_changed: Notify,
+    /// Where changes to prompts and resources are passed on.
+    pub(super) changes: OnceLock<Changes>,
+    /// Forgotten when the tools change.
+    pub(super) mirrored: Mutex<Option<Mirrored>>,
+}
+
+#[derive(Default)]
+struct Requests {
+    last_id: u64,
+    waiting: BTreeMap<u64, Waiting>,
+}
+
+struct Waiting {
+    inbox: mpsc::Sender<Result<Value>>,
+    context: Option<Context>,
+}
+
+impl Router {
+    /// The id for a new request, and where its messages will arrive.
+    pub(super) fn expect(
+        &self,
+        context: Option<&Context>,
+    ) -> Result<(u64, mpsc::Receiver<Result<Value>>)> {
+        let mut requests = lock(&self.requests);
+        if self.closed.is_cancelled() {
+            return Err(self.why_closed());
+        }
+        requests.last_id += 1;
+        let id = requests.last_id;
+        let (inbox, messages) = mpsc::channel(BACKLOG);
+        let context = context.cloned();
+        requests.waiting.insert(id, Waiting { inbox, context });
+        Ok((id, messages))
+    }
+
+    pub(super) fn forget(&self, id: u64) {
+        lock(&self.requests).waiting.remove(&id);
+    }
+
+    /// Takes one message, from the stream of the request `origin` if it has its own.
+    /// Returns what to answer, if the message is a request that no call can take.
+    pub(super) async fn deliver(&self, bytes: &[u8], origin: Option<u64>) -> Option<Value> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let message = match serde_json::from_slice(bytes) {
+            Ok(message @ Value::Object(_)) => message,
+            Ok(_) => return None,
+            Err(error) => {
+                // Anything but a reply is noise, such as a banner on standard output.
+                if let Message::Response { id: Some(id), .. } = decode(bytes) {
+                    self.fail(own_id(&id)?, invalid_reply(&error.to_string()))
+                        .await;
+                }
+                return None;
+            }
+        };
+        let recipient = match (message["method"].as_str(), message.get("id")) {
+            (None, _) => origin.or(message["id"].as_u64()),
+            (Some("ping"), Some(id)) => {
+                return Some(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
+            }
+            (Some(_), Some(id)) => match origin.or_else(|| self.likely_recipient()) {
+                None => return Some(refusal(id, "Nobody can be asked")),
+                recipient => recipient,
+            },
+            (Some("notifications/progress"), None) => message["params"]["progressToken"].as_u64(),
+            (Some("notifications/message"), None) => origin.or_else(|| self.likely_recipient()),
+            (Some(method), None) => {
+                self.note_change(method);
+                None
+            }
+        };
+        self.hand_over(recipient?, Ok(message)).await;
+        None
+    }
+
+    pub(super) async fn fail(&self, id: u64, error: Error) {
+        self.hand_over(id, Err(error)).await;
+    }
+
+    /// Fails every request, once it has read the messages that have come for it.
+    pub(super) fn close(&self, reason: &str) {
+        self.reason.get_or_init(|| reason.to_owned());
+        self.closed.cancel();
+        lock(&self.requests).waiting.clear();
+    }
+
+    pub(super) fn why_closed(&self) -> Error {
+        disconnected(self.reason.get().map_or("it was closed", String::as_str))
+    }
+
+    /// The stream of changes has opened. If it is late, or back after a break, some may be lost.
+    pub(super) fn note_listening(&self) {
+        if self.listening.is_cancelled() {
+            self.note_change("notifications/tools/list_changed");
+        }
+        self.listening.cancel();
+    }
+
+    fn note_change(&self, method: &str) {
+        match (method, self.changes.get()) {
+            ("notifications/subscriptions/acknowledged", _) => self.note_listening(),
+            ("notifications/tools/list_changed", _) => {
+                *lock(&self.mirrored) = None;
+                self.tools_changed.notify_one();
+            }
+            ("notifications/prompts/list_changed", Some(changes)) => changes.prompts(),
+            ("notifications/resources/list_changed", Some(changes)) => changes.resources(),
+            _ => {}
+        }
+    }
+
+    /// On a shared stream, a log line or a question does not say which call it belongs to. It goes
+    /// to the newest, unless that could show one caller what was meant for another.
+    fn likely_recipient(&self) -> Option<u64> {
+        let requests = lock(&self.requests);
+        let waiting = requests.waiting.iter().rev();
+        let mut calls =
+            waiting.filter_map(|(id, each)| Some((*id, each.context.as_ref()?.caller())));
+        let (id, caller) = calls.next()?;
+        calls
+            .all(|(_, other)| other.id() == caller.id())
+            .then_some(id)
+    }
+
+    async fn hand_over(&self, id: u64, message: Result<Value>) {
+        let inbox = lock(&self.requests)
+            .waiting
+            .get(&id)
+            .map(|each| each.inbox.clone());
+        if let Some(inbox) = inbox {
+            // This fails if the request has just been dropped.
+            let _ = inbox.send(message).await;
+        }
+    }
+}
+
+pub(super) fn own_id(id: &RequestId) -> Option<u64> {
+    match id {
+        RequestId::Number(number) => u64::try_from(*number).ok(),
+        RequestId::Text(_) => None,
+    }
+}
+
+/// The response to a request of the server's that gets no answer.
+pub(super) fn refusal(id: &Value, reason: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32603, "message": reason}})
+}

@@ -1,0 +1,138 @@
+//! A server as a child process, which leaves nothing running.
+
+use std::pin::pin;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::time::timeout;
+
+use super::router::{Router, own_id};
+use super::too_large;
+use crate::protocol::{Message, Outbox, oversized};
+use crate::transport::stdio::lines::{Line, Lines};
+use crate::{Error, Result, ResultExt};
+
+/// How long a server has to exit after its input closes, and again after `SIGTERM`.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// How far apart a process's exit and the end of its output may be.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+/// Starts the server, and returns the way to its input.
+pub(super) fn start(command: &mut Command, router: &Arc<Router>) -> Result<Outbox> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = command.process_group(0).spawn().map_err(|error| {
+        let command = command.as_std();
+        let program = command.get_program().display();
+        let place = command.get_current_dir();
+        let place = place.map_or_else(String::new, |folder| format!(" in {}", folder.display()));
+        Error::new(
+            "cannot_start",
+            format!("Cannot start `{program}`{place}: {error}"),
+        )
+    })?;
+    let streams = child.stdin.take().zip(child.stdout.take());
+    let group = Group {
+        id: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)),
+        leader: child,
+    };
+    let (input, output) = streams.or_fail("cannot_start", "The server has no standard streams")?;
+    let outbox = Outbox::default();
+    let supervision = supervise(group, input, output, outbox.clone(), Arc::clone(router));
+    router.tasks.spawn(supervision);
+    Ok(outbox)
+}
+
+async fn supervise(
+    mut group: Group,
+    input: ChildStdin,
+    output: ChildStdout,
+    outbox: Outbox,
+    router: Arc<Router>,
+) {
+    let mut reading = pin!(read(output, &outbox, &router));
+    let mut has_read_all = false;
+    tokio::select! {
+        () = &mut reading => has_read_all = true,
+        () = write(input, &outbox) => {}
+        // Its own children may keep the output open.
+        _ = group.leader.wait() => {}
+        () = router.closed.cancelled() => {}
+    }
+    outbox.close();
+    if !has_read_all {
+        let _ = timeout(LAST_WORDS, &mut reading).await;
+    }
+    match timeout(LAST_WORDS, group.leader.wait()).await {
+        Ok(Ok(status)) => router.close(&format!("its process ended ({status})")),
+        _ => router.close("its process closed a standard stream"),
+    }
+    group.stop().await;
+}
+
+async fn read(mut output: ChildStdout, outbox: &Outbox, router: &Router) {
+    let mut lines = Lines::default();
+    let mut ended = false;
+    while !ended {
+        ended = !matches!(output.read_buf(lines.buffer()).await, Ok(1..));
+        while let Some(line) = lines.next(ended) {
+            match line {
+                Line::Whole(bytes) => {
+                    let answer = router.deliver(bytes, None).await;
+                    if let Some(answer) = answer.filter(|_| !outbox.is_full()) {
+                        outbox.send(&answer);
+                    }
+                }
+                Line::Oversized { head, tail } => {
+                    if let Message::Invalid { id: Some(id), .. } = oversized(head, tail)
+                        && let Some(id) = own_id(&id)
+                    {
+                        router.fail(id, too_large()).await;
+                    }
+                }
+            }
+        }
+    }
+}
+
+async fn write(mut input: ChildStdin, outbox: &Outbox) {
+    while let Some(lines) = outbox.take().await {
+        if input.write_all(&lines).await.is_err() {
+            return;
+        }
+    }
+}
+
+/// A server and whatever it has started. They are killed when this is dropped.
+struct Group {
+    id: Option<Pid>,
+    leader: Child,
+}
+
+impl Group {
+    async fn stop(mut self) {
+        for signal in [Signal::TERM, Signal::KILL] {
+            if timeout(EXIT_GRACE, self.leader.wait()).await.is_ok() {
+                return;
+            }
+            self.signal(signal);
+        }
+        let _ = timeout(EXIT_GRACE, self.leader.wait()).await;
+    }
+
+    fn signal(&self, signal: Signal) {
+        if let Some(id) = self.id {
+            // This fails when none of them is left.
+            let _ = kill_process_group(id, signal);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
