@@ -1,5 +1,6 @@
 //! `--http`, and the flags that go with it.
 
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,9 @@ pub(super) struct Network {
     /// Listen beyond loopback although no token is required
     #[arg(long, requires = "http")]
     allow_unauthenticated: bool,
+    /// The address at which clients reach this server, if it is behind a proxy
+    #[arg(long, value_name = "URL", requires = "http")]
+    public_url: Option<String>,
     /// Also answer requests that name this host
     #[arg(long, value_name = "NAME", requires = "http")]
     allow_host: Vec<String>,
@@ -38,14 +42,15 @@ impl Network {
         if self.allow_unauthenticated {
             http = http.allow_unauthenticated();
         }
-        http = self
-            .allow_host
-            .iter()
-            .fold(http, |http, host| http.allow_host(host));
-        http = self
-            .allow_origin
-            .iter()
-            .fold(http, |http, origin| http.allow_origin(origin));
+        if let Some(url) = &self.public_url {
+            http = http.public_url(url)?;
+        }
+        for host in &self.allow_host {
+            http = http.allow_host(host)?;
+        }
+        for origin in &self.allow_origin {
+            http = http.allow_origin(origin)?;
+        }
 
         let listener = match address.trim_start_matches(':').parse() {
             Ok(port) => TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port))).await,
@@ -66,13 +71,31 @@ impl Network {
 fn read_tokens(path: &Path, server: &Server) -> Result<StaticTokens> {
     let message = format!("Cannot read {}", path.display());
     let text = std::fs::read_to_string(path).or_fail("invalid_token_file", message)?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let mut tokens = None;
-    for (line, number) in lines.zip(1..).filter(|(line, _)| !line.starts_with('#')) {
-        let mut words = line.split_whitespace();
+    let invalid = |problem: String| {
+        Error::new(
+            "invalid_token_file",
+            format!("{} {problem}", path.display()),
+        )
+    };
+    let mut tokens = StaticTokens::default();
+    let mut lines_by_token = HashMap::new();
+    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        let mut words = line
+            .split_whitespace()
+            .take_while(|word| !word.starts_with('#'));
         let Some(token) = words.next() else {
             continue;
         };
+        if let Some(first) = lines_by_token.insert(token, number) {
+            return Err(invalid(format!(
+                "has the same token on lines {first} and {number}"
+            )));
+        }
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(invalid(format!(
+                "has a token on line {number} that is not plain ASCII"
+            )));
+        }
         let caller = Caller::new(
             words
                 .next()
@@ -83,16 +106,10 @@ fn read_tokens(path: &Path, server: &Server) -> Result<StaticTokens> {
             scopes => caller.with_scopes(scopes),
         };
         server.secrets().add(token);
-        tokens = Some(
-            tokens
-                .unwrap_or_else(StaticTokens::default)
-                .with(token, caller),
-        );
+        tokens = tokens.with(token, caller);
     }
-    tokens.ok_or_else(|| {
-        Error::new(
-            "invalid_token_file",
-            format!("{} holds no token", path.display()),
-        )
-    })
+    if lines_by_token.is_empty() {
+        return Err(invalid("holds no token".to_owned()));
+    }
+    Ok(tokens)
 }

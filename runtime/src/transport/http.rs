@@ -4,6 +4,7 @@ mod auth;
 mod body;
 mod events;
 mod guard;
+mod limits;
 mod listener;
 mod refusal;
 mod sessions;
@@ -13,7 +14,6 @@ mod websocket;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -27,41 +27,10 @@ use tokio_util::task::TaskTracker;
 use self::auth::Auth;
 pub use self::auth::{StaticTokens, TokenVerifier};
 use self::guard::{Guard, PublicUrl};
+pub use self::limits::HttpLimits;
 use self::sessions::Sessions;
 use super::stop_signal;
 use crate::{Error, Result, Server};
-
-/// The limits of a server on the network. Change a field of the default.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct HttpLimits {
-    /// Open connections, and apart from that, open streams: 10,000.
-    pub connections: usize,
-    /// Sessions in all: 10,000.
-    pub sessions: usize,
-    /// Sessions of one signed-in caller: 200.
-    pub sessions_per_caller: usize,
-    /// How long a session lasts with no request and no open stream: 30 minutes.
-    pub session_idle: Duration,
-    /// How long a connection may be idle, take to send a request, or go without reading: 75 s,
-    /// which is above the idle time of the usual proxies.
-    pub stall: Duration,
-    /// How often a quiet stream is tested for a live peer: 15 s.
-    pub keep_alive: Duration,
-}
-
-impl Default for HttpLimits {
-    fn default() -> Self {
-        Self {
-            connections: 10_000,
-            sessions: 10_000,
-            sessions_per_caller: 200,
-            session_idle: Duration::from_secs(30 * 60),
-            stall: Duration::from_secs(75),
-            keep_alive: Duration::from_secs(15),
-        }
-    }
-}
 
 /// Puts a [`Server`] on the network: Streamable HTTP at `/mcp`, HTTP+SSE at `/sse`, and WebSocket
 /// at `/mcp` or `/ws`.
@@ -98,7 +67,7 @@ struct Shared {
     keeps_sessions: bool,
     sessions: Sessions,
     streams: Arc<Semaphore>,
-    body_budget: Semaphore,
+    body_budget: Arc<Semaphore>,
     /// Cancelled when the server is asked to stop.
     stopping: CancellationToken,
     /// Work that has to end before the process may.
@@ -135,15 +104,15 @@ impl Http {
     }
 
     /// Serves requests that name this host, on any port.
-    pub fn allow_host(mut self, host: &str) -> Self {
-        self.guard.allow_host(host);
-        self
+    pub fn allow_host(mut self, host: &str) -> Result<Self> {
+        self.guard.allow_host(host)?;
+        Ok(self)
     }
 
     /// Serves pages from this origin, such as `https://app.example.com`.
-    pub fn allow_origin(mut self, origin: &str) -> Self {
-        self.guard.allow_origin(origin);
-        self
+    pub fn allow_origin(mut self, origin: &str) -> Result<Self> {
+        self.guard.allow_origin(origin)?;
+        Ok(self)
     }
 
     /// Requires a bearer token of every request.
@@ -166,7 +135,7 @@ impl Http {
 
     /// Changes the limits.
     pub fn limits(mut self, limits: HttpLimits) -> Self {
-        self.limits = limits;
+        self.limits = limits.within_range();
         self
     }
 
@@ -184,7 +153,9 @@ impl Http {
 
     /// The routes, to serve in your own way. The limits on connections, the refusal to listen
     /// unauthenticated beyond loopback, and the orderly stop belong to [`serve`](Self::serve).
-    pub fn into_router(self) -> Router {
+    pub fn into_router(mut self) -> Router {
+        // There is no telling where it will listen, so nobody is taken for the local user.
+        self.auth.reachable = true;
         self.assemble().0
     }
 
@@ -232,7 +203,7 @@ impl Http {
             keeps_sessions: self.sessions,
             sessions: Sessions::default(),
             streams: Arc::new(Semaphore::new(self.limits.connections)),
-            body_budget: Semaphore::new(body::BUDGET_BYTES),
+            body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
             limits: self.limits,
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -9,7 +9,6 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, AUTHORIZATION};
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::Response;
 use axum::routing::get;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -141,7 +140,8 @@ pub(super) fn metadata_routes(shared: &Arc<Shared>) -> Router {
         .with_state(Arc::clone(shared))
 }
 
-async fn metadata(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Response {
+async fn metadata(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Handled {
+    shared.guard.check_host(&uri, &headers)?;
     let endpoint = uri.path().strip_prefix(METADATA).unwrap_or_default();
     let mut document = json!({
         "resource": shared.guard.base_url(&headers) + endpoint,
@@ -154,5 +154,5 @@ async fn metadata(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMa
     }
     let mut response = json_response(StatusCode::OK, document.to_string().into_bytes());
     set_header(&mut response, ACCESS_CONTROL_ALLOW_ORIGIN, "*");
-    response
+    Ok(response)
 }

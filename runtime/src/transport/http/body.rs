@@ -1,10 +1,13 @@
 //! Reads a request's body within limits of size, time and the memory of all requests together.
 
-use axum::body::{Body, HttpBody};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use super::Shared;
@@ -14,15 +17,42 @@ use crate::protocol::MAX_MESSAGE_BYTES;
 pub(super) const BUDGET_BYTES: usize = 256 << 20;
 /// A body this small is outside the budget, so that large ones cannot shut out ordinary calls.
 const FREE_BYTES: usize = 64 << 10;
+/// How long the rest of a refused body is read.
+const LINGER: Duration = Duration::from_secs(5);
 
-/// A body, which counts against the budget until it is dropped.
-pub(super) struct Received<'a> {
+/// A body that has arrived.
+#[derive(Default)]
+pub(super) struct Received {
     pub(super) bytes: Vec<u8>,
-    shares: Vec<SemaphorePermit<'a>>,
+    /// It counts against the budget until these are dropped.
+    pub(super) shares: Vec<OwnedSemaphorePermit>,
+}
+
+/// A body on its way. If it is dropped unread, the rest is discarded: to close on a client that
+/// is still sending would reset the connection, and it would never see the refusal.
+pub(super) struct Arriving(Option<BodyDataStream>);
+
+impl From<Body> for Arriving {
+    fn from(body: Body) -> Self {
+        Self(Some(body.into_data_stream()))
+    }
+}
+
+impl Drop for Arriving {
+    fn drop(&mut self) {
+        if let Some(mut chunks) = self.0.take() {
+            let discard = async move { while let Some(Ok(_)) = chunks.next().await {} };
+            tokio::spawn(timeout(LINGER, discard));
+        }
+    }
 }
 
 impl Shared {
-    pub(super) async fn read_body(&self, headers: &HeaderMap, body: Body) -> Handled<Received<'_>> {
+    pub(super) async fn read_body(
+        &self,
+        headers: &HeaderMap,
+        mut body: Arriving,
+    ) -> Handled<Received> {
         // A page can send other types across sites without asking first.
         let media_type = header(headers, CONTENT_TYPE).and_then(|value| value.split(';').next());
         if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
@@ -31,7 +61,10 @@ impl Shared {
                 "Content-Type must be application/json",
             ));
         }
-        if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
+        let Some(chunks) = &mut body.0 else {
+            return Ok(Received::default());
+        };
+        if HttpBody::size_hint(chunks).lower() > MAX_MESSAGE_BYTES as u64 {
             return Err(too_large());
         }
         let too_slow = |_| {
@@ -40,17 +73,14 @@ impl Shared {
                 "The body did not arrive in time",
             )
         };
-        timeout(self.limits.stall, self.collect(body))
-            .await
-            .map_err(too_slow)?
+        let received = timeout(self.limits.stall, self.collect(chunks)).await;
+        let received = received.map_err(too_slow)??;
+        body.0 = None;
+        Ok(received)
     }
 
-    async fn collect(&self, body: Body) -> Handled<Received<'_>> {
-        let mut received = Received {
-            bytes: Vec::new(),
-            shares: Vec::new(),
-        };
-        let mut chunks = body.into_data_stream();
+    async fn collect(&self, chunks: &mut BodyDataStream) -> Handled<Received> {
+        let mut received = Received::default();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk
                 .map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body was cut short"))?;
@@ -59,7 +89,7 @@ impl Shared {
                 return Err(too_large());
             }
             while size > FREE_BYTES * (1 + received.shares.len()) {
-                let share = self.body_budget.try_acquire_many(FREE_BYTES as u32);
+                let share = Arc::clone(&self.body_budget).try_acquire_many_owned(FREE_BYTES as u32);
                 received.shares.push(
                     share.map_err(|_| Refusal::at_limit(BUDGET_BYTES >> 20, "MiB of requests"))?,
                 );

@@ -17,15 +17,15 @@ pub(super) const MEDIA_TYPE: &str = "text/event-stream";
 const KEEP_ALIVE: &[u8] = b":\n\n";
 
 /// Sends `opening`, then each message until the outbox closes. `held` is dropped when the stream
-/// ends or the client leaves.
+/// ends or the client leaves, and before the outbox is closed for it.
 pub(super) fn respond(
     opening: Vec<u8>,
     outbox: Outbox,
     keep_alive: Duration,
     held: impl Send + 'static,
 ) -> Response {
-    let rest = stream::unfold((Closing(outbox), held), move |state| async move {
-        let chunk = match timeout(keep_alive, state.0.0.take()).await {
+    let rest = stream::unfold((held, Closing(outbox)), move |state| async move {
+        let chunk = match timeout(keep_alive, state.1.0.take()).await {
             Ok(lines) => messages(&lines?),
             Err(_) => KEEP_ALIVE.to_vec(),
         };

@@ -36,39 +36,45 @@ pub(super) struct PublicUrl {
 
 impl PublicUrl {
     pub(super) fn parse(url: &str) -> Result<Self> {
-        let read = |url: Uri| {
-            let scheme = url
-                .scheme_str()
-                .filter(|scheme| matches!(*scheme, "http" | "https"))?;
-            Some(Self {
-                host: url.host()?.to_ascii_lowercase(),
-                origin: format!("{scheme}://{}", url.authority()?).to_ascii_lowercase(),
-                path: url.path().trim_end_matches('/').to_owned(),
-            })
-        };
         let message = format!("The public URL '{url}' has to be like https://mcp.example.com");
-        url.trim()
-            .parse()
-            .ok()
-            .and_then(read)
-            .or_fail("invalid_url", message)
+        Self::read(url).or_fail("invalid_url", message)
+    }
+
+    fn read(url: &str) -> Option<Self> {
+        let url: Uri = url.trim().parse().ok()?;
+        let (scheme, host) = (url.scheme_str()?, plain_host(url.authority()?)?);
+        // A browser leaves the usual port out of `Origin`.
+        let origin = match (scheme, url.port_u16()) {
+            ("http", None | Some(80)) | ("https", None | Some(443)) => format!("{scheme}://{host}"),
+            ("http" | "https", Some(port)) => format!("{scheme}://{host}:{port}"),
+            _ => return None,
+        };
+        let path = url.path().trim_end_matches('/').to_owned();
+        Some(Self { host, origin, path })
     }
 }
 
 impl Guard {
-    pub(super) fn allow_host(&mut self, host: &str) {
-        let authority = host.trim().parse::<Authority>();
-        self.hosts.push(
-            authority
-                .as_ref()
-                .map_or(host, Authority::host)
-                .to_ascii_lowercase(),
-        );
+    pub(super) fn allow_host(&mut self, host: &str) -> Result<()> {
+        let message = format!("The host '{host}' has to be like mcp.example.com");
+        let name = host.trim().parse().ok().as_ref().and_then(plain_host);
+        self.hosts.push(name.or_fail("invalid_host", message)?);
+        Ok(())
     }
 
-    pub(super) fn allow_origin(&mut self, origin: &str) {
+    /// Any scheme will do, since browser extensions and editors have their own.
+    pub(super) fn allow_origin(&mut self, origin: &str) -> Result<()> {
+        let message = format!("The origin '{origin}' has to be like https://app.example.com");
+        let read = |url: Uri| {
+            let (scheme, authority) = (url.scheme()?, url.authority()?);
+            plain_host(authority).filter(|_| url.path() == "/")?;
+            let web = PublicUrl::read(origin).map(|url| url.origin);
+            Some(web.unwrap_or_else(|| format!("{scheme}://{authority}").to_ascii_lowercase()))
+        };
+        let origin = origin.trim().parse().ok().and_then(read);
         self.origins
-            .push(origin.trim().trim_end_matches('/').to_ascii_lowercase());
+            .push(origin.or_fail("invalid_origin", message)?);
+        Ok(())
     }
 
     /// Whether requests are expected from beyond this machine.
@@ -84,14 +90,21 @@ impl Guard {
         }
     }
 
+    /// The host that a request names, if it is this server.
+    pub(super) fn check_host(&self, uri: &Uri, headers: &HeaderMap) -> Handled<Authority> {
+        let host = match headers.get(HOST) {
+            Some(host) => host.as_bytes().try_into().ok(),
+            None => uri.authority().cloned(),
+        };
+        host.filter(|host| self.serves(host)).ok_or_else(|| {
+            let message = "This server does not answer to that Host; see its --allow-host";
+            Refusal::new(StatusCode::FORBIDDEN, message)
+        })
+    }
+
     pub(super) async fn admit(&self, request: Request, next: Next) -> Handled {
         let headers = request.headers();
-        let host = header(headers, HOST).and_then(|host| host.parse().ok());
-        let host = host.or_else(|| request.uri().authority().cloned());
-        let Some(host) = host.filter(|host| self.serves(host)) else {
-            let message = "This server does not answer to that Host; see its --allow-host";
-            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
-        };
+        let host = self.check_host(request.uri(), headers)?;
         let Some(origin) = headers.get(ORIGIN) else {
             return Ok(next.run(request).await);
         };
@@ -163,6 +176,12 @@ async fn share_with(origin: &str, request: Request, next: Next) -> axum::respons
     );
     set_header(&mut response, VARY, "origin");
     response
+}
+
+/// A wildcard would never match, so it is refused rather than kept.
+fn plain_host(authority: &Authority) -> Option<String> {
+    let is_plain = !authority.as_str().contains(['@', '*', ',']) && !authority.host().is_empty();
+    is_plain.then(|| authority.host().to_ascii_lowercase())
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -1,16 +1,17 @@
 //! Accepts connections, within limits, and ends them in good order.
 
 use std::convert::Infallible;
-use std::io::Write;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use futures::FutureExt;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::io::{self, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -21,6 +22,10 @@ use crate::transport::STOP_GRACE;
 /// Beyond the connections themselves, for upstream requests, children and files.
 const SPARE_DESCRIPTORS: usize = 4096;
 const AFTER_ERROR: Duration = Duration::from_millis(50);
+const MAX_HEAD_BYTES: usize = 64 << 10;
+/// Connections over the limit that are being told so. Any more are just closed.
+const REFUSALS: usize = 256;
+const REFUSAL_TIME: Duration = Duration::from_secs(1);
 const AT_LIMIT: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\r\n\
     The server is at its limit of connections.\n";
@@ -32,29 +37,30 @@ pub(super) async fn accept(
 ) -> Infallible {
     allow_descriptors(2 * shared.limits.connections + SPARE_DESCRIPTORS);
     let room = Arc::new(Semaphore::new(shared.limits.connections));
+    let refusals = Arc::new(Semaphore::new(REFUSALS));
     loop {
-        match (
-            listener.accept().await,
-            Arc::clone(&room).try_acquire_owned(),
-        ) {
-            (Ok((stream, _)), Ok(permit)) => {
-                let serving = serve(stream, router.clone(), Arc::clone(shared));
-                shared.tasks.spawn(async move {
-                    serving.await;
-                    drop(permit);
-                });
-            }
-            (Ok((stream, _)), Err(_)) => drop(
-                stream
-                    .into_std()
-                    .and_then(|mut stream| stream.write(AT_LIMIT)),
-            ),
-            (Err(error), _) => {
+        let stream = match listener.accept().await {
+            Ok((stream, _)) => stream,
+            Err(error) => {
                 tracing::warn!("a connection could not be accepted: {error}");
                 sleep(AFTER_ERROR).await;
+                continue;
             }
+        };
+        if let Ok(permit) = Arc::clone(&room).try_acquire_owned() {
+            let serving = serve(stream, router.clone(), Arc::clone(shared));
+            shared.tasks.spawn(serving.map(|()| drop(permit)));
+        } else if let Ok(permit) = Arc::clone(&refusals).try_acquire_owned() {
+            tokio::spawn(timeout(REFUSAL_TIME, refuse(stream)).map(|_| drop(permit)));
         }
     }
+}
+
+/// Reads what the client sends, since closing with that unread would reset the connection.
+async fn refuse(mut stream: TcpStream) -> io::Result<u64> {
+    stream.write_all(AT_LIMIT).await?;
+    stream.shutdown().await?;
+    io::copy(&mut stream, &mut io::sink()).await
 }
 
 async fn serve(stream: TcpStream, router: Router, shared: Arc<Shared>) {
@@ -67,6 +73,7 @@ async fn serve(stream: TcpStream, router: Router, shared: Arc<Shared>) {
 
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
+        .max_buf_size(MAX_HEAD_BYTES)
         .header_read_timeout(shared.limits.stall);
     let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
     let mut connection = pin!(connection.with_upgrades());

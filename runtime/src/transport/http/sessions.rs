@@ -1,6 +1,7 @@
 //! Sessions, which tie the requests of a client from before 2026-07-28 together.
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -28,12 +29,29 @@ pub(super) struct Session {
     pub(super) id: String,
     pub(super) connection: Arc<Connection>,
     pub(super) ended: CancellationToken,
-    /// On HTTP+SSE, the one stream that carries everything.
+    /// On HTTP+SSE and WebSocket, the one stream that carries everything.
     pub(super) only_stream: Option<Outbox>,
     /// On Streamable HTTP, the stream for what answers no request.
-    pub(super) standing_stream: Mutex<Option<Outbox>>,
+    standing_stream: Mutex<Option<Outbox>>,
     owner: String,
     last_seen: Mutex<Instant>,
+}
+
+/// A session in use. Its idle time counts from when this is dropped.
+pub(super) struct Visit(Arc<Session>);
+
+impl Deref for Visit {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.0
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        *lock(&self.last_seen) = Instant::now();
+    }
 }
 
 impl Shared {
@@ -73,13 +91,13 @@ impl Shared {
     }
 
     /// Someone else's session is answered like one that does not exist.
-    pub(super) fn session(&self, id: &str, caller: &Caller) -> Handled<Arc<Session>> {
+    pub(super) fn session(&self, id: &str, caller: &Caller) -> Handled<Visit> {
         let session = lock(&self.sessions.0).by_id.get(id).cloned();
         let session =
             session.filter(|session| session.owner == caller.id() && !session.ended.is_cancelled());
         let session = session.ok_or_else(unknown_session)?;
         *lock(&session.last_seen) = Instant::now();
-        Ok(session)
+        Ok(Visit(session))
     }
 
     pub(super) fn stream_permit(&self) -> Handled<OwnedSemaphorePermit> {
@@ -90,11 +108,13 @@ impl Shared {
     /// Lasts as long as the session, and clears up after it.
     async fn keep(self: Arc<Self>, session: Arc<Session>) {
         let grace = tokio::select! {
+            biased;
+            () = self.stopping.cancelled() => STOP_GRACE,
             () = session.ended.cancelled() => Duration::ZERO,
             () = session.gone_idle(self.limits.session_idle) => Duration::ZERO,
-            () = self.stopping.cancelled() => STOP_GRACE,
             never = session.connection.announce_changes(|| session.stream()) => match never {},
         };
+        session.ended.cancel();
         {
             let mut table = lock(&self.sessions.0);
             table.by_id.remove(&session.id);
@@ -109,6 +129,18 @@ impl Shared {
 }
 
 impl Session {
+    /// Replaces the standing stream, since a client that reconnects may not have been seen to leave.
+    pub(super) fn open_standing_stream(&self) -> Outbox {
+        let outbox = Outbox::default();
+        lock(&self.standing_stream)
+            .replace(outbox.clone())
+            .inspect(Outbox::close);
+        if self.ended.is_cancelled() {
+            outbox.close();
+        }
+        outbox
+    }
+
     fn stream(&self) -> Option<Outbox> {
         let stream = self
             .only_stream

@@ -6,6 +6,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 
+use super::body::Arriving;
 use super::refusal::{Handled, Refusal};
 use super::sessions::unknown_session;
 use super::{Shared, events};
@@ -36,13 +37,15 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) 
 
 pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
     let (parts, body) = request.into_parts();
+    let body = Arriving::from(body);
     let caller = shared.authenticate(&parts.headers, "/sse").await?;
+    // First, since the session may end while the body is arriving.
+    let body = shared.read_body(&parts.headers, body).await?;
     let mut parameters = parts.uri.query().unwrap_or_default().split('&');
     let id = parameters.find_map(|parameter| parameter.strip_prefix(SESSION_PARAMETER));
     let session = shared.session(id.unwrap_or_default(), &caller)?;
     let outbox = session.only_stream.as_ref().ok_or_else(unknown_session)?;
 
-    let body = shared.read_body(&parts.headers, body).await?;
     match decode(&body.bytes) {
         Message::Invalid { id, error } => Err(Refusal::of_request(
             StatusCode::BAD_REQUEST,

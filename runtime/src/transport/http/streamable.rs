@@ -7,18 +7,19 @@ use axum::extract::{FromRequestParts, Request, State, WebSocketUpgrade};
 use axum::http::header::{ACCEPT, ALLOW, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::events::{self, Closing};
+use super::body::Arriving;
 use super::refusal::{Handled, Refusal, header, json_response, set_header};
-use super::sessions::{Session, unknown_session};
-use super::{Shared, websocket};
+use super::sessions::{Visit, unknown_session};
+use super::{Shared, events, websocket};
+use crate::Caller;
 use crate::protocol::{
     Connection, Message, Mirror, Outbox, RequestId, Revision, Route, RpcError, Verdict, decode,
 };
 use crate::transport::STOP_GRACE;
-use crate::{Caller, lock};
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 /// Clients of this revision send no header to name it.
@@ -26,7 +27,7 @@ const UNNAMED_REVISION: Revision = Revision::V2025_03_26;
 
 pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
     let (parts, body) = request.into_parts();
-    let headers = &parts.headers;
+    let (headers, body) = (&parts.headers, Arriving::from(body));
     let caller = shared.authenticate(headers, "/mcp").await?;
     let body = shared.read_body(headers, body).await?;
     let message = decode(&body.bytes);
@@ -61,8 +62,11 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
 
     let session_id = header(headers, SESSION_ID).filter(|_| shared.keeps_sessions && !is_handshake);
     let session_id = session_id.filter(|_| !revision.is_stateless());
-    let connection = match session_id {
-        Some(id) => Arc::clone(&streamable_session(&shared, id, &caller)?.connection),
+    let session = session_id
+        .map(|id| streamable_session(&shared, id, &caller))
+        .transpose()?;
+    let connection = match &session {
+        Some(session) => Arc::clone(&session.connection),
         None => shared.passing_connection(Some(revision).filter(|_| !is_handshake))?,
     };
     let outbox = Outbox::for_one_request();
@@ -76,10 +80,16 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         return Ok(StatusCode::ACCEPTED.into_response());
     };
 
+    drop(body.bytes);
+    let is_running = !outbox.is_closed();
     let exchange = Exchange {
-        _departure: (!outbox.is_closed())
-            .then(|| shared.watch_over(&connection, id, session_id.is_none())),
-        outbox: Closing(outbox),
+        id,
+        is_running,
+        outbox,
+        connection: Arc::clone(&connection),
+        _watch: (is_running && session.is_none()).then(|| shared.watch_over(&connection)),
+        _session: session,
+        _budget: body.shares,
     };
     let mut response = exchange.respond(&shared, headers, revision).await;
     if is_handshake && shared.keeps_sessions && connection.has_handshake() {
@@ -101,16 +111,12 @@ pub(super) async fn get(State(shared): State<Arc<Shared>>, request: Request) -> 
     }
     let session = named_session(&shared, &parts.headers).await?;
     let permit = shared.stream_permit()?;
-    let outbox = Outbox::default();
-    // A client that reconnects may not have been seen to leave.
-    lock(&session.standing_stream)
-        .replace(outbox.clone())
-        .inspect(Outbox::close);
+    let outbox = session.open_standing_stream();
     Ok(events::respond(
         Vec::new(),
         outbox,
         shared.limits.keep_alive,
-        permit,
+        (permit, session),
     ))
 }
 
@@ -119,7 +125,7 @@ pub(super) async fn delete(State(shared): State<Arc<Shared>>, headers: HeaderMap
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
-async fn named_session(shared: &Shared, headers: &HeaderMap) -> Handled<Arc<Session>> {
+async fn named_session(shared: &Shared, headers: &HeaderMap) -> Handled<Visit> {
     let caller = shared.authenticate(headers, "/mcp").await?;
     match header(headers, SESSION_ID).filter(|_| shared.keeps_sessions) {
         Some(id) => streamable_session(shared, id, &caller),
@@ -131,7 +137,7 @@ async fn named_session(shared: &Shared, headers: &HeaderMap) -> Handled<Arc<Sess
     }
 }
 
-fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<Arc<Session>> {
+fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<Visit> {
     let session = shared.session(id, caller)?;
     session
         .only_stream
@@ -155,31 +161,17 @@ impl Shared {
         Ok(Arc::new(connection))
     }
 
-    /// Cancels a request when the returned guard is dropped: a response cannot be resumed, so a
-    /// client that has left will never hear of it. A session sees its own requests to their end.
-    fn watch_over(
-        &self,
-        connection: &Arc<Connection>,
-        id: RequestId,
-        is_passing: bool,
-    ) -> DropGuard {
+    /// Sees a request that has no session to its end. Drop the guard once its client has left.
+    fn watch_over(&self, connection: &Arc<Connection>) -> DropGuard {
         let departure = CancellationToken::new();
-        let (connection, departed, stopping) = (
-            Arc::clone(connection),
-            departure.clone(),
-            self.stopping.clone(),
-        );
+        let (connection, departed) = (Arc::clone(connection), departure.clone());
+        let stopping = self.stopping.clone();
         self.tasks.spawn(async move {
             let grace = tokio::select! {
-                () = departed.cancelled() => {
-                    connection.abandon(&id);
-                    Duration::ZERO
-                }
+                () = departed.cancelled() => Duration::ZERO,
                 () = stopping.cancelled() => STOP_GRACE,
             };
-            if is_passing {
-                connection.finish(grace).await;
-            }
+            connection.finish(grace).await;
         });
         departure.drop_guard()
     }
@@ -187,14 +179,31 @@ impl Shared {
 
 /// A request that is waiting for its reply.
 struct Exchange {
-    outbox: Closing,
-    _departure: Option<DropGuard>,
+    id: RequestId,
+    /// Whether it was not answered at once, and so can be cancelled.
+    is_running: bool,
+    outbox: Outbox,
+    connection: Arc<Connection>,
+    _watch: Option<DropGuard>,
+    _session: Option<Visit>,
+    _budget: Vec<OwnedSemaphorePermit>,
+}
+
+impl Drop for Exchange {
+    /// A response cannot be resumed, so a client that has left will never hear of its request.
+    /// Once that has been answered, its id may already be another's.
+    fn drop(&mut self) {
+        if !self.outbox.is_closed() {
+            self.connection.abandon(&self.id);
+            self.outbox.close();
+        }
+    }
 }
 
 impl Exchange {
     /// Plain JSON if the reply is all there is and comes soon. Otherwise a stream of events.
     async fn respond(self, shared: &Shared, headers: &HeaderMap, revision: Revision) -> Response {
-        let outbox = self.outbox.0.clone();
+        let outbox = self.outbox.clone();
         let accepts_events =
             header(headers, ACCEPT).is_some_and(|types| types.contains(events::MEDIA_TYPE));
         let mut lines = Vec::new();
@@ -217,7 +226,8 @@ impl Exchange {
         }
         lines.pop();
         lines.drain(..memchr::memrchr(b'\n', &lines).map_or(0, |newline| newline + 1));
-        if lines.is_empty() {
+        // A cancelled request ends with no reply, perhaps after a notification.
+        if self.is_running && !matches!(decode(&lines), Message::Response { .. }) {
             return StatusCode::ACCEPTED.into_response();
         }
 

@@ -10,13 +10,12 @@ use axum::http::{HeaderMap, Uri};
 use futures::stream::{SplitSink, SplitStream};
 use futures::{SinkExt, StreamExt};
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_util::sync::CancellationToken;
 
 use super::Shared;
 use super::events::Closing;
 use super::refusal::{Handled, Refusal};
+use super::sessions::Session;
 use crate::protocol::{Connection, MAX_MESSAGE_BYTES, Outbox, Route, decode};
-use crate::transport::STOP_GRACE;
 
 /// The library's 128 KiB would be most of what an idle connection costs.
 const READ_BUFFER_BYTES: usize = 4 << 10;
@@ -29,41 +28,51 @@ pub(super) async fn open(
     headers: HeaderMap,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Handled {
-    shared.authenticate(&headers, uri.path()).await?;
+    let caller = shared.authenticate(&headers, uri.path()).await?;
     let upgrade =
         upgrade.map_err(|rejection| Refusal::new(rejection.status(), rejection.body_text()))?;
-    let held = (shared.stream_permit()?, shared.tasks.token());
+    let permit = shared.stream_permit()?;
+    let outbox = Outbox::default();
+    let connection = Arc::new(Connection::new(shared.server.clone()));
+    let session = shared.open_session(&caller, connection, Some(outbox.clone()))?;
+    // The session ends even if the upgrade fails.
+    let held = (
+        permit,
+        shared.tasks.token(),
+        session.ended.clone().drop_guard(),
+    );
     let upgrade = upgrade
         .protocols(["mcp"])
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_frame_size(MAX_MESSAGE_BYTES)
         .read_buffer_size(READ_BUFFER_BYTES);
     Ok(upgrade.on_upgrade(async move |socket| {
-        converse(&shared, &headers, socket).await;
+        converse(&shared, &headers, socket, &session, &outbox).await;
         drop(held);
     }))
 }
 
-async fn converse(shared: &Shared, headers: &HeaderMap, socket: WebSocket) {
+/// The session closes the outbox when its last call has ended.
+async fn converse(
+    shared: &Shared,
+    headers: &HeaderMap,
+    socket: WebSocket,
+    session: &Session,
+    outbox: &Outbox,
+) {
     let (mut sink, frames) = socket.split();
-    let connection = Connection::new(shared.server.clone());
-    let outbox = Outbox::default();
-    let broken = CancellationToken::new();
-
     let reading = async {
-        let (closure, grace) = tokio::select! {
-            closure = read(shared, headers, frames, &connection, &outbox) => (closure, Duration::ZERO),
-            () = broken.cancelled() => ((close_code::AWAY, "Replies were not being read"), Duration::ZERO),
-            () = shared.stopping.cancelled() => ((close_code::AWAY, "The server is stopping"), STOP_GRACE),
-            never = connection.announce_changes(|| Some(outbox.clone())) => match never {},
-        };
-        connection.finish(grace).await;
-        outbox.close();
-        closure
+        let _ending = session.ended.drop_guard_ref();
+        tokio::select! {
+            biased;
+            () = shared.stopping.cancelled() => (close_code::AWAY, "The server is stopping"),
+            () = session.ended.cancelled() => (close_code::AWAY, "Replies were not being read"),
+            closure = read(shared, headers, frames, &session.connection, outbox) => closure,
+        }
     };
     let writing = async {
-        let _ending = (Closing(outbox.clone()), broken.drop_guard_ref());
-        write(shared, &mut sink, &outbox).await;
+        let _ending = (Closing(outbox.clone()), session.ended.drop_guard_ref());
+        write(shared, &mut sink, outbox).await;
     };
     let ((code, reason), ()) = tokio::join!(reading, writing);
     let farewell = Frame::Close(Some(CloseFrame {
