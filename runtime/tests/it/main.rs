@@ -6,6 +6,8 @@ mod audit;
 mod guards;
 mod library;
 mod misuse;
+#[cfg(feature = "http")]
+mod network;
 mod providers;
 mod questions;
 mod results;

@@ -1,0 +1,8 @@
+//! A server on a loopback port, as a client's bytes meet it.
+
+mod auth;
+mod guards;
+mod lifetimes;
+mod limits;
+mod site;
+mod wire;
