@@ -15,7 +15,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::reply::Reply;
-use crate::{Error, Revision};
+use crate::{Error, Revision, Transport};
 
 /// The version of the format, which a file states in its first entry.
 const VERSION: &str = "1";
@@ -40,6 +40,7 @@ pub(crate) struct Settings {
     pub(crate) args: Vec<String>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) revisions: Vec<Revision>,
+    pub(crate) transports: Vec<Transport>,
     pub(crate) capabilities: Option<Value>,
     pub(crate) timeout: Option<Duration>,
     /// The methods of notifications that are not compared.
@@ -79,6 +80,8 @@ pub(crate) enum Action {
     Send(String),
     Receive(Value),
     Upstream(Exchange),
+    Http(Exchange),
+    Token(String),
 }
 
 /// A change to the scratch folder.
@@ -97,7 +100,7 @@ pub(crate) struct Message {
     pub(crate) params: Value,
 }
 
-/// An HTTP request that the server has to make, and the response that it gets.
+/// An HTTP request and its response: from the server to its upstream, or from the case to the server.
 #[derive(Clone)]
 pub(crate) struct Exchange {
     pub(crate) method: String,
@@ -176,7 +179,10 @@ impl Message {
 
 impl Action {
     pub(crate) fn needs_server(&self) -> bool {
-        !matches!(self, Self::Setup(_) | Self::Run { .. } | Self::Prints(_))
+        !matches!(
+            self,
+            Self::Setup(_) | Self::Run { .. } | Self::Prints(_) | Self::Token(_)
+        )
     }
 }
 

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use self::findings::{Finding, Findings, Severity};
 use self::probe::Prober;
-use crate::Error;
+use crate::{Endpoint, Error};
 
 /// A server, and how to check it. No tool is called unless the server marks it read-only.
 ///
@@ -30,22 +30,47 @@ use crate::Error;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Check {
-    program: PathBuf,
+    /// None for a server that is already running.
+    program: Option<PathBuf>,
+    endpoint: Endpoint,
+    token: Option<String>,
     args: Vec<OsString>,
     timeout: Duration,
     interrupt: Arc<AtomicBool>,
 }
 
 impl Check {
-    /// A server that speaks on its standard streams. It is started afresh for each probe, in the
-    /// current folder and environment.
+    /// A server that is started afresh for each probe, in the current folder and environment. By
+    /// default it speaks on its standard streams.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self {
-            program: program.into(),
+            program: Some(program.into()),
+            ..Self::running(Endpoint::STDIO)
+        }
+    }
+
+    /// A server that is already running. Each probe has a new connection to it.
+    pub fn running(endpoint: Endpoint) -> Self {
+        Self {
+            program: None,
+            endpoint,
+            token: None,
             args: Vec::new(),
             timeout: Duration::from_secs(10),
             interrupt: Arc::default(),
         }
+    }
+
+    /// Where the server is reached.
+    pub fn endpoint(mut self, endpoint: Endpoint) -> Self {
+        self.endpoint = endpoint;
+        self
+    }
+
+    /// The bearer token on the network.
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into());
+        self
     }
 
     /// Arguments for the server.
@@ -68,11 +93,12 @@ impl Check {
 
     /// Runs every probe. An error means that the server could not be started, or an interruption.
     pub fn run(&self) -> Result<Findings, Error> {
+        self.endpoint.check_command(self.program.is_some())?;
         let mut prober = Prober::new(self);
         let revisions = negotiation::check(&mut prober)?;
         let eras = revisions.chunk_by(|a, b| a.is_modern() == b.is_modern());
         for &newest in eras.filter_map(<[_]>::last) {
-            wire::check(&mut prober, newest)?;
+            wire::check(&mut prober, newest, self.endpoint.transport)?;
             prober.run("mistaken calls", newest, tools::check_mistakes)?;
         }
         Ok(Findings {

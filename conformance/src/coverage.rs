@@ -20,7 +20,7 @@ pub(crate) fn gaps(tools: &Tools, lock: Option<&Lock>, outcomes: &[Outcome]) -> 
             if has(Ending::Succeeded) || !has(Ending::Failed) {
                 lacks("the lock says that this tool always fails, and the cases do not show that");
             }
-        } else if !has(Ending::Succeeded) && !tool.is_denied_by_default() {
+        } else if !has(Ending::Succeeded) {
             lacks("no case calls this tool successfully");
         }
         // Only the toolkit tells a refusal from any other failure.

@@ -17,9 +17,8 @@ pub fn junit<'a>(reports: impl IntoIterator<Item = (&'a str, &'a Report)>) -> St
 
 fn suite(suite: &str, report: &Report) -> String {
     let replays = report.outcomes.iter().map(|outcome| {
-        let name = format!("{} on {}", outcome.path.display(), outcome.revision);
         let failure = outcome.failure.as_ref().map(ToString::to_string);
-        case(suite, &name, outcome.duration, failure)
+        case(suite, &outcome.name(), outcome.duration, failure)
     });
     let findings = report.open_findings().map(|finding| {
         let name = format!("{}: {}: {}", finding.kind, finding.subject, finding.message);

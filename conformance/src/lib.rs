@@ -18,10 +18,14 @@ mod bless;
 mod case;
 pub mod check;
 mod coverage;
+mod deadline;
+mod endpoint;
 mod error;
 mod finding;
+mod http;
 mod junit;
 mod link;
+mod listener;
 mod pattern;
 mod player;
 mod process;
@@ -36,6 +40,9 @@ mod surface;
 mod upstream;
 mod validation;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use crate::endpoint::{Endpoint, Transport};
 pub use crate::error::Error;
 pub use crate::finding::{Finding, FindingKind};
 pub use crate::junit::junit;
@@ -43,3 +50,8 @@ pub use crate::replay::{Replay, assert_replays};
 pub use crate::report::{Failure, Outcome, Report};
 pub use crate::revision::Revision;
 pub use crate::surface::LOCK_FILE;
+
+/// No update in this crate can be left half done, so a poisoned lock is still good.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

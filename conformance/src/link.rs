@@ -1,9 +1,11 @@
 //! A connection to a server. It carries whole messages, and knows nothing of what they mean.
 
+mod network;
 mod stdio;
 
 use std::time::Duration;
 
+pub(crate) use self::network::Network;
 pub(crate) use self::stdio::Stdio;
 
 /// The largest message that is read from a server.
@@ -14,13 +16,23 @@ pub(crate) trait Link {
     /// Queues a message. If it cannot be delivered, `receive` says what became of the server.
     fn send(&mut self, message: String);
 
+    /// Queues bytes as they are, which need not be text or a whole line.
+    fn write(&mut self, bytes: Vec<u8>);
+
     fn receive(&mut self, patience: Duration) -> Event;
 
     /// Tells the server that the client has gone.
     fn hang_up(&mut self);
 
-    /// Ends the server by force if need be, and gives the end of its log.
+    /// Ends the link by force, with the server if it owns one, and gives the end of that one's log.
     fn stop(self: Box<Self>) -> String;
+}
+
+pub(crate) fn too_long(what: &str) -> String {
+    format!(
+        "the server wrote {what} of over {} MiB",
+        MAX_MESSAGE_BYTES >> 20
+    )
 }
 
 pub(crate) enum Event {

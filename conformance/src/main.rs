@@ -4,6 +4,7 @@ mod commands {
     pub(crate) mod check;
     pub(crate) mod record;
     pub(crate) mod replay;
+    mod server;
 }
 
 use std::process::ExitCode;

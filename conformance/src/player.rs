@@ -1,8 +1,9 @@
 //! Plays one case on one revision: takes the client's steps, and waits for the server's.
 
 mod command;
-mod deadline;
+mod http;
 mod judge;
+mod server;
 mod survey;
 
 use std::collections::{HashMap, HashSet};
@@ -12,27 +13,26 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use self::deadline::Deadline;
 use self::judge::Mismatch;
 use crate::audit::{Audit, Call, Ending, Exception};
 use crate::bless::Edits;
-use crate::case::{Action, Case, Message, Step};
+use crate::case::{Action, Case, Exchange, Message, Step};
+use crate::deadline::Deadline;
+use crate::endpoint::Address;
 use crate::error::Stop;
-use crate::link::Stdio;
+use crate::listener::Listener;
+use crate::lock;
 use crate::pattern::Bindings;
 use crate::reply::Reply;
 use crate::scratch::Scratch;
-use crate::session::{HANDSHAKE, Question, Session};
+use crate::session::{Question, Session};
 use crate::surface::Tools;
-use crate::upstream::{Upstream, lock};
+use crate::upstream::Upstream;
 use crate::validation::Schemas;
-use crate::{Error, Failure, Replay, Revision};
+use crate::{Endpoint, Error, Failure, Replay, Revision};
 
 /// How often a wait looks at things other than the server's messages.
 const TICK: Duration = Duration::from_millis(5);
-
-/// How long a server has to exit by itself once its client has gone.
-const GRACE: Duration = Duration::from_secs(2);
 
 /// What every case of a run is held to, besides its own entries.
 #[derive(Clone, Copy)]
@@ -49,10 +49,11 @@ pub(crate) type Calls = HashSet<(String, Ending)>;
 pub(crate) fn play(
     rules: Rules<'_>,
     case: &Case,
+    endpoint: &Endpoint,
     revision: Revision,
     edits: Option<&mut Edits>,
 ) -> Result<(Option<Failure>, Calls), Error> {
-    let mut player = Player::new(rules, case, revision, edits)?;
+    let mut player = Player::new(rules, case, endpoint, revision, edits)?;
     let stopped = player.play().err();
     let failure = stopped.map(|(step, stop)| player.failure(step, stop));
     Ok((failure.transpose()?, player.calls))
@@ -64,7 +65,7 @@ pub(crate) fn survey(
     revision: Revision,
 ) -> Result<Result<Tools, Failure>, Error> {
     let case = Case::default();
-    let mut player = Player::new(rules, &case, revision, None)?;
+    let mut player = Player::new(rules, &case, &rules.replay.endpoints[0], revision, None)?;
     match player.survey() {
         Ok(tools) => Ok(Ok(tools)),
         Err(stop) => (player.failure("cannot read the surface".into(), stop)).map(Err),
@@ -75,10 +76,15 @@ pub(crate) fn survey(
 struct Player<'a> {
     replay: &'a Replay,
     case: &'a Case,
+    endpoint: &'a Endpoint,
+    /// Where the server is on the network, across restarts too.
+    address: Option<Address>,
+    token: Option<String>,
     revision: Revision,
     edits: Option<&'a mut Edits>,
     schemas: Option<&'a Schemas>,
     session: Option<Session<'a>>,
+    listener: Option<Listener>,
     audit: Option<Audit<'a>>,
     /// What the running server offers, once the audit has had to ask.
     listed: Option<Tools>,
@@ -98,19 +104,28 @@ impl<'a> Player<'a> {
     fn new(
         rules: Rules<'a>,
         case: &'a Case,
+        endpoint: &'a Endpoint,
         revision: Revision,
         edits: Option<&'a mut Edits>,
     ) -> Result<Self, Error> {
         let (scratch, bindings) = (Scratch::new()?, Arc::default());
         scratch.bind(&mut lock(&bindings));
+        let address = endpoint.address()?;
+        if let Some(address) = &address {
+            lock(&bindings).set("server", address.origin());
+        }
         Ok(Self {
+            endpoint,
+            address,
+            token: rules.replay.token.clone(),
+            listener: None,
             replay: rules.replay,
             case,
             revision,
             edits,
             schemas: rules.schemas,
             session: None,
-            audit: (rules.replay.audit).then(|| Audit::new(rules.exceptions)),
+            audit: rules.replay.audits().then(|| Audit::new(rules.exceptions)),
             listed: None,
             called: HashMap::new(),
             calls: Calls::new(),
@@ -168,7 +183,16 @@ impl<'a> Player<'a> {
             Action::Prints(_) => {}
             Action::Restart => {
                 self.close()?;
-                self.session()?;
+                match self.address {
+                    Some(_) => self.await_listener()?,
+                    None => _ = self.session()?,
+                }
+            }
+            Action::Http(exchange) => self.http(exchange)?,
+            Action::Token(token) => {
+                // A session belongs to the caller who opened it.
+                self.hang_up()?;
+                self.token = Some(lock(&self.bindings).fill_text(token));
             }
             Action::Request { message, poll } => {
                 self.polls.extend(poll.then_some(label));
@@ -221,21 +245,33 @@ impl<'a> Player<'a> {
                 let actual = self.wait("a response", |s, _| s.inbox.take_stray())?;
                 self.expect(step, &["receive"], expected, &actual)?;
             }
-            Action::Upstream(exchange) => {
-                let what = format!(
-                    "the upstream request {} {}",
-                    exchange.method, exchange.target
-                );
-                // One that is listed before a reply cannot come once the replies are in.
-                let caused_by_call = self.session()?.is_busy();
-                let served = self.wait(&what, |session, upstream| {
-                    let served = upstream.has_served(index);
-                    (served || caused_by_call && !session.is_busy()).then_some(served)
-                })?;
-                if !served {
-                    return Err(format!("the server replied without making {what}").into());
-                }
+            Action::Upstream(exchange) => self.await_upstream(exchange, index)?,
+        }
+        Ok(())
+    }
+
+    fn await_upstream(&mut self, exchange: &Exchange, index: usize) -> Result<(), Stop> {
+        let what = format!(
+            "the upstream request {} {}",
+            exchange.method, exchange.target
+        );
+        // A case that is still signing in cannot open a session to listen to.
+        if self.listener.is_some() && self.session.is_none() {
+            let mut deadline = self.deadline();
+            while !self.upstream.has_served(index) {
+                self.upstream.check()?;
+                deadline.pause_or_fail(&format!("{what} did not come"))?;
             }
+            return Ok(());
+        }
+        // One that is listed before a reply cannot come once the replies are in.
+        let caused_by_call = self.session()?.is_busy();
+        let served = self.wait(&what, |session, upstream| {
+            let served = upstream.has_served(index);
+            (served || caused_by_call && !session.is_busy()).then_some(served)
+        })?;
+        if !served {
+            return Err(format!("the server replied without making {what}").into());
         }
         Ok(())
     }
@@ -307,56 +343,9 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// The running server. The first step that needs it starts it, after the set-ups.
-    fn session(&mut self) -> Result<&mut Session<'a>, Stop> {
-        if let Some(session) = self.session.take() {
-            return Ok(self.session.insert(session));
-        }
-        let link = Stdio::start(&mut self.server_command()?)
-            .map_err(|cause| Error::io("start", &self.replay.program, cause))?;
-        let mut session = Session::new(Box::new(link), self.case, self.revision);
-        session.validation = self.schemas.map(|schemas| schemas.follow(self.revision));
-        (self.session, self.listed) = (Some(session), None);
-        if !self.case.settings.manual_handshake {
-            self.session()?.begin_handshake();
-            let reply = self.wait("the handshake's reply", |s, _| {
-                s.inbox.take_reply(HANDSHAKE)
-            })?;
-            self.session()?.end_handshake(reply)?;
-            self.upstream.take_mutations();
-        }
-        self.session()
-    }
-
-    /// Lets the server end, and fails if it did anything that no entry expects.
-    fn close(&mut self) -> Result<(), Stop> {
-        let grace = Deadline::after(GRACE, self.replay);
-        let Some(session) = &mut self.session else {
-            return Ok(());
-        };
-        // What follows the last entry of an unfinished recording is unknown.
-        if !self.case.settings.unfinished {
-            while !session.wind_down(TICK)? && !grace.has_passed()? {}
-            self.upstream.check()?;
-            if let Some(extra) = session
-                .inbox
-                .unclaimed()
-                .or(session.inbox.unclaimed_reply())
-            {
-                return Err(extra.into());
-            }
-        }
-        self.stop_server();
-        Ok(())
-    }
-
-    fn stop_server(&mut self) {
-        self.stderr.extend(self.session.take().map(Session::stop));
-    }
-
     fn deadline(&self) -> Deadline<'a> {
         let timeout = self.case.settings.timeout.unwrap_or(self.replay.timeout);
-        Deadline::after(timeout, self.replay)
+        Deadline::after(timeout, &self.replay.interrupt)
     }
 
     fn fill(&self, pattern: &Value) -> Value {

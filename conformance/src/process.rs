@@ -6,11 +6,13 @@ use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use crate::lock;
 
 const STDERR_BYTES: usize = 8 << 10;
 
@@ -43,6 +45,13 @@ impl Process {
 
     pub(crate) fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()
+    }
+
+    /// Asks the group to end.
+    pub(crate) fn terminate(&mut self) {
+        if self.status().is_none() {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::TERM);
+        }
     }
 
     /// Kills whatever is left, and gives the end of what it wrote to its standard error.
@@ -107,7 +116,7 @@ impl Tail {
         thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = stream.read(&mut buffer) {
-                let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut kept = lock(&kept);
                 kept.extend(&buffer[..length]);
                 let excess = kept.len().saturating_sub(limit);
                 kept.drain(..excess);
@@ -120,7 +129,7 @@ impl Tail {
 
     pub(crate) fn text(&self) -> String {
         let _ = (self.closed.lock()).map(|closed| closed.recv_timeout(DRAIN));
-        let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = lock(&self.bytes);
         String::from_utf8_lossy(bytes.make_contiguous()).into_owned()
     }
 }

@@ -26,7 +26,7 @@ use self::opening::Opening;
 use self::output::Output;
 use self::proxy::Proxy;
 use self::secrets::SHORTEST;
-use crate::upstream::lock;
+use crate::lock;
 use crate::{Error, Revision};
 
 /// What to record, and where.

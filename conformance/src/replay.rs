@@ -1,18 +1,21 @@
 //! The entry to the library: which server, which cases, which revisions.
 
+mod cases;
+
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::audit::Exception;
-use crate::bless::{self, Edits};
+use crate::bless;
 use crate::case::{self, Case};
 use crate::player::{self, Calls, Rules};
 use crate::surface::{Lock, Tools};
 use crate::validation::Schemas;
-use crate::{Error, Failure, Finding, Outcome, Report, Revision, coverage};
+use crate::{Endpoint, Error, Failure, Finding, FindingKind, Outcome, Report, Revision, coverage};
 
 /// Replays every transcript under `path` against the server `program`.
 ///
@@ -37,14 +40,19 @@ pub fn assert_replays(path: impl AsRef<Path>, program: impl Into<PathBuf>) {
 /// ```
 #[derive(Debug, Clone)]
 pub struct Replay {
-    pub(crate) program: PathBuf,
+    /// None for a server that is already running.
+    pub(crate) program: Option<PathBuf>,
+    /// Never empty.
+    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) token: Option<String>,
     pub(crate) args: Vec<OsString>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) timeout: Duration,
     pub(crate) interrupt: Arc<AtomicBool>,
-    pub(crate) audit: bool,
     pub(crate) surface_args: Option<Vec<OsString>>,
     revisions: Vec<Revision>,
+    audit: bool,
+    jobs: NonZeroUsize,
     bless: bool,
     lock: Option<PathBuf>,
     accepted: Vec<String>,
@@ -53,10 +61,21 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// A server that speaks on its standard streams. It is started afresh for each case.
+    /// A server that is started afresh for each case. By default it speaks on its standard streams.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self {
-            program: program.into(),
+            program: Some(program.into()),
+            ..Self::running(Endpoint::STDIO)
+        }
+    }
+
+    /// A server that is already running. Its calls have their real effects, which are not audited.
+    pub fn running(endpoint: Endpoint) -> Self {
+        Self {
+            program: None,
+            endpoints: vec![endpoint],
+            token: None,
+            jobs: NonZeroUsize::MIN,
             args: Vec::new(),
             env: Vec::new(),
             timeout: Duration::from_secs(20),
@@ -70,6 +89,27 @@ impl Replay {
             coverage: false,
             schemas: None,
         }
+    }
+
+    /// Replays each case over each of these, if there are any. Blessing follows the first.
+    pub fn endpoints(mut self, endpoints: impl IntoIterator<Item = Endpoint>) -> Self {
+        let endpoints = Vec::from_iter(endpoints);
+        if !endpoints.is_empty() {
+            self.endpoints = endpoints;
+        }
+        self
+    }
+
+    /// The bearer token on the network, until a case sets its own.
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into());
+        self
+    }
+
+    /// How many cases run at a time, each with its own server. By default, one.
+    pub fn jobs(mut self, jobs: NonZeroUsize) -> Self {
+        self.jobs = jobs;
+        self
     }
 
     /// Arguments for the server, which go before those of a case. They may hold built-in
@@ -154,6 +194,9 @@ impl Replay {
         if self.bless {
             bless::refuse_under_ci()?;
         }
+        for endpoint in &self.endpoints {
+            endpoint.check_command(self.program.is_some())?;
+        }
         let paths = Vec::from_iter(paths.into_iter().map(|path| path.as_ref().to_owned()));
         let mut cases = Vec::new();
         for path in &paths {
@@ -161,7 +204,9 @@ impl Replay {
                 cases.push(Case::load(&file)?);
             }
         }
-        let lock = self.lock.clone().or_else(|| Lock::find(paths.first()?));
+        // A server that is running shows only part of its surface, so no lock is assumed for it.
+        let nearest = || self.program.as_ref().and(Lock::find(paths.first()?));
+        let lock = self.lock.clone().or_else(nearest);
         let mut lock = lock.map(Lock::load).transpose()?;
         if lock.is_none() && !self.accepted.is_empty() {
             return Err(Error::new("there is no surface lock to accept a change in"));
@@ -190,7 +235,7 @@ impl Replay {
         }
         if self.coverage {
             let others = (self.args.iter().map(Path::new)).filter(|arg| arg.is_file());
-            let others = others.chain([&*self.program]);
+            let others = others.chain(self.program.as_deref());
             let others = others.chain(lock.as_ref().map(|lock| &*lock.path));
             let folders = paths.iter().filter(|path| path.is_dir());
             findings.extend(coverage::orphans(folders, &cases, others)?);
@@ -198,9 +243,25 @@ impl Replay {
 
         let declared = lock.as_ref().map(|lock| &lock.exceptions[..]);
         rules.exceptions = declared.unwrap_or(rules.exceptions);
-        for case in cases {
-            outcomes.extend(self.run_case(rules, case)?);
+        let mut notes = Vec::new();
+        cases.retain(|case| {
+            let Some(why) = self.obstacle(case) else {
+                return true;
+            };
+            let path = case.path.display().to_string();
+            match self.coverage {
+                true => findings.push(Finding::new(FindingKind::Orphan, path, why)),
+                false => notes.push(format!("skipped {path}: {why}")),
+            }
+            false
+        });
+        if cases.is_empty() && !notes.is_empty() {
+            return Err(Error::new(format!("no case can run\n{}", notes.join("\n"))));
         }
+        if self.program.is_none() {
+            notes.push("effects were not audited: the harness did not start the server".into());
+        }
+        outcomes.extend(self.run_cases(rules, cases)?);
         // A case that stopped early says nothing about the calls that it did not reach.
         if let Some(tools) = surface.filter(|_| self.coverage)
             && outcomes.iter().all(|outcome| outcome.failure.is_none())
@@ -211,8 +272,18 @@ impl Replay {
         Ok(Report {
             outcomes,
             findings,
+            notes,
             exceptions: exceptions.collect(),
         })
+    }
+
+    pub(crate) fn program(&self) -> Result<&Path, Error> {
+        let lacking = || Error::new("a server that is running has no command to run");
+        self.program.as_deref().ok_or_else(lacking)
+    }
+
+    pub(crate) fn audits(&self) -> bool {
+        self.audit && self.program.is_some()
     }
 
     fn hold_to_lock(&self, lock: Option<&mut Lock>, tools: &Tools) -> Result<Vec<Finding>, Error> {
@@ -226,45 +297,13 @@ impl Replay {
     /// A server that cannot show its surface fails as a case would.
     fn unsurveyed(&self, revision: Revision, failure: Failure) -> Outcome {
         Outcome {
-            path: self.program.clone(),
+            path: self.program.clone().unwrap_or_else(|| "the server".into()),
+            transport: self.endpoints[0].transport,
             revision,
             duration: Duration::ZERO,
             blessed: false,
             failure: Some(failure),
             calls: Calls::new(),
         }
-    }
-
-    fn revisions_of(&self, case: &Case) -> Vec<Revision> {
-        match (&case.settings.revisions[..], &self.revisions[..]) {
-            ([], []) => vec![Revision::LEGACY, Revision::MODERN],
-            ([], chosen) | (chosen, _) => chosen.to_vec(),
-        }
-    }
-
-    fn run_case(&self, rules: Rules<'_>, mut case: Case) -> Result<Vec<Outcome>, Error> {
-        let revisions = self.revisions_of(&case);
-        let mut blessed = false;
-        if self.bless {
-            let mut edits = Edits::default();
-            // Whatever stops this pass also stops the ones below, which report it.
-            player::play(rules, &case, revisions[0], Some(&mut edits))?;
-            if let Some(revised) = edits.save(&case)? {
-                (case, blessed) = (revised, true);
-            }
-        }
-        let outcomes = revisions.into_iter().map(|revision| {
-            let start = Instant::now();
-            let (failure, calls) = player::play(rules, &case, revision, None)?;
-            Ok(Outcome {
-                path: case.path.clone(),
-                revision,
-                duration: start.elapsed(),
-                blessed,
-                failure,
-                calls,
-            })
-        });
-        outcomes.collect()
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use similar::TextDiff;
 
 use crate::player::Calls;
-use crate::{Finding, Revision};
+use crate::{Finding, Revision, Transport};
 
 const MAX_PATHS: usize = 5;
 const MAX_DIFF_LINES: usize = 200;
@@ -17,15 +17,17 @@ const MAX_LINE_CHARS: usize = 400;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Report {
-    /// One for each case and revision, in order.
+    /// One for each case, transport and revision, in order.
     pub outcomes: Vec<Outcome>,
     /// Departures from the surface lock, and gaps in coverage.
     pub findings: Vec<Finding>,
     /// The exceptions to the effect audit that the lock declares, each as a sentence.
     pub exceptions: Vec<String>,
+    /// What the run did not cover, each as a sentence.
+    pub notes: Vec<String>,
 }
 
-/// What became of one case on one revision.
+/// What became of one case on one revision and transport.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -33,6 +35,8 @@ pub struct Outcome {
     pub path: PathBuf,
     /// The revision that was spoken.
     pub revision: Revision,
+    /// The transport that carried it.
+    pub transport: Transport,
     /// The time from the set-up to the server's exit.
     pub duration: Duration,
     /// Whether the transcript was rewritten before this replay.
@@ -72,6 +76,16 @@ impl Report {
     }
 }
 
+impl Outcome {
+    pub(crate) fn name(&self) -> String {
+        let name = format!("{} on {}", self.path.display(), self.revision);
+        match self.transport {
+            Transport::Stdio => name,
+            transport => format!("{name} over {transport}"),
+        }
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for case in self.outcomes.chunk_by(|a, b| a.path == b.path) {
@@ -84,11 +98,11 @@ impl fmt::Display for Report {
                 let Some(failure) = &outcome.failure else {
                     continue;
                 };
-                let (revision, gist) = (outcome.revision, (&failure.step, &failure.reason));
+                let (name, gist) = (outcome.name(), (&failure.step, &failure.reason));
                 if shown.replace(gist) == Some(gist) {
-                    writeln!(f, "FAILED {path} on {revision}, in the same way\n")?;
+                    writeln!(f, "FAILED {name}, in the same way\n")?;
                 } else {
-                    writeln!(f, "FAILED {path} on {revision}\n{failure}\n")?;
+                    writeln!(f, "FAILED {name}\n{failure}\n")?;
                 }
             }
         }
@@ -98,6 +112,9 @@ impl fmt::Display for Report {
         }
         for exception in &self.exceptions {
             writeln!(f, "the audit exception {exception}")?;
+        }
+        for note in &self.notes {
+            writeln!(f, "{note}")?;
         }
         let (all, failed) = (self.outcomes.len(), self.failures());
         write!(f, "{} passed, {failed} failed", all - failed)?;

@@ -64,10 +64,6 @@ impl Tool {
         self.tier() == Some("read") || self.0["annotations"]["readOnlyHint"] == true
     }
 
-    pub(crate) fn is_denied_by_default(&self) -> bool {
-        self.0["rule"] == "deny"
-    }
-
     /// The parameter that the toolkit adds under the rule `confirm`.
     pub(crate) fn confirmation(&self) -> Option<&'static str> {
         let parameters = &self.0["inputSchema"]["properties"];

@@ -1,16 +1,16 @@
 //! The HTTP service that a server under test takes for its upstream.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{io, mem, thread};
+use std::mem;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Map, Value, json};
 use wiremock::http::HeaderValue;
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
-use crate::case::{Action, Exchange, Step, print};
+use crate::case::{Action, Exchange, Payload, Step, print};
 use crate::pattern::{Bindings, REST};
-use crate::{Error, report};
+use crate::{Error, http, lock, report};
 
 /// A mock on a loopback port. Dropping it stops it.
 pub(crate) struct Upstream {
@@ -42,23 +42,14 @@ impl Upstream {
         let shared = Arc::clone(&state);
         let mock = Mock::given(matchers::any())
             .respond_with(move |request: &Request| lock(&shared).serve(request));
-        // On a thread of its own, since the caller may be inside a runtime already.
-        let started = thread::spawn(|| {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
-            io::Result::Ok(runtime.block_on(async {
-                let server = MockServer::builder()
-                    .disable_request_recording()
-                    .start()
-                    .await;
-                server.register(mock).await;
-                server
-            }))
+        let started = http::block_on(async {
+            let server = MockServer::builder().disable_request_recording();
+            let server = server.start().await;
+            server.register(mock).await;
+            server
         });
-        let Ok(Ok(server)) = started.join() else {
-            return Err(Error::new("cannot listen on a loopback port"));
-        };
+        let server =
+            started.map_err(|cause| Error::new(format!("cannot start a mock: {cause}")))?;
         lock(bindings).set("upstream", server.uri());
         Ok(Self {
             state,
@@ -170,30 +161,33 @@ impl State {
 
 fn expected(exchange: &Exchange) -> Value {
     let (path, query) = (exchange.target.split_once('?')).unwrap_or((&exchange.target, ""));
-    let listed =
-        (exchange.request.headers.iter()).map(|(name, value)| (name.clone(), json!(value)));
-    let headers = Map::from_iter(listed.chain([(REST.to_owned(), Value::Null)]));
     json!({
         "method": exchange.method,
         "path": path,
         "query": form(query.as_bytes()),
-        "headers": headers,
+        "headers": header_pattern(&exchange.request),
         "body": exchange.request.body.as_ref().unwrap_or(&json!("")),
     })
 }
 
+/// Matches the listed headers, among any others.
+pub(crate) fn header_pattern(payload: &Payload) -> Map<String, Value> {
+    let listed = (payload.headers.iter()).map(|(name, value)| (name.clone(), json!(value)));
+    Map::from_iter(listed.chain([(REST.to_owned(), Value::Null)]))
+}
+
+pub(crate) fn is_form(media_type: &str) -> bool {
+    media_type.contains("x-www-form-urlencoded")
+}
+
 /// A request in the shape of `expected`. Its body is text where `like` has text.
 fn actual(request: &Request, like: &Exchange) -> Value {
-    let headers = Map::from_iter(request.headers.keys().map(|name| {
-        let values = request.headers.get_all(name).into_iter();
-        let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
-        (name.to_string(), Vec::from_iter(values).join(", ").into())
-    }));
+    let headers = http::headers(&request.headers);
     let media_type = headers.get("content-type").and_then(Value::as_str);
     let text = || String::from_utf8_lossy(&request.body).into();
     let body = match &like.request.body {
         None | Some(Value::String(_)) => text(),
-        _ if media_type.is_some_and(|t| t.contains("x-www-form-urlencoded")) => form(&request.body),
+        _ if media_type.is_some_and(is_form) => form(&request.body),
         _ => serde_json::from_slice(&request.body).unwrap_or_else(|_| text()),
     };
     json!({
@@ -235,9 +229,4 @@ fn response(exchange: &Exchange, bindings: &Bindings) -> Result<ResponseTemplate
         }
     }
     Ok(response.set_body_raw(body, &media_type))
-}
-
-/// No update here can be left half done, so a poisoned lock is still good.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! Holds each message that a server sends to the official schema of its revision.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
 use std::path::Path;
@@ -22,7 +22,7 @@ struct Schema {
     /// Where the document keeps its definitions, which depends on its dialect.
     section: &'static str,
     /// Each definition is compiled when it is first needed.
-    validators: HashMap<String, OnceCell<Result<Validator, String>>>,
+    validators: HashMap<String, OnceLock<Result<Validator, String>>>,
     /// The definition of each method's request or notification.
     methods: HashMap<String, String>,
 }
@@ -125,7 +125,7 @@ impl Schema {
             .ok_or_else(|| Error::new(format!("{} is no schema of MCP", path.display())))?;
         let (mut validators, mut methods) = (HashMap::new(), HashMap::new());
         for (name, definition) in document[section].as_object().into_iter().flatten() {
-            validators.insert(name.clone(), OnceCell::new());
+            validators.insert(name.clone(), OnceLock::new());
             if let Some(method) = definition["properties"]["method"]["const"].as_str() {
                 methods.insert(method.to_owned(), name.clone());
             }

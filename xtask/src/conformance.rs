@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use grove_conformance::{LOCK_FILE, Replay, Report, junit};
+use grove_conformance::{Endpoint, LOCK_FILE, Replay, Report, Transport, junit};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,6 +27,9 @@ pub(crate) struct Options {
     /// Validate all that the servers send against the protocol's schemas in this folder.
     #[arg(long, value_name = "DIR")]
     schemas: Option<PathBuf>,
+    /// Only these transports: stdio, http, sse or websocket.
+    #[arg(long = "transport", value_name = "NAME", value_delimiter = ',')]
+    transports: Vec<Transport>,
     /// Also write the reports as JUnit XML.
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -50,16 +54,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     );
     cargo::run(&build)?;
 
-    let mut reports = Vec::new();
+    let (mut reports, mut table) = (Vec::new(), String::new());
     for server in &servers {
+        let start = Instant::now();
         let report = server.replay(options)?;
+        table += &row(&server.name, &report, start.elapsed());
         println!("{}\n{report}\n", server.name);
         reports.push((server.name.as_str(), report));
     }
-    println!("server        cases  replays   failed findings     time");
-    for (name, report) in &reports {
-        println!("{name:<10} {}", row(report));
-    }
+    print!("server        cases  replays   failed findings     time\n{table}");
     if let Some(file) = &options.junit {
         let xml = junit(reports.iter().map(|(name, report)| (*name, report)));
         fs::write(file, xml).with_context(|| format!("cannot write {}", file.display()))?;
@@ -69,13 +72,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn row(report: &Report) -> String {
+fn row(name: &str, report: &Report, time: Duration) -> String {
     let outcomes = &report.outcomes;
     let cases = outcomes.chunk_by(|a, b| a.path == b.path).count();
-    let time: Duration = outcomes.iter().map(|outcome| outcome.duration).sum();
     let (replays, failed, seconds) = (outcomes.len(), report.failures(), time.as_secs_f32());
     let findings = report.open_findings().count();
-    format!("{cases:>8} {replays:>8} {failed:>8} {findings:>8} {seconds:>7.1}s")
+    format!("{name:<10} {cases:>8} {replays:>8} {failed:>8} {findings:>8} {seconds:>7.1}s\n")
 }
 
 struct Server {
@@ -94,6 +96,37 @@ struct Settings {
     args: Vec<String>,
     surface_args: Option<Vec<String>>,
     env: BTreeMap<String, String>,
+    /// By default, all four.
+    transports: Option<Vec<String>>,
+    /// What puts the server on the network. By default, `--http {port}`.
+    network_args: Option<Vec<String>>,
+}
+
+impl Settings {
+    /// Those that the server offers and, unless that is empty, are among the `wanted`.
+    fn endpoints(&self, wanted: &[Transport]) -> Result<Vec<Endpoint>> {
+        let offered = match &self.transports {
+            Some(names) => Result::from_iter(names.iter().map(|name| name.parse()))?,
+            None => Transport::ALL.to_vec(),
+        };
+        let inherited = ["--http", "{port}"].map(str::to_owned);
+        let args = self.network_args.as_deref().unwrap_or(&inherited);
+        let endpoint = |transport: Transport| {
+            let url = match transport {
+                Transport::Stdio => return Ok(Endpoint::STDIO),
+                Transport::Http => "http://127.0.0.1:{port}/mcp",
+                Transport::Sse => "http://127.0.0.1:{port}/sse",
+                Transport::WebSocket => "ws://127.0.0.1:{port}/mcp",
+            };
+            Ok(url.parse::<Endpoint>()?.args(args))
+        };
+        let is_wanted = |transport: &Transport| wanted.is_empty() || wanted.contains(transport);
+        offered
+            .into_iter()
+            .filter(is_wanted)
+            .map(endpoint)
+            .collect()
+    }
 }
 
 impl Server {
@@ -107,10 +140,15 @@ impl Server {
             .transpose())
         .with_context(|| format!("{name} has a bad [package.metadata.conformance]"))?
         .unwrap_or_default();
+        let endpoints = settings.endpoints(&options.transports)?;
+        ensure!(!endpoints.is_empty(), "{name} offers no such transport");
         let mut replay = Replay::new(cargo::binary("debug", &self.binary)?)
+            .endpoints(endpoints)
+            // A case spends much of its time waiting.
+            .jobs(thread::available_parallelism()?.saturating_add(2))
             .args(settings.args)
             .lock(cases.join(LOCK_FILE))
-            .coverage(true)
+            .coverage(options.transports.is_empty())
             .bless(options.bless)
             .accept(&options.accept);
         replay = match settings.surface_args {

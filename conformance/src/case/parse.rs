@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -11,15 +12,15 @@ use wiremock::http::{HeaderName, Method};
 use super::sequence::Sequence;
 use super::syntax::Cursor;
 use super::{Action, Case, Exchange, Location, Message, Payload, Settings, Setup, VERSION};
+use crate::Error;
 use crate::reply::{Form, Reply};
-use crate::{Error, Revision};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_INCLUDE_DEPTH: usize = 8;
 
 const KEYWORDS: &str = "answer args asked call cancel capabilities copy env error fails file \
-    handshake ignore include notified notify poll prints receive reject repeat repository request \
-    restart result returns revisions run send sql timeout unfinished upstream";
+    handshake http ignore include notified notify poll prints receive reject repeat repository \
+    request restart result returns revisions run send sql timeout token transports unfinished upstream";
 
 pub(super) fn read(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
@@ -147,12 +148,8 @@ impl Parser {
                 self.sequence.uses(&at, &value.as_str().into())?;
                 settings.env.push((name, value));
             }
-            "revisions" => {
-                let names = cursor.words("a revision")?;
-                let revisions =
-                    Result::from_iter(names.iter().map(|name| name.parse::<Revision>()));
-                settings.revisions = revisions.map_err(|error| at.error(error))?;
-            }
+            "revisions" => settings.revisions = names(cursor, "a revision")?,
+            "transports" => settings.transports = names(cursor, "a transport")?,
             "capabilities" => settings.capabilities = Some(cursor.value()?),
             "timeout" => {
                 let timeout = duration(&cursor.word("a duration")?);
@@ -169,6 +166,11 @@ impl Parser {
         }
         Ok(true)
     }
+}
+
+fn names<T: FromStr<Err = Error>>(cursor: &mut Cursor<'_>, what: &str) -> Result<Vec<T>, Error> {
+    let (at, words) = (cursor.at().clone(), cursor.words(what)?);
+    Result::from_iter(words.iter().map(|word| word.parse())).map_err(|error| at.error(error))
 }
 
 fn step(keyword: &str, cursor: &mut Cursor<'_>) -> Result<(String, Action), Error> {
@@ -209,7 +211,9 @@ fn step(keyword: &str, cursor: &mut Cursor<'_>) -> Result<(String, Action), Erro
         "reject" => Action::Answer(Err(cursor.value()?)),
         "send" => Action::Send(cursor.text()?),
         "receive" => Action::Receive(cursor.value()?),
-        "upstream" => Action::Upstream(exchange(cursor)?),
+        "upstream" => Action::Upstream(exchange(keyword, cursor)?),
+        "http" => Action::Http(exchange(keyword, cursor)?),
+        "token" => Action::Token(cursor.word("a bearer token")?),
         "poll" | "repeat" if label.is_empty() => return repeated(keyword, cursor),
         _ => match Form::ALL.into_iter().find(|form| form.keyword() == keyword) {
             Some(form) => Action::Reply(Some(Reply {
@@ -258,18 +262,22 @@ fn or_empty(value: Option<Value>) -> Value {
     value.unwrap_or_else(|| json!({}))
 }
 
-fn exchange(cursor: &mut Cursor<'_>) -> Result<Exchange, Error> {
+fn exchange(keyword: &str, cursor: &mut Cursor<'_>) -> Result<Exchange, Error> {
     let at = cursor.at().clone();
     let method = cursor.word("an HTTP method")?.to_ascii_uppercase();
     let target = cursor.word("a path after the method")?;
-    if method.parse::<Method>().is_err() || !target.starts_with('/') {
-        return Err(at.error("write a method and a path, such as `upstream GET /items`"));
+    // A request to the server may follow a URL that it gave.
+    let is_target = target.starts_with('/') || keyword == "http" && target.starts_with("{{");
+    if method.parse::<Method>().is_err() || !is_target {
+        return Err(at.error(format!(
+            "write a method and a path, such as `{keyword} GET /items`"
+        )));
     }
     let request = payload(cursor)?;
     if !cursor.follows("respond") {
         // Where the file stops here, that is what the caller has to see.
         cursor.find_entry();
-        return Err(at.error("`upstream` has to be followed by `respond`"));
+        return Err(at.error(format!("`{keyword}` has to be followed by `respond`")));
     }
     let Ok(status @ 200..=599) = cursor.word("a status")?.parse() else {
         return Err(cursor.at().error("expected a status from 200 to 599"));
@@ -317,7 +325,7 @@ fn duration(text: &str) -> Option<Duration> {
 
 fn unknown(keyword: &str) -> String {
     if matches!(keyword, "header" | "respond") {
-        return format!("`{keyword}` belongs after `upstream`");
+        return format!("`{keyword}` belongs after `upstream` or `http`");
     }
     let shown = String::from_iter(keyword.chars().take(30));
     let distance = |known: &&str| strsim::damerau_levenshtein(&shown.to_lowercase(), known);

@@ -142,7 +142,7 @@ impl Sequence {
                     return Err("`prints` belongs directly after `run`".into());
                 }
             }
-            Action::Restart if !self.in_flight.is_empty() => {
+            Action::Restart | Action::Token(_) if !self.in_flight.is_empty() => {
                 return Err("a request is still waiting for its reply".into());
             }
             _ => {}
@@ -156,9 +156,9 @@ impl Sequence {
             Action::Setup(Setup::File { path, text } | Setup::Sql { path, script: text }) => {
                 names.check_given(&json!([path, text]))
             }
-            Action::Setup(Setup::Copy { to: text, .. }) | Action::Send(text) => {
-                names.check_given(&json!(text))
-            }
+            Action::Setup(Setup::Copy { to: text, .. })
+            | Action::Send(text)
+            | Action::Token(text) => names.check_given(&json!(text)),
             Action::Run { words, .. } => names.check_given(&json!(words)),
             Action::Request { message, .. } | Action::Notify(message) => {
                 names.check_given(&message.params)
@@ -174,6 +174,11 @@ impl Sequence {
                 names.check_expected(&json!([exchange.target, request.body, request.headers]))?;
                 names.check_given(&json!([response.body, response.headers]))
             }
+            Action::Http(exchange) => {
+                let (request, response) = (&exchange.request, &exchange.response);
+                names.check_given(&json!([exchange.target, request.body, request.headers]))?;
+                names.check_expected(&json!([response.body, response.headers]))
+            }
             Action::Setup(Setup::Repository)
             | Action::Restart
             | Action::Cancel
@@ -188,6 +193,11 @@ fn name(action: &Action) -> Option<String> {
         Action::Setup(_) => "set-up".to_owned(),
         Action::Run { words, .. } => format!("run {}", words.first()?),
         Action::Restart => "restart".to_owned(),
+        Action::Token(_) => "token".to_owned(),
+        Action::Http(exchange) => {
+            let path = exchange.target.split('?').next()?;
+            format!("http {} {path}", exchange.method)
+        }
         Action::Send(_) => "send".to_owned(),
         Action::Request { message, .. } | Action::Notify(message) => {
             match (message.method.as_str(), message.params["name"].as_str()) {

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::process::Command;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Check;
-use crate::link::{Event, Link, MAX_MESSAGE_BYTES, Stdio};
+use super::probe::EXIT;
+use crate::deadline::Deadline;
+use crate::error::Stop;
+use crate::link::{Event, Link, MAX_MESSAGE_BYTES, Network, Stdio};
+use crate::listener::Listener;
 use crate::report::excerpt;
 use crate::{Error, Revision};
 
-pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub(super) const VERSION_KEY: &str = Revision::META_KEY;
 pub(super) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 /// How often a wait looks for an interruption, or for the server's end.
@@ -37,7 +40,8 @@ pub(super) enum Halt {
 /// One run of the server.
 pub(super) struct Client<'a> {
     check: &'a Check,
-    link: Stdio,
+    link: Box<dyn Link>,
+    listener: Option<Listener>,
     pub(super) revision: Revision,
     last_id: u64,
     messages: usize,
@@ -50,11 +54,11 @@ pub(super) struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub(super) fn start(check: &'a Check, revision: Revision) -> Result<Self, Error> {
-        let link = Stdio::start(Command::new(&check.program).args(&check.args))
-            .map_err(|cause| Error::io("start", &check.program, cause))?;
+        let (link, listener) = connect(check)?;
         Ok(Self {
             check,
             link,
+            listener,
             revision,
             last_id: 0,
             messages: 0,
@@ -135,7 +139,12 @@ impl<'a> Client<'a> {
 
     /// Kills what is left of the server, and gives the end of its standard error.
     pub(super) fn stop(self) -> String {
-        Box::new(self.link).stop()
+        let log = self.link.stop();
+        self.listener.map_or(log, |mut listener| {
+            // How it ends is no finding, but it gets the chance to clean up.
+            let _ = listener.wind_down(&Deadline::after(EXIT, &self.check.interrupt));
+            listener.stop()
+        })
     }
 
     fn wait(
@@ -143,17 +152,14 @@ impl<'a> Client<'a> {
         patience: Duration,
         wanted: impl Fn(&Value) -> bool,
     ) -> Result<Option<Value>, Halt> {
-        let start = Instant::now();
+        let deadline = Deadline::after(patience, &self.check.interrupt);
         let mut seen = 0;
         loop {
             if let Some(offset) = self.responses[seen..].iter().position(&wanted) {
                 return Ok(Some(self.responses.remove(seen + offset)));
             }
             seen = self.responses.len();
-            if self.check.interrupt.load(Ordering::Relaxed) {
-                return Err(Halt::Harness(Error::new("interrupted")));
-            }
-            if start.elapsed() >= patience {
+            if deadline.has_passed().map_err(Halt::Harness)? {
                 return Ok(None);
             }
             match self.link.receive(TICK) {
@@ -189,6 +195,34 @@ impl<'a> Client<'a> {
         }
         Ok(())
     }
+}
+
+/// Starts the server if that is ours to do, and opens a link to it.
+fn connect(check: &Check) -> Result<(Box<dyn Link>, Option<Listener>), Error> {
+    let address = check.endpoint.address()?;
+    let mut listener = None;
+    if let Some(program) = &check.program {
+        let unstarted = |cause| Error::io("start", program, cause);
+        let (mut command, args) = (Command::new(program), &check.args);
+        let args = args.iter().chain(&check.endpoint.args);
+        let Some(address) = &address else {
+            let link = Stdio::start(command.args(args)).map_err(unstarted)?;
+            return Ok((Box::new(link), None));
+        };
+        command.args(args.map(|arg| {
+            arg.to_str()
+                .map_or(arg.clone(), |it| address.fill(it).into())
+        }));
+        let mut started = Listener::start(&mut command).map_err(unstarted)?;
+        match started.await_port(address, &Deadline::after(check.timeout, &check.interrupt)) {
+            Ok(()) => listener = Some(started),
+            Err(Stop::Error(error)) => return Err(error),
+            Err(Stop::Failed(why)) => return Err(Error::new(format!("{why}\n{}", started.stop()))),
+        }
+    }
+    let address = address.ok_or_else(|| Error::new("there is no server to check"))?;
+    let link = Network::connect(address, check.token.clone());
+    Ok((Box::new(link), listener))
 }
 
 /// A server may quote our deep arrays or lone surrogates. That is still JSON, though no `Value` can

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Severity;
 use super::client::{Halt, gist};
 use super::probe::{EXIT, Probe, Prober};
-use crate::{Error, Revision};
+use crate::{Error, Revision, Transport};
 
 /// How long a reply may trail that of a later request, before it counts as missing.
 const GRACE: Duration = Duration::from_millis(500);
@@ -18,10 +18,9 @@ const NESTING: usize = 10_000;
 
 type Case = fn(&mut Probe) -> Result<(), Halt>;
 
-const CASES: [(&str, Case); 13] = [
+const CASES: [(&str, Case); 10] = [
     ("malformed JSON", malformed_json),
     ("invalid UTF-8", invalid_utf8),
-    ("a blank line", blank_line),
     ("CRLF", crlf),
     ("a byte-order mark", byte_order_mark),
     ("a line of 20 MiB", long_line),
@@ -30,12 +29,22 @@ const CASES: [(&str, Case); 13] = [
     ("a batch", batch),
     ("an unknown method", unknown_method),
     ("an unknown notification", unknown_notification),
+];
+
+/// These mean nothing where the transport frames each message.
+const STDIO_CASES: [(&str, Case); 3] = [
+    ("a blank line", blank_line),
     ("a last line without a newline", unfinished_line),
     ("the end of input", end_of_input),
 ];
 
-pub(super) fn check(prober: &mut Prober, revision: Revision) -> Result<(), Error> {
-    for (subject, case) in CASES {
+pub(super) fn check(
+    prober: &mut Prober,
+    revision: Revision,
+    transport: Transport,
+) -> Result<(), Error> {
+    let own = STDIO_CASES.iter().filter(|_| transport == Transport::Stdio);
+    for (subject, case) in CASES.iter().chain(own) {
         prober.run(subject, revision, |probe| {
             probe.client.open()?;
             case(probe)

@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
+use grove_conformance::Endpoint;
 use grove_conformance::check::Check;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::server::{TOKEN_VARIABLE, interrupt};
 use crate::Result;
 
 #[derive(Args)]
@@ -16,19 +16,27 @@ pub(crate) struct Options {
     /// How long each reply may take, the server's start included. [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
     timeout: Option<u64>,
-    /// The command that starts the server on stdio. It gets your folder and environment.
-    #[arg(required = true, last = true, value_name = "CMD")]
+    /// Reach the server here, and not on stdio. With a command, the port is {port} in both.
+    #[arg(long)]
+    url: Option<Endpoint>,
+    /// The bearer token for a server on the network.
+    #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
+    token: Option<String>,
+    /// The command that starts the server. It gets your folder and environment.
+    #[arg(required_unless_present = "url", last = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
 pub(crate) fn run(options: Options) -> Result<bool> {
-    let interrupt = Arc::default();
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&interrupt))?;
+    let endpoint = options.url.unwrap_or(Endpoint::STDIO);
+    let mut check = match options.command.split_first() {
+        Some((program, args)) => Check::new(program).args(args).endpoint(endpoint),
+        None => Check::running(endpoint),
+    };
+    check = check.interrupted_by(interrupt()?);
+    if let Some(token) = options.token {
+        check = check.token(token);
     }
-    let mut check = Check::new(&options.command[0])
-        .args(&options.command[1..])
-        .interrupted_by(interrupt);
     if let Some(seconds) = options.timeout {
         check = check.timeout(Duration::from_secs(seconds));
     }

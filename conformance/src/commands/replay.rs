@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
 use clap::Args;
-use grove_conformance::{Replay, Revision, junit};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use grove_conformance::{Endpoint, Replay, Revision, junit};
 
+use super::server::{TOKEN_VARIABLE, interrupt};
 use crate::Result;
 
 #[derive(Args)]
@@ -51,24 +51,37 @@ pub(crate) struct Options {
     /// Give the server a variable, or pass on one of yours. It inherits only PATH.
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, String)>,
-    /// The command that starts the server on stdio.
-    #[arg(required = true, last = true, value_name = "CMD")]
+    /// How many cases run at a time.
+    #[arg(long, value_name = "COUNT", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Reach the server here, and not on stdio. With a command, the port is {port} in both.
+    #[arg(long = "url", value_name = "URL")]
+    urls: Vec<Endpoint>,
+    /// The bearer token for a server on the network.
+    #[arg(long, env = TOKEN_VARIABLE, hide_env_values = true)]
+    token: Option<String>,
+    /// The command that starts the server.
+    #[arg(required_unless_present = "urls", last = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
 
 pub(crate) fn run(args: Options) -> Result<bool> {
-    let interrupt = Arc::default();
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&interrupt))?;
-    }
-    let mut replay = Replay::new(&args.command[0])
-        .args(&args.command[1..])
+    let replay = match args.command.split_first() {
+        Some((program, args)) => Replay::new(program).args(args),
+        None => Replay::running(args.urls[0].clone()),
+    };
+    let mut replay = replay
+        .endpoints(args.urls)
+        .jobs(args.jobs)
         .revisions(args.revisions)
         .bless(args.bless)
         .accept(args.accept)
         .coverage(args.coverage)
         .audit(!args.no_audit)
-        .interrupted_by(interrupt);
+        .interrupted_by(interrupt()?);
+    if let Some(token) = args.token {
+        replay = replay.token(token);
+    }
     if let Some(file) = args.lock {
         replay = replay.lock(file);
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Event, Link, MAX_MESSAGE_BYTES};
+use super::{Event, Link, MAX_MESSAGE_BYTES, too_long};
 use crate::process::Process;
 
 /// How long the last lines of a server that has exited may take to arrive, when a child of its own
@@ -25,11 +25,7 @@ impl Stdio {
     pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
         let (process, mut stdin, stdout) = Process::spawn(command)?;
         let (input, lines) = mpsc::channel::<Vec<u8>>();
-        thread::spawn(move || {
-            lines
-                .iter()
-                .try_for_each(|line| stdin.write_all(&line))
-        });
+        thread::spawn(move || lines.iter().try_for_each(|line| stdin.write_all(&line)));
         // A short queue makes a server that floods wait for us.
         let (events, output) = mpsc::sync_channel(2);
         thread::spawn(move || read_lines(stdout, &events));
@@ -40,16 +36,15 @@ impl Stdio {
             quiet_since_exit: None,
         })
     }
+}
 
-    /// Queues bytes as they are, which need not be text or a whole line.
-    pub(crate) fn write(&mut self, bytes: Vec<u8>) {
+impl Link for Stdio {
+    fn write(&mut self, bytes: Vec<u8>) {
         if let Some(input) = &self.input {
             let _ = input.send(bytes);
         }
     }
-}
 
-impl Link for Stdio {
     fn send(&mut self, mut message: String) {
         if !message.ends_with('\n') {
             message.push('\n');
@@ -102,10 +97,7 @@ fn read_lines(stdout: ChildStdout, events: &SyncSender<Event>) {
             Ok(0) | Err(_) => return,
             Ok(length) if length > MAX_MESSAGE_BYTES => Event::Ended {
                 clean: false,
-                how: format!(
-                    "the server wrote a line of over {} MiB",
-                    MAX_MESSAGE_BYTES >> 20
-                ),
+                how: too_long("a line"),
             },
             Ok(_) if line.trim_ascii().is_empty() => continue,
             Ok(_) => Event::Message(line),

@@ -8,13 +8,14 @@ use super::REST;
 use super::text::{self, KINDS, Part};
 
 /// The placeholders that have a value from the start. A folder comes before its parent.
-pub(crate) const BUILT_IN: [&str; 6] = [
+pub(crate) const BUILT_IN: [&str; 7] = [
     "search_path",
     "work",
     "home",
     "remote",
     "scratch",
     "upstream",
+    "server",
 ];
 
 /// The names that have been captured so far.

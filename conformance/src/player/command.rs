@@ -11,8 +11,8 @@ use crate::Error;
 use crate::case::{Action, Step};
 use crate::error::Stop;
 use crate::link::MAX_MESSAGE_BYTES;
+use crate::lock;
 use crate::process::{Process, Tail};
-use crate::upstream::lock;
 
 /// Commits that a set-up makes have the same ids on every run.
 const COMMIT_DATE: &str = "2026-01-01T12:00:00Z";
@@ -20,26 +20,26 @@ const COMMIT_DATE: &str = "2026-01-01T12:00:00Z";
 impl Player<'_> {
     pub(super) fn server_command(&self) -> Result<Command, Error> {
         let mut command = self.program_command(&self.replay.args)?;
-        let (args, bindings) = (&self.case.settings.args, lock(&self.bindings));
-        command.args(args.iter().map(|arg| bindings.fill_text(arg)));
+        let own = self.endpoint.args.iter().map(|arg| arg.to_string_lossy());
+        command.args(own.map(|arg| self.fill_setting(&arg)));
+        command.args((self.case.settings.args.iter()).map(|arg| self.fill_setting(arg)));
         Ok(command)
     }
 
     /// The server's program, with arguments that the user gave.
     pub(super) fn program_command(&self, args: &[OsString]) -> Result<Command, Error> {
-        let replay = self.replay;
+        let program = self.replay.program()?;
         // The server starts in the scratch folder, where the user's relative paths mean nothing.
         let absolute = |path: &Path| path::absolute(path).map_err(|e| Error::io("find", path, e));
-        let is_bare_name = replay.program.components().count() == 1;
+        let is_bare_name = program.components().count() == 1;
         let mut command = match is_bare_name {
-            true => self.command(&replay.program),
-            false => self.command(absolute(&replay.program)?),
+            true => self.command(program),
+            false => self.command(absolute(program)?),
         };
-        let bindings = lock(&self.bindings);
         for arg in args {
             command.arg(match arg.to_str() {
                 _ if Path::new(arg).is_file() => absolute(arg.as_ref())?.into(),
-                Some(text) => OsString::from(bindings.fill_text(text)),
+                Some(text) => OsString::from(self.fill_setting(text)),
                 None => arg.clone(),
             });
         }
@@ -73,7 +73,7 @@ impl Player<'_> {
                 (Ok(_), _) => return Ok(()),
                 (Err(reason), _) if polls => reason,
                 // Until the server has started, it cannot be to blame.
-                (Err(reason), _) if self.session.is_none() => {
+                (Err(reason), _) if self.session.is_none() && self.listener.is_none() => {
                     return Err(step.at.error(reason).into());
                 }
                 (Err(reason), _) => return Err(reason.into()),
@@ -120,7 +120,12 @@ impl Player<'_> {
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let variables = self.replay.env.iter().chain(&self.case.settings.env);
         let mut command = self.scratch.command(program);
-        command.envs(variables.map(|(name, value)| (name, lock(&self.bindings).fill_text(value))));
+        command.envs(variables.map(|(name, value)| (name, self.fill_setting(value))));
         command
+    }
+
+    fn fill_setting(&self, text: &str) -> String {
+        let with_port = self.address.as_ref().map(|address| address.fill(text));
+        lock(&self.bindings).fill_text(with_port.as_deref().unwrap_or(text))
     }
 }

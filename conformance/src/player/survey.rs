@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::Player;
 use crate::audit::Audit;
 use crate::error::Stop;
+use crate::lock;
 use crate::scratch::Scratch;
 use crate::surface::Tools;
-use crate::upstream::lock;
 
 /// The label of the harness's own listing. Those in a transcript start with `@`.
 const LISTING: &str = "listing";
@@ -60,7 +60,8 @@ impl<'a> Player<'a> {
         if args.is_none() {
             let listed = self.list_tools()??;
             let own = ["tools", "--json"].map(OsString::from);
-            args = (listed.have_tiers()).then(|| [&replay.args[..], &own].concat());
+            args = (listed.have_tiers() && replay.program.is_some())
+                .then(|| [&replay.args[..], &own].concat());
             list = listed.to_json();
         }
         if let Some(args) = args {
@@ -68,7 +69,7 @@ impl<'a> Player<'a> {
             let words = args.iter().map(|arg| arg.to_string_lossy());
             let line = format!(
                 "{} {}",
-                replay.program.display(),
+                replay.program()?.display(),
                 Vec::from_iter(words).join(" ")
             );
             let printed = self.capture(&mut command, &line)??;

@@ -16,7 +16,7 @@ use super::exchange::Exchange;
 use super::journal::Journal;
 use super::warn;
 use crate::Error;
-use crate::upstream::lock;
+use crate::lock;
 
 const MAX_BODY_BYTES: usize = 64 << 20;
 
@@ -44,7 +44,6 @@ struct Route {
 }
 
 impl Proxy {
-    #[expect(deprecated, reason = "the other provider takes minutes to build")]
     pub(super) async fn bind(base: &str) -> Result<Self, Error> {
         let is_base = |url: &Url| {
             matches!(url.scheme(), "http" | "https")
@@ -56,8 +55,7 @@ impl Proxy {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::new(format!("cannot start the upstream proxy: {cause}"))
         };
-        // It fails only if the program has chosen a provider already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::http::choose_cryptography();
         let client = Client::builder().redirect(redirect::Policy::none()).build();
         let listener = (TcpListener::bind("127.0.0.1:0").await).map_err(|e| failed(&e))?;
         let address = listener.local_addr().map_err(|e| failed(&e))?;

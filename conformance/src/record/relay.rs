@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::journal::Journal;
 use crate::Error;
 use crate::link::MAX_MESSAGE_BYTES;
-use crate::upstream::lock;
+use crate::lock;
 
 pub(super) async fn run(server: Command, journal: &Arc<Mutex<Journal>>) -> io::Result<ExitStatus> {
     let mut hangups = signal(SignalKind::hangup())?;

@@ -34,7 +34,7 @@ fn a_mutating_tool_needs_a_refusal_and_not_just_a_failure() {
     );
     check("write", refusal.clone(), 1, "no case calls this tool");
     check("write", refusal.clone() + success, 0, "0 failed");
-    check("dangerous", refusal, 0, "0 failed");
+    check("dangerous", refusal, 1, "no case calls this tool");
 }
 
 #[test]

@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
+use crate::Error;
 use crate::error::Stop;
-use crate::{Error, Replay};
 
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-pub(super) struct Deadline<'a> {
+pub(crate) struct Deadline<'a> {
     start: Instant,
     limit: Duration,
     pause: Duration,
@@ -17,16 +17,16 @@ pub(super) struct Deadline<'a> {
 }
 
 impl<'a> Deadline<'a> {
-    pub(super) fn after(limit: Duration, replay: &'a Replay) -> Self {
+    pub(crate) fn after(limit: Duration, interrupt: &'a AtomicBool) -> Self {
         Self {
             start: Instant::now(),
             limit,
             pause: Duration::from_millis(1),
-            interrupt: &replay.interrupt,
+            interrupt,
         }
     }
 
-    pub(super) fn has_passed(&self) -> Result<bool, Error> {
+    pub(crate) fn has_passed(&self) -> Result<bool, Error> {
         if self.interrupt.load(Ordering::Relaxed) {
             return Err(Error::new("interrupted"));
         }
@@ -34,7 +34,7 @@ impl<'a> Deadline<'a> {
     }
 
     /// Waits before the next attempt of a poll, a little longer each time.
-    pub(super) fn pause_or_fail(&mut self, reason: &str) -> Result<(), Stop> {
+    pub(crate) fn pause_or_fail(&mut self, reason: &str) -> Result<(), Stop> {
         if self.has_passed()? {
             return Err(format!("after polling for {self}, {reason}").into());
         }

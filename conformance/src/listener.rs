@@ -1,0 +1,71 @@
+//! A server that the harness starts, and then reaches over the network.
+
+use std::io;
+use std::net::TcpStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ChildStdin, Command};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::deadline::Deadline;
+use crate::endpoint::Address;
+use crate::error::Stop;
+use crate::process::{Process, Tail};
+
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// Dropping it kills the server.
+pub(crate) struct Listener {
+    process: Process,
+    /// Some servers end when their input does, whatever they serve on.
+    _input: ChildStdin,
+}
+
+impl Listener {
+    pub(crate) fn start(command: &mut Command) -> io::Result<Self> {
+        let (process, _input, output) = Process::spawn(command)?;
+        Tail::of(output, 0);
+        Ok(Self { process, _input })
+    }
+
+    pub(crate) fn await_port(&mut self, at: &Address, deadline: &Deadline) -> Result<(), Stop> {
+        let sockets = at.url.socket_addrs(|| None).unwrap_or_default();
+        while TcpStream::connect(&sockets[..]).is_err() {
+            if let Some(status) = self.process.status() {
+                return Err(format!("the server ended ({status}) before it listened").into());
+            }
+            if deadline.has_passed()? {
+                return Err(format!(
+                    "the server did not listen within {deadline}; it has to be given `{{port}}`"
+                )
+                .into());
+            }
+            thread::sleep(PAUSE);
+        }
+        Ok(())
+    }
+
+    /// Asks the server to end, and fails if it ends badly. It need not handle the signal.
+    pub(crate) fn wind_down(&mut self, grace: &Deadline) -> Result<(), Stop> {
+        self.process.terminate();
+        while self.process.status().is_none() && !grace.has_passed()? {
+            thread::sleep(PAUSE);
+        }
+        let term = Signal::TERM.as_raw();
+        match self.process.status() {
+            Some(end) if end.success() || end.signal() == Some(term) => Ok(()),
+            // That is how shells and wrappers pass on a death by the signal.
+            Some(end) if end.code() != Some(128 + term) => {
+                Err(format!("the server ended ({end})").into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Kills whatever is left, and gives the end of its standard error.
+    pub(crate) fn stop(self) -> String {
+        self.process.stop()
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs each case on its revisions and transports, several cases at a time.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::Instant;
+
+use crate::bless::Edits;
+use crate::case::{Action, Case};
+use crate::player::{self, Rules};
+use crate::{Endpoint, Error, Outcome, Replay, Revision, Transport, lock};
+
+impl Replay {
+    /// Gives the outcomes in the order of the cases. After an error, no further case is begun.
+    pub(super) fn run_cases(
+        &self,
+        rules: Rules<'_>,
+        cases: Vec<Case>,
+    ) -> Result<Vec<Outcome>, Error> {
+        // Cases on a server that is already running share its state.
+        let jobs = self.program.as_ref().map_or(1, |_| self.jobs.get());
+        let workers = jobs.min(cases.len());
+        let queue = Mutex::new(Some(cases.into_iter().enumerate()));
+        let done = Mutex::new(Vec::new());
+        let take = || lock(&queue).as_mut()?.next();
+        let work = || {
+            while let Some((index, case)) = take() {
+                let outcomes = self.run_case(rules, case);
+                lock(&queue).take_if(|_| outcomes.is_err());
+                lock(&done).push((index, outcomes));
+            }
+        };
+        thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
+        let mut done = std::mem::take(&mut *lock(&done));
+        done.sort_by_key(|(index, _)| *index);
+        let outcomes: Result<Vec<_>, _> = done.into_iter().map(|(_, each)| each).collect();
+        Ok(outcomes?.into_iter().flatten().collect())
+    }
+
+    /// Why a case cannot be replayed on this server at all.
+    pub(super) fn obstacle(&self, case: &Case) -> Option<&'static str> {
+        let settings = &case.settings;
+        let mut actions = case.steps.iter().map(|step| &step.action);
+        let shapes_server = !(settings.args.is_empty() && settings.env.is_empty())
+            || actions
+                .any(|it| matches!(it, Action::Setup(_) | Action::Restart | Action::Upstream(_)));
+        if self.endpoints_of(case).is_empty() {
+            Some("it is written for other transports")
+        } else if shapes_server && self.program.is_none() {
+            Some("it needs a server that the harness starts")
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn revisions_of(&self, case: &Case) -> Vec<Revision> {
+        match (&case.settings.revisions[..], &self.revisions[..]) {
+            ([], []) => vec![Revision::LEGACY, Revision::MODERN],
+            ([], chosen) | (chosen, _) => chosen.to_vec(),
+        }
+    }
+
+    fn endpoints_of(&self, case: &Case) -> Vec<&Endpoint> {
+        let mut actions = case.steps.iter().map(|step| &step.action);
+        let needs_network = actions.any(|it| matches!(it, Action::Http(_) | Action::Token(_)));
+        let named = &case.settings.transports;
+        let fits = |endpoint: &&Endpoint| {
+            (named.is_empty() || named.contains(&endpoint.transport))
+                && !(needs_network && endpoint.transport == Transport::Stdio)
+        };
+        self.endpoints.iter().filter(fits).collect()
+    }
+
+    fn run_case(&self, rules: Rules<'_>, mut case: Case) -> Result<Vec<Outcome>, Error> {
+        let (revisions, endpoints) = (self.revisions_of(&case), self.endpoints_of(&case));
+        let mut blessed = false;
+        if self.bless {
+            let mut edits = Edits::default();
+            // Whatever stops this pass also stops the ones below, which report it.
+            player::play(rules, &case, endpoints[0], revisions[0], Some(&mut edits))?;
+            if let Some(revised) = edits.save(&case)? {
+                (case, blessed) = (revised, true);
+            }
+        }
+        let mut outcomes = Vec::new();
+        for endpoint in endpoints {
+            for &revision in &revisions {
+                let start = Instant::now();
+                let (failure, calls) = player::play(rules, &case, endpoint, revision, None)?;
+                outcomes.push(Outcome {
+                    path: case.path.clone(),
+                    revision,
+                    transport: endpoint.transport,
+                    duration: start.elapsed(),
+                    blessed,
+                    failure,
+                    calls,
+                });
+            }
+        }
+        Ok(outcomes)
+    }
+}
