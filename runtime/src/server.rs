@@ -79,6 +79,22 @@ impl Server {
         self.0.relay.as_ref()
     }
 
+    pub(crate) fn has_prompts(&self) -> bool {
+        #[cfg(feature = "client")]
+        if let Some(client) = self.relay() {
+            return client.offers("prompts");
+        }
+        self.library().has_prompts()
+    }
+
+    pub(crate) fn has_resources(&self) -> bool {
+        #[cfg(feature = "client")]
+        if let Some(client) = self.relay() {
+            return client.offers("resources");
+        }
+        self.library().has_resources()
+    }
+
     pub(crate) fn changes(&self) -> &Changes {
         &self.0.changes
     }

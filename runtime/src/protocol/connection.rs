@@ -96,8 +96,8 @@ impl Connection {
                 let state = self.session.state();
                 let subscribed = match &change {
                     Change::Resource(uri) => state.subscriptions.contains(uri),
-                    Change::Prompts => self.session.server.library().has_prompts(),
-                    Change::Resources => self.session.server.library().has_resources(),
+                    Change::Prompts => self.session.server.has_prompts(),
+                    Change::Resources => self.session.server.has_resources(),
                     Change::Tools => true,
                 };
                 subscribed && state.handshake.is_some()
