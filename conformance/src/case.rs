@@ -133,6 +133,10 @@ impl Case {
         parse::case(path, source)
     }
 
+    pub(crate) fn needs_network(&self) -> bool {
+        (self.steps.iter()).any(|step| matches!(step.action, Action::Http(_) | Action::Token(_)))
+    }
+
     /// The steps, cut wherever no request is in flight. A round holds all that its calls cause.
     pub(crate) fn rounds(&self) -> impl Iterator<Item = &[Step]> {
         self.steps.chunk_by(|_, next| !next.opens_round)

@@ -245,18 +245,25 @@ impl<'a> Player<'a> {
                 let actual = self.wait("a response", |s, _| s.inbox.take_stray())?;
                 self.expect(step, &["receive"], expected, &actual)?;
             }
-            Action::Upstream(exchange) => self.await_upstream(exchange, index)?,
+            Action::Upstream(exchange) => self.await_upstream(exchange, round, index)?,
         }
         Ok(())
     }
 
-    fn await_upstream(&mut self, exchange: &Exchange, index: usize) -> Result<(), Stop> {
+    fn await_upstream(
+        &mut self,
+        exchange: &Exchange,
+        round: &[Step],
+        index: usize,
+    ) -> Result<(), Stop> {
         let what = format!(
             "the upstream request {} {}",
             exchange.method, exchange.target
         );
         // A case that is still signing in cannot open a session to listen to.
-        if self.listener.is_some() && self.session.is_none() {
+        let signs_in = self.token.is_none() && self.session.is_none() && self.case.needs_network();
+        if signs_in || matches!(round[0].action, Action::Http(_)) {
+            self.await_listener()?;
             let mut deadline = self.deadline();
             while !self.upstream.has_served(index) {
                 self.upstream.check()?;

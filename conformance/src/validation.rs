@@ -1,9 +1,9 @@
 //! Holds each message that a server sends to the official schema of its revision.
 
-use std::sync::OnceLock;
 use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use jsonschema::Validator;
 use serde_json::{Value, json};

@@ -1,5 +1,6 @@
 //! Starts, reaches and ends the server of a case.
 
+use std::io;
 use std::process::Command;
 use std::time::Duration;
 
@@ -85,8 +86,8 @@ impl<'a> Player<'a> {
         self.stderr.extend(self.listener.take().map(Listener::stop));
     }
 
-    fn start<T>(&self, start: fn(&mut Command) -> std::io::Result<T>) -> Result<T, Error> {
-        let mut command = self.server_command()?;
-        start(&mut command).map_err(|cause| Error::io("start", command.get_program(), cause))
+    fn start<T>(&self, start: fn(&mut Command) -> io::Result<T>) -> Result<T, Error> {
+        let program = self.replay.program()?;
+        start(&mut self.server_command()?).map_err(|cause| Error::io("start", program, cause))
     }
 }

@@ -60,12 +60,10 @@ impl Replay {
     }
 
     fn endpoints_of(&self, case: &Case) -> Vec<&Endpoint> {
-        let mut actions = case.steps.iter().map(|step| &step.action);
-        let needs_network = actions.any(|it| matches!(it, Action::Http(_) | Action::Token(_)));
         let named = &case.settings.transports;
         let fits = |endpoint: &&Endpoint| {
             (named.is_empty() || named.contains(&endpoint.transport))
-                && !(needs_network && endpoint.transport == Transport::Stdio)
+                && !(case.needs_network() && endpoint.transport == Transport::Stdio)
         };
         self.endpoints.iter().filter(fits).collect()
     }

@@ -11,6 +11,7 @@ mod coverage;
 mod effects;
 mod faults;
 mod matching;
+mod network;
 mod recording;
 mod requirements;
 mod setup;
