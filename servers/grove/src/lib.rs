@@ -13,7 +13,6 @@ mod flags;
 mod formatter;
 mod github;
 mod search;
-pub mod sql;
 pub mod tools;
 mod workspace;
 

@@ -1,0 +1,44 @@
+//! SQL values as JSON that any client reads without loss.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use grove_mcp::{Value, json};
+use rusqlite::types::ValueRef;
+
+/// JavaScript rounds integers beyond this.
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
+pub(super) fn from_sqlite(value: ValueRef<'_>) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => integer(number),
+        ValueRef::Real(f64::INFINITY) => "Infinity".into(),
+        ValueRef::Real(f64::NEG_INFINITY) => "-Infinity".into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(bytes) => str::from_utf8(bytes).map_or_else(|_| blob(bytes), Value::from),
+        ValueRef::Blob(bytes) => blob(bytes),
+    }
+}
+
+/// D1 sends a blob as an array of its bytes.
+pub(super) fn from_d1(value: Value) -> Value {
+    if let Some(number) = value.as_i64() {
+        return integer(number);
+    }
+    let byte = |item: &Value| u8::try_from(item.as_u64()?).ok();
+    let bytes: Option<Vec<u8>> = value
+        .as_array()
+        .and_then(|it| it.iter().map(byte).collect());
+    bytes.map_or(value, |bytes| blob(&bytes))
+}
+
+fn integer(number: i64) -> Value {
+    if number.unsigned_abs() <= MAX_SAFE_INTEGER {
+        number.into()
+    } else {
+        number.to_string().into()
+    }
+}
+
+fn blob(bytes: &[u8]) -> Value {
+    json!({"type": "blob", "base64": BASE64_STANDARD.encode(bytes)})
+}
