@@ -131,3 +131,20 @@ async fn a_body_that_a_form_could_send_is_refused() {
         .await;
     response.assert_refused(415, "application/json").await;
 }
+
+#[tokio::test]
+async fn a_mounted_router_keeps_its_guards_and_takes_nobody_for_local() {
+    let site = Site::served_by(async |http, listener, _| {
+        let router = Router::new()
+            .route("/", get("home"))
+            .merge(http.into_router());
+        Ok(axum::serve(listener, router).await?)
+    })
+    .await;
+    assert_let_in(&site, &[]).await;
+    assert_kept_out(&site, &[("host", "other.test")], "Host").await;
+    assert_eq!(
+        text(&site.post(&[], call("whoami")).await.json().await),
+        "anonymous"
+    );
+}

@@ -104,7 +104,7 @@ async fn connections_and_streams_are_limited() {
         site.post(&[], call("whoami")).await,
     );
     let mut refusal = site
-        .fetch("POST /mcp", &[], &padded("whoami", 1 << 20))
+        .fetch("POST /mcp", &[], &padded("whoami", 8 << 20))
         .await;
     assert_eq!((refusal.status, refusal.header("retry-after")), (503, "1"));
     assert_eq!(

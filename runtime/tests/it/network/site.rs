@@ -27,6 +27,18 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) async fn start(configure: impl FnOnce(Http) -> Http) -> Self {
+        Self::served_by(|http, listener, stopped| {
+            configure(http).serve_until(listener, async { drop(stopped.await) })
+        })
+        .await
+    }
+
+    pub(super) async fn served_by<F>(
+        serve: impl FnOnce(Http, TcpListener, oneshot::Receiver<()>) -> F,
+    ) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
         let gate = Arc::new(Gate {
             entered: Semaphore::new(0),
             open: Semaphore::new(0),
@@ -37,11 +49,11 @@ impl Site {
             .result_guard(ResultGuard::new(8 << 20));
         let server = server.tool::<whoami>().tool::<drafts>().tool::<flood>();
         let server = server.tool::<slow_read>().tool::<slow_write>();
-        let http = configure(Http::new(server.build().unwrap()));
+        let http = Http::new(server.build().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let (stop, stopped) = oneshot::channel();
-        let serving = tokio::spawn(http.serve_until(listener, async { drop(stopped.await) }));
+        let serving = tokio::spawn(serve(http, listener, stopped));
         Self {
             address,
             gate,
