@@ -1,7 +1,7 @@
 //! The servers that ours is compared with. Each offers `echo(text)` on stdio.
 
 mod floor;
-mod rmcp;
+pub(crate) mod rmcp;
 
 use std::process::Command;
 

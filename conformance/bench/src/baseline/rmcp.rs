@@ -13,12 +13,7 @@ pub(super) async fn serve_stock() -> Result<()> {
 
 /// What rmcp's reference offers for speed: non-blocking pipes, and a router that is built once.
 pub(super) async fn serve_tuned() -> Result<()> {
-    let router = Tuned::tool_router();
-    Tuned { router }
-        .serve(stdio_pipes())
-        .await?
-        .waiting()
-        .await?;
+    Tuned::new().serve(stdio_pipes()).await?.waiting().await?;
     Ok(())
 }
 
@@ -27,7 +22,7 @@ struct Echo {
     text: String,
 }
 
-struct Stock;
+pub(crate) struct Stock;
 
 #[tool_router(server_handler)]
 impl Stock {
@@ -37,12 +32,17 @@ impl Stock {
     }
 }
 
-struct Tuned {
+pub(crate) struct Tuned {
     router: ToolRouter<Self>,
 }
 
 #[tool_router]
 impl Tuned {
+    pub(crate) fn new() -> Self {
+        let router = Self::tool_router();
+        Self { router }
+    }
+
     #[tool(description = "Return the text.")]
     fn echo(&self, Parameters(Echo { text }): Parameters<Echo>) -> String {
         text
