@@ -8,8 +8,7 @@ use crate::name::Name;
 use crate::usage::{Exposure, Scope, TableUse, Usage};
 use crate::{Protection, Rule};
 
-/// The tables that SQLite has without a definition and that are safe. Others, such as `dbstat`,
-/// `sqlite_dbpage` and `bytecode`, see into every table.
+/// The tables that SQLite has without a definition and that are safe. Any other is refused.
 const BUILT_IN_TABLES: [&str; 9] = [
     "generate_series",
     "json_each",
@@ -21,6 +20,9 @@ const BUILT_IN_TABLES: [&str; 9] = [
     "sqlite_temp_master",
     "sqlite_temp_schema",
 ];
+
+/// These see into every table. They are protected by name, so that an authorizer knows them too.
+const STORAGE_TABLES: [&str; 2] = ["dbstat", "sqlite_dbpage"];
 
 /// The functions of SQLite and its stock extensions that write, load code, or read what a string names.
 const UNSAFE_FUNCTIONS: [&str; 10] = [
@@ -199,7 +201,8 @@ impl Schema {
             let first = columns.iter().position(|it| secrets.0.contains(&it.name))?;
             Some((name.clone(), first))
         });
-        let protected = protection.tables.iter().map(|name| Name::plain(name));
+        let protected = protection.tables.iter().map(String::as_str);
+        let protected = protected.chain(STORAGE_TABLES).map(Name::plain);
         Self {
             known: objects.keys().cloned().collect(),
             closed: protected

@@ -92,7 +92,7 @@ fn only_a_cut_result_is_truncated() {
             ),
             (
                 "SELECT * FROM (SELECT id FROM users LIMIT 2), posts",
-                505,
+                461,
                 true,
             ),
             (

@@ -87,6 +87,8 @@ fn what_is_built_on_protected_data_is_protected() {
         "by_all",
         "copy",
         "sqlite_stat4",
+        "dbstat",
+        "sqlite_dbpage",
     ] {
         check(
             Some(Rule::ProtectedTable),
@@ -100,9 +102,9 @@ fn other_ways_in_are_closed() {
     check(
         Some(Rule::UnknownTable),
         &[
-            "SELECT * FROM sqlite_dbpage",
-            "SELECT * FROM (WITH dbstat AS (SELECT 1) SELECT 1), dbstat",
-            "WITH dbstat AS (SELECT 1) SELECT * FROM main.dbstat",
+            "SELECT * FROM sqlite_stmt",
+            "SELECT * FROM (WITH bytecode AS (SELECT 1) SELECT 1), bytecode",
+            "WITH bytecode AS (SELECT 1) SELECT * FROM main.bytecode",
         ],
     );
     check(
