@@ -1,4 +1,5 @@
 //! A server on a loopback port, as a client's bytes meet it.
+#![cfg(test)]
 
 mod auth;
 mod guards;
