@@ -17,6 +17,7 @@ struct Case {
     sql: String,
 }
 
+#[expect(clippy::disallowed_methods, reason = "this is no tool")]
 fn main() -> Result<()> {
     let folder = PathBuf::from(env::args_os().nth(1).context("name the data's folder")?);
     let read = |name| {

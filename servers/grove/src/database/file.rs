@@ -93,7 +93,7 @@ fn read(
     most_bytes: usize,
 ) -> rusqlite::Result<Vec<Row>> {
     let mut statement = connection.prepare(sql)?;
-    let names = Vec::from_iter(statement.column_names().into_iter().map(str::to_owned));
+    let names = Vec::from_iter(statement.column_names().map(str::to_owned));
     let mut cursor = statement.query(params_from_iter(params))?;
     let (mut rows, mut bytes) = (Vec::new(), 0);
     while bytes <= most_bytes

@@ -135,10 +135,5 @@ fn row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Map<String, Value>> {
         };
         Ok((name.to_owned(), value))
     };
-    row.as_ref()
-        .column_names()
-        .into_iter()
-        .enumerate()
-        .map(cell)
-        .collect()
+    row.as_ref().column_names().enumerate().map(cell).collect()
 }
