@@ -3,8 +3,14 @@
 use crate::cargo;
 
 pub(crate) fn run(suite: Option<&str>) -> anyhow::Result<()> {
-    // Built apart, the two would ask for different features and compile their dependencies twice.
-    cargo::run(&["build", "--release", "-pgrove-bench", "-pgrove-fixture"])?;
+    // Built apart, they would ask for different features and compile their dependencies twice.
+    cargo::run(&[
+        "build",
+        "--release",
+        "-pgrove-bench",
+        "-pgrove-fixture",
+        "-pgrove-mcp-server",
+    ])?;
     let bench = cargo::binary("release", "grove-bench")?;
     cargo::succeed(cargo::command(bench).args(suite))
 }

@@ -4,8 +4,10 @@
 //! A suite is a module with a `run` function that prints Markdown.
 
 mod baseline;
+mod http;
 mod replay;
 mod spread;
+mod sql;
 mod stdio;
 
 use anyhow::Result;
@@ -21,27 +23,39 @@ struct Args {
     /// Be a contestant: the suites start this program again for each baseline.
     #[arg(long, hide = true, conflicts_with = "suite")]
     serve: Option<Baseline>,
+    /// The same, for the HTTP suite.
+    #[arg(long, hide = true, conflicts_with_all = ["suite", "serve"])]
+    serve_http: Option<http::Baseline>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Suite {
     /// An echo tool over pipes and sockets.
     Stdio,
+    /// An echo tool over Streamable HTTP.
+    Http,
     /// The conformance harness's own cost for each step of a transcript.
     Replay,
+    /// The SQL validator, and a query on a local database.
+    Sql,
 }
 
 impl Suite {
     fn run(&self) -> Result<()> {
         match self {
             Self::Stdio => stdio::run(),
+            Self::Http => http::run(),
             Self::Replay => replay::run(),
+            Self::Sql => sql::run(),
         }
     }
 }
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if let Some(baseline) = args.serve_http {
+        return baseline.serve();
+    }
     match (args.serve, args.suite) {
         (Some(baseline), _) => baseline.serve(),
         (None, Some(suite)) => suite.run(),

@@ -12,8 +12,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use self::client::Client;
-use self::process::Link;
+pub(crate) use self::client::Client;
+pub(crate) use self::process::Link;
 use crate::baseline::Baseline;
 use crate::spread::Spread;
 

@@ -17,7 +17,7 @@ const REVISION: &str = "2025-11-25";
 const BUFFER_SIZE: usize = 64 * 1024;
 const MAX_CALLS_PER_FLOOD: u32 = 2_000_000;
 
-pub(super) struct Client {
+pub(crate) struct Client {
     process: Process,
     input: BufWriter<File>,
     output: BufReader<File>,
@@ -28,6 +28,18 @@ pub(super) struct Client {
 impl Client {
     /// Starts the server, and returns once it has listed its tools.
     pub(super) fn start(command: Command, link: Link) -> Result<Self> {
+        let mut client = Self::open(command, link)?;
+        let listed = client.request("tools/list", json!({}))?;
+        let mut tools = listed["result"]["tools"].as_array().into_iter().flatten();
+        ensure!(
+            tools.any(|tool| tool["name"] == "echo"),
+            "no echo tool: {listed}"
+        );
+        Ok(client)
+    }
+
+    /// Starts any server, and makes the handshake.
+    pub(crate) fn open(command: Command, link: Link) -> Result<Self> {
         let (process, input, output) = Process::spawn(command, link)?;
         let mut client = Self {
             process,
@@ -50,13 +62,6 @@ impl Client {
         );
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         writeln!(client.input, "{initialized}")?;
-
-        let listed = client.request("tools/list", json!({}))?;
-        let mut tools = listed["result"]["tools"].as_array().into_iter().flatten();
-        ensure!(
-            tools.any(|tool| tool["name"] == "echo"),
-            "no echo tool: {listed}"
-        );
         Ok(client)
     }
 
@@ -91,12 +96,12 @@ impl Client {
     }
 
     /// Closes the server's input, and waits for it to exit.
-    pub(super) fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         drop(self.input);
         self.process.wait()
     }
 
-    fn request(&mut self, method: &str, params: Value) -> Result<Value> {
+    pub(crate) fn request(&mut self, method: &str, params: Value) -> Result<Value> {
         let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
         writeln!(self.input, "{request}")?;
         self.input.flush()?;

@@ -56,7 +56,7 @@ fn supervise(mut child: Child, done: &Receiver<()>) -> io::Result<ExitStatus> {
 
 /// What a host gives its child as standard streams: Python gives pipes, Node gives sockets.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Link {
+pub(crate) enum Link {
     Pipes,
     Sockets,
 }
