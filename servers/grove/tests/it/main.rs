@@ -3,12 +3,16 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
 #![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
 
+mod cloudflare;
 mod commit;
 mod config;
+mod database;
 mod diff;
 mod environment;
+mod github;
 mod guards;
 mod log;
 mod push;
 mod sandbox;
 mod status;
+mod workspace;
