@@ -1,0 +1,122 @@
+//! The operator's settings, in the shape of the file that holds them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// All settings. The default is what applies without a file.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    /// `agents.defaults.workspace`.
+    pub workspace: Option<PathBuf>,
+    /// The section `tools`.
+    pub tools: Tools,
+}
+
+/// The section `tools`.
+#[derive(Debug, Clone, Default)]
+pub struct Tools {
+    /// Globs of the tools that may be listed and called. `None` allows all.
+    pub allowed_tools: Option<Vec<String>>,
+    /// Refuses to run commands where the kernel cannot confine them to the workspace.
+    pub restrict_to_workspace: bool,
+    /// How commands run.
+    pub exec: Exec,
+    /// Which commands may run.
+    pub command_policy: CommandPolicy,
+    /// Which addresses may be fetched.
+    pub url_policy: UrlPolicy,
+    /// The web tools.
+    pub web: Web,
+    /// The upstream servers, by name.
+    pub mcp_servers: BTreeMap<String, McpServer>,
+}
+
+/// The section `tools.exec`.
+#[derive(Debug, Clone, Default)]
+pub struct Exec {
+    /// Seconds for a command whose call names none. `None` leaves each tool its own default.
+    pub timeout: Option<u64>,
+    /// Paths outside the workspace that commands may read and run.
+    pub read_paths: Vec<PathBuf>,
+    /// Paths outside the workspace that commands may also write.
+    pub write_paths: Vec<PathBuf>,
+    /// Variables that commands get on top of the clean environment.
+    pub env: BTreeMap<String, String>,
+}
+
+/// The section `tools.commandPolicy`.
+#[derive(Debug, Clone, Default)]
+pub struct CommandPolicy {
+    /// Which of the lists decides.
+    pub mode: PolicyMode,
+    /// If not empty, replaces the default list of allowed programs.
+    pub allowlist: Vec<String>,
+    /// If not empty, replaces the default list of refused patterns.
+    pub denylist: Vec<String>,
+}
+
+/// `tools.commandPolicy.mode`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum PolicyMode {
+    /// Only what is listed runs.
+    #[default]
+    Allowlist,
+    /// All runs but what is listed.
+    Denylist,
+}
+
+/// The section `tools.urlPolicy`.
+#[derive(Debug, Clone)]
+pub struct UrlPolicy {
+    /// `false` skips every check but that of the scheme.
+    pub enabled: bool,
+    /// Permits private addresses.
+    pub allow_private: bool,
+    /// Hosts that are exempt from the checks.
+    pub allowed_domains: Vec<String>,
+    /// Hosts that are refused.
+    pub blocked_domains: Vec<String>,
+}
+
+impl Default for UrlPolicy {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            allow_private: false,
+            allowed_domains: Vec::new(),
+            blocked_domains: Vec::new(),
+        }
+    }
+}
+
+/// The section `tools.web`.
+#[derive(Debug, Clone, Default)]
+pub struct Web {
+    /// `web_search`.
+    pub search: Search,
+}
+
+/// The section `tools.web.search`.
+#[derive(Debug, Clone)]
+pub struct Search {
+    /// The Brave Search key, from the file or `BRAVE_SEARCH_API_KEY`. Empty if there is none.
+    pub api_key: String,
+    /// The number of results for a call that names none.
+    pub max_results: u32,
+    /// Where Brave's API is: the part before `/res/v1/web/search`.
+    pub base_url: String,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self {
+            api_key: String::new(),
+            max_results: 5,
+            base_url: "https://api.search.brave.com".to_owned(),
+        }
+    }
+}
+
+/// One entry of `tools.mcpServers`.
+#[derive(Debug, Clone, Default)]
+pub struct McpServer {}
