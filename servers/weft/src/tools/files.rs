@@ -1,9 +1,172 @@
-//! Files.
+//! The tools that read and change the workspace's files.
 
 use grove_mcp::prelude::*;
 
 use crate::Setup;
+use crate::workspace::{Listed, PART_BYTES, Part, Workspace, json_bytes};
 
-pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder> {
-    Ok(builder)
+pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
+    Ok(builder
+        .state(Workspace::new(&setup.workspace))
+        .tool::<read_file>()
+        .tool::<write_file>()
+        .tool::<edit_file>()
+        .tool::<list_directory>())
+}
+
+/// Read a UTF-8 text file in the workspace.
+///
+/// A large file comes in parts. To go on, pass the result's `next_offset` as `offset`.
+#[grove_tool(tier = "read", closed_world, verbatim)]
+async fn read_file(
+    workspace: &Workspace,
+    /// From the workspace's root, or absolute.
+    #[arg(min = 1, max = 4096)]
+    path: String,
+    /// The byte to start at.
+    #[arg(default)]
+    offset: u64,
+    /// The most bytes to return.
+    #[arg(default = 64_512, min = 4, max = 64_512, clamp)]
+    limit: usize,
+) -> Result<Text> {
+    let part = workspace.read_part(&path, offset, limit).await?;
+    Ok(Text {
+        extent: Extent::of(&part),
+        content: part.text,
+    })
+}
+
+/// A file's text.
+#[grove_type]
+struct Text {
+    /// Exactly as it is in the file.
+    content: String,
+    #[serde(flatten)]
+    extent: Extent,
+}
+
+/// Where a part lies in the whole. It is empty when the part is the whole.
+#[grove_type]
+#[derive(Default)]
+pub(super) struct Extent {
+    /// The size of the whole text in bytes, if this is only a part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<u64>,
+    /// The byte at which this part starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<u64>,
+    /// The `offset` of the next part, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<u64>,
+}
+
+impl Extent {
+    pub(super) fn of(part: &Part) -> Self {
+        let next_offset = part.next_offset();
+        let is_partial = part.offset > 0 || next_offset.is_some();
+        Self {
+            size: is_partial.then_some(part.size),
+            offset: is_partial.then_some(part.offset),
+            next_offset,
+        }
+    }
+}
+
+/// Create a file in the workspace, with the folders above it, or replace all of its contents.
+#[grove_tool(tier = "write", destructive, idempotent, closed_world)]
+async fn write_file(
+    workspace: &Workspace,
+    permit: &WritePermit,
+    /// From the workspace's root, or absolute.
+    #[arg(min = 1, max = 4096)]
+    path: String,
+    /// The whole new text.
+    content: String,
+) -> Result<Done> {
+    let message = format!("Successfully wrote {} bytes to {path}", content.len());
+    workspace.write(permit, &path, content).await?;
+    Ok(Done { message })
+}
+
+/// Replace one piece of text in a file, and leave the rest as it is.
+///
+/// Write line ends as `\n`: they are fitted to a file that has CRLF.
+#[grove_tool(tier = "write", destructive, closed_world)]
+async fn edit_file(
+    workspace: &Workspace,
+    permit: &WritePermit,
+    /// From the workspace's root, or absolute.
+    #[arg(min = 1, max = 4096)]
+    path: String,
+    /// Literal text that occurs exactly once in the file.
+    #[arg(min = 1)]
+    old_text: String,
+    /// The literal text to put in its place.
+    new_text: String,
+) -> Result<Done> {
+    workspace.edit(permit, &path, old_text, new_text).await?;
+    let message = format!("Successfully edited {path}");
+    Ok(Done { message })
+}
+
+/// A change that was made.
+#[grove_type]
+struct Done {
+    /// What was done.
+    message: String,
+}
+
+/// List a folder in the workspace, hidden entries included.
+///
+/// A long list comes in parts. To go on, pass the result's `next_offset` as `offset`.
+#[grove_tool(tier = "read", closed_world, verbatim)]
+async fn list_directory(
+    workspace: &Workspace,
+    /// From the workspace's root, which is `.`, or absolute.
+    #[arg(max = 4096)]
+    path: String,
+    /// How many entries to skip.
+    #[arg(default)]
+    offset: usize,
+) -> Result<Listing> {
+    let all = workspace.list(&path).await?;
+    let total = all.len();
+    let mut used = 0;
+    let entries: Vec<_> = (all.into_iter().skip(offset))
+        .map(|Listed { name, is_dir, size }| Entry { name, is_dir, size })
+        .take_while(|entry| {
+            used += json_bytes(entry);
+            used <= PART_BYTES
+        })
+        .collect();
+    Ok(Listing {
+        total: (entries.len() < total).then_some(total),
+        next_offset: Some(offset + entries.len()).filter(|&next| next < total),
+        entries,
+    })
+}
+
+/// The contents of a folder.
+#[grove_type]
+struct Listing {
+    /// In byte order of their names.
+    entries: Vec<Entry>,
+    /// How many entries the folder has, if these are not all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total: Option<usize>,
+    /// The `offset` of the next part, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_offset: Option<usize>,
+}
+
+/// A file or folder. A link is described by its target, if that is in the workspace.
+#[grove_type]
+struct Entry {
+    /// Without the folder's path.
+    name: String,
+    /// Whether it is a folder.
+    is_dir: bool,
+    /// In bytes, or 0 if it is unknown.
+    size: u64,
 }

@@ -1,0 +1,12 @@
+//! Fetching pages and searching the web.
+
+mod address;
+mod charset;
+mod fetch;
+mod markdown;
+mod policy;
+mod search;
+
+pub(crate) use self::fetch::{Fetcher, MAX_BODY_BYTES, Page};
+pub(crate) use self::policy::UrlPolicy;
+pub(crate) use self::search::Search;

@@ -1,0 +1,75 @@
+//! HTML as Markdown, within limits that no page can get round.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use grove_mcp::{Error, Result, ResultExt};
+use htmd::HtmlToMarkdown;
+use html5ever::tendril::TendrilSink;
+use html5ever::{ParseOpts, parse_document};
+use markup5ever_rcdom::{Handle, RcDom};
+use tokio::sync::oneshot;
+
+/// Where browsers, too, stop nesting elements.
+const MAX_DEPTH: usize = 512;
+/// The converter recurses for each level, and a stack overflow would end the process.
+const STACK_BYTES: usize = 64 << 20;
+const PARSE_TIME: Duration = Duration::from_secs(20);
+const CHUNK_BYTES: usize = 4096;
+const UNSEEN_TAGS: [&str; 5] = ["script", "style", "noscript", "template", "svg"];
+
+pub(super) async fn from_html(html: String) -> Result<String> {
+    const FAILED: &str = "The page could not be turned into Markdown";
+    let (sender, receiver) = oneshot::channel();
+    let convert = move || {
+        let converter = HtmlToMarkdown::builder().skip_tags(UNSEEN_TAGS.into());
+        let markdown = converter.build().convert(&parse(&html)?.document);
+        markdown.or_fail("execution_failed", FAILED)
+    };
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || drop(sender.send(convert())))
+        .or_fail("execution_failed", FAILED)?;
+    receiver.await.or_fail("execution_failed", FAILED)?
+}
+
+/// The parser's time is quadratic in the depth, so a page is given up on before its end.
+fn parse(mut html: &str) -> Result<RcDom> {
+    let dom = RcDom::default();
+    let document = dom.document.clone();
+    let mut parser = parse_document(dom, ParseOpts::default());
+    let deadline = Instant::now() + PARSE_TIME;
+    let mut chunks = 0_usize;
+    while !html.is_empty() {
+        let (chunk, rest) = html.split_at(html.floor_char_boundary(CHUNK_BYTES));
+        parser.process(chunk.into());
+        html = rest;
+        chunks += 1;
+        // Measuring only at each doubling keeps the total cost linear.
+        if chunks.is_power_of_two() {
+            check_depth(&document)?;
+        }
+        if Instant::now() > deadline {
+            return Err(too_complex("takes too long to parse"));
+        }
+    }
+    let dom = parser.finish();
+    check_depth(&dom.document).map(|()| dom)
+}
+
+fn check_depth(document: &Handle) -> Result<()> {
+    let mut pending = vec![(document.clone(), 0)];
+    while let Some((node, depth)) = pending.pop() {
+        if depth > MAX_DEPTH {
+            return Err(too_complex(&format!("nests over {MAX_DEPTH} deep")));
+        }
+        let children = node.children.borrow();
+        pending.extend(children.iter().map(|child| (child.clone(), depth + 1)));
+    }
+    Ok(())
+}
+
+fn too_complex(problem: &str) -> Error {
+    Error::new("too_complex", format!("The page's HTML {problem}"))
+        .with_hint("Fetch it with the format `raw`.")
+}

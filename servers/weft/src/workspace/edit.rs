@@ -1,0 +1,85 @@
+//! Changes to a text that keep to its line ends.
+//!
+//! Models write `\n` whatever the file has, so text from them is fitted to the file.
+
+use std::ops::Range;
+
+use grove_mcp::{Error, Result};
+
+/// Replaces the one occurrence of `old`. An exact one comes before one with other line ends.
+pub(super) fn replace_once(text: &str, old: &str, new: &str) -> Result<String> {
+    let exact = find_once(text, old)?;
+    let Range { mut start, end } = match exact.clone() {
+        Some(range) => range,
+        None => find_once(&to_lf(text), &to_lf(old))?
+            .map(|range| offset_in(text, range.start)..offset_in(text, range.end))
+            .ok_or_else(no_match)?,
+    };
+    // A caller who spells out the file's `\r` means the new line ends as they are written.
+    let is_literal = exact.is_some() && old.contains('\r');
+    let new = if !is_literal && line_has_crlf(text, start) {
+        if old.starts_with('\n') && text[..start].ends_with('\r') {
+            start -= 1;
+        }
+        to_crlf(new)
+    } else if exact.is_some() {
+        new.to_owned()
+    } else {
+        to_lf(new)
+    };
+    Ok([&text[..start], &new, &text[end..]].concat())
+}
+
+pub(super) fn append_paragraph(text: String, paragraph: &str) -> String {
+    if text.is_empty() {
+        paragraph.to_owned()
+    } else if line_has_crlf(&text, text.len()) {
+        text + "\r\n\r\n" + &to_crlf(paragraph)
+    } else {
+        text + "\n\n" + paragraph
+    }
+}
+
+fn find_once(text: &str, wanted: &str) -> Result<Option<Range<usize>>> {
+    let mut matches = text.match_indices(wanted);
+    let first = matches.next().map(|(at, _)| at..at + wanted.len());
+    match matches.count() {
+        0 => Ok(first),
+        more => {
+            let message = format!("old_text occurs {} times, and has to occur once", more + 1);
+            Err(Error::new("invalid_arguments", message)
+                .with_hint("Include more of the text around it."))
+        }
+    }
+}
+
+fn no_match() -> Error {
+    Error::new("invalid_arguments", "old_text does not occur in the file")
+        .with_hint("Read the file again, and copy the text with its spaces and tabs.")
+}
+
+/// Turns a position in `to_lf(text)` into one in `text`.
+fn offset_in(text: &str, mut offset: usize) -> usize {
+    for (at, _) in text.match_indices("\r\n") {
+        if at >= offset {
+            break;
+        }
+        offset += 1;
+    }
+    offset
+}
+
+/// Whether the line at a position ends in CRLF. A last line without an end goes by the one before.
+fn line_has_crlf(text: &str, at: usize) -> bool {
+    let next = text[at..].find('\n').map(|found| at + found);
+    next.or_else(|| text.rfind('\n'))
+        .is_some_and(|end| text[..end].ends_with('\r'))
+}
+
+fn to_lf(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+fn to_crlf(text: &str) -> String {
+    to_lf(text).replace('\n', "\r\n")
+}
