@@ -1,5 +1,7 @@
 //! Child processes that cannot hang the server, flood it or read its protocol stream.
 
+mod contained;
+
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
@@ -14,6 +16,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
+
+pub use contained::{Capture, Excerpt};
 
 /// The code of the error that [`Process::run`] returns at the deadline.
 pub const TIMED_OUT: &str = "process_timed_out";
@@ -31,7 +35,8 @@ const DRAIN_GRACE: Duration = Duration::from_secs(1);
 ///
 /// The program leads a process group of its own, which is stopped as a whole at the deadline or
 /// when the future of [`run`](Self::run) is dropped. Jobs that a program leaves behind when it
-/// exits by itself, such as a credential cache, keep running.
+/// exits by itself, such as a credential cache, keep running, except under
+/// [`run_contained`](Self::run_contained).
 #[derive(Debug)]
 #[must_use]
 pub struct Process {
@@ -115,6 +120,12 @@ impl Process {
     /// Withholds an environment variable.
     pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.command.env_remove(name);
+        self
+    }
+
+    /// Withholds every environment variable but those that are set afterwards.
+    pub fn env_clear(mut self) -> Self {
+        self.command.env_clear();
         self
     }
 
@@ -211,7 +222,7 @@ impl Group {
         deadline: Duration,
         reading: impl Future<Output = io::Result<()>>,
     ) -> Result<Option<ExitStatus>> {
-        let Ok(status) = timeout(deadline, self.wait_while(reading)).await else {
+        let Ok(status) = timeout(deadline, wait_while(self.leader().wait(), reading)).await else {
             self.stop().await;
             return Ok(None);
         };
@@ -219,23 +230,8 @@ impl Group {
         Ok(Some(status))
     }
 
-    /// Waits for the leader, and reads meanwhile so that a full pipe never blocks it.
-    async fn wait_while(
-        &mut self,
-        reading: impl Future<Output = io::Result<()>>,
-    ) -> io::Result<ExitStatus> {
-        let Leader(child) = self.0.as_mut().expect("only stopping takes the leader");
-        let mut reading = pin!(reading);
-        tokio::select! {
-            read = &mut reading => {
-                read?;
-                child.wait().await
-            }
-            status = child.wait() => {
-                timeout(DRAIN_GRACE, reading).await.unwrap_or(Ok(()))?;
-                status
-            }
-        }
+    fn leader(&mut self) -> &mut Child {
+        &mut self.0.as_mut().expect("only stopping takes the leader").0
     }
 
     /// Sends SIGTERM now. SIGKILL follows when the returned future ends or is dropped.
@@ -275,6 +271,24 @@ impl Leader {
 impl Drop for Leader {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+    }
+}
+
+/// Waits for a program to end, and reads meanwhile so that a full pipe never blocks it.
+async fn wait_while<T>(
+    ending: impl Future<Output = io::Result<T>>,
+    reading: impl Future<Output = io::Result<()>>,
+) -> io::Result<T> {
+    let (mut ending, mut reading) = (pin!(ending), pin!(reading));
+    tokio::select! {
+        read = &mut reading => {
+            read?;
+            ending.await
+        }
+        status = &mut ending => {
+            timeout(DRAIN_GRACE, reading).await.unwrap_or(Ok(()))?;
+            status
+        }
     }
 }
 
