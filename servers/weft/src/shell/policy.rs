@@ -1,0 +1,165 @@
+//! Which commands may run.
+
+use std::path::Path;
+
+use grove_mcp::{Error, Result};
+
+use super::denial::{ALWAYS_DENIED, Denial};
+use super::launchers::{Launch, launches};
+use super::syntax::{Redirection, Script};
+use super::word::Word;
+use crate::config::{Config, PolicyMode};
+
+const DEFAULT_ALLOWLIST: [&str; 17] = [
+    "echo", "cat", "ls", "pwd", "head", "tail", "wc", "grep", "find", "sort", "uniq", "diff",
+    "date", "env", "true", "false", "test",
+];
+
+/// Where an allowed name may be spelt as a path. Elsewhere, any file could bear that name.
+const PROGRAM_FOLDERS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
+
+/// Variables that change which code an allowed name runs, and prefixes of such.
+const LOADER_VARIABLES: [&str; 5] = ["PATH", "ENV", "GCONV_PATH", "PS4", "SHELLOPTS"];
+const LOADER_PREFIXES: [&str; 3] = ["LD_", "DYLD_", "BASH"];
+
+/// How many programs may start one another, as in `env nice ls`.
+const MAX_LAUNCH_DEPTH: usize = 8;
+
+/// The operator's `tools.commandPolicy`. Its checks touch neither files nor processes.
+#[derive(Clone, Debug)]
+pub(crate) struct CommandPolicy {
+    /// `None` in denylist mode.
+    allowed: Option<Vec<String>>,
+    denied: Vec<Denial>,
+}
+
+/// What remains to be checked of a permitted command, against the file system.
+#[derive(Debug, Default)]
+pub(super) struct Permitted {
+    pub(super) redirections: Vec<Redirection>,
+    pub(super) changes_directory: bool,
+}
+
+impl From<&Config> for CommandPolicy {
+    fn from(config: &Config) -> Self {
+        let settings = &config.tools.command_policy;
+        let mut denied = ALWAYS_DENIED.to_vec();
+        let allowed = if settings.mode == PolicyMode::Denylist {
+            denied.extend(settings.denylist.iter().map(String::as_str));
+            None
+        } else if settings.allowlist.is_empty() {
+            Some(DEFAULT_ALLOWLIST.map(String::from).to_vec())
+        } else {
+            Some(settings.allowlist.clone())
+        };
+        let denied = denied.into_iter().filter_map(Denial::new).collect();
+        Self { allowed, denied }
+    }
+}
+
+impl CommandPolicy {
+    /// Checks every command that a shell would run for `line`.
+    pub(crate) fn check_line(&self, line: &str) -> Result<()> {
+        self.permit_line(line).map(drop)
+    }
+
+    pub(super) fn permit_line(&self, line: &str) -> Result<Permitted> {
+        let mut permitted = Permitted::default();
+        self.line(line, 0, &mut permitted)?;
+        Ok(permitted)
+    }
+
+    pub(super) fn permit_program(&self, program: &str, args: &[String]) -> Result<Permitted> {
+        let words = [program].into_iter().chain(args.iter().map(String::as_str));
+        let words: Vec<_> = words.collect();
+        self.text(&words.join(" "))?;
+        let words: Vec<_> = words
+            .into_iter()
+            .map(|it| Word::Literal(it.into()))
+            .collect();
+        let mut permitted = Permitted::default();
+        self.command(&words, 0, &mut permitted)?;
+        Ok(permitted)
+    }
+
+    fn line(&self, line: &str, depth: usize, permitted: &mut Permitted) -> Result<()> {
+        let script = Script::parse(line)?;
+        self.text(line)?;
+        for name in &script.assigned {
+            check_assignment(name)?;
+        }
+        for words in &script.commands {
+            self.command(words, depth, permitted)?;
+        }
+        permitted.redirections.extend(script.redirections);
+        Ok(())
+    }
+
+    fn text(&self, text: &str) -> Result<()> {
+        self.deny(|denial| denial.matches_text(text))
+    }
+
+    fn command(&self, words: &[Word], depth: usize, permitted: &mut Permitted) -> Result<()> {
+        let [program, args @ ..] = words else {
+            return Ok(());
+        };
+        if depth > MAX_LAUNCH_DEPTH {
+            let reason = format!("over {MAX_LAUNCH_DEPTH} programs start one another");
+            return Err(refusal(reason));
+        }
+        let Word::Literal(path) = program else {
+            let reason = format!("the program `{}` is not a literal name", program.shown());
+            return Err(refusal(reason));
+        };
+        let name = path.rsplit('/').next().unwrap_or(path);
+        self.deny(|denial| denial.matches_command(name, args))?;
+        self.check_allowed(path, name)?;
+        for launch in launches(name, args)? {
+            match launch {
+                Launch::Command(words) => self.command(&words, depth + 1, permitted)?,
+                Launch::Line(line) => self.line(&line, depth + 1, permitted)?,
+                Launch::Assignment(name) => check_assignment(&name)?,
+                Launch::ChangeOfDirectory => permitted.changes_directory = true,
+            }
+        }
+        Ok(())
+    }
+
+    fn deny(&self, matches: impl Fn(&&Denial) -> bool) -> Result<()> {
+        self.denied.iter().find(matches).map_or(Ok(()), |denial| {
+            Err(refusal(format!("`{}` is denied", denial.entry())))
+        })
+    }
+
+    fn check_allowed(&self, path: &str, name: &str) -> Result<()> {
+        let Some(allowed) = &self.allowed else {
+            return Ok(());
+        };
+        let listed = |name: &str| allowed.iter().any(|entry| entry == name);
+        let holds = |folder: &&str| Path::new(path).parent() == Some(Path::new(folder));
+        if listed(path)
+            || (listed(name) && PROGRAM_FOLDERS.iter().any(holds))
+            || (path == "[" && listed("test"))
+        {
+            return Ok(());
+        }
+        let hint = format!("tools.commandPolicy.allowlist has: {}.", allowed.join(", "));
+        Err(refusal(format!("`{path}` is not an allowed program")).with_hint(hint))
+    }
+}
+
+fn check_assignment(name: &str) -> Result<()> {
+    if LOADER_VARIABLES.contains(&name) || LOADER_PREFIXES.iter().any(|it| name.starts_with(it)) {
+        return Err(refusal(format!(
+            "setting `{name}` changes what programs run"
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn refusal(reason: String) -> Error {
+    Error::new("permission_denied", format!("Command rejected: {reason}"))
+}
+
+#[cfg(test)]
+mod tests;

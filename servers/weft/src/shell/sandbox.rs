@@ -1,0 +1,50 @@
+//! Landlock, by which the kernel keeps a command within its [`Reach`].
+
+use std::path::Path;
+use std::{io, thread};
+
+use super::reach::Reach;
+
+/// Whether the kernel confines commands, found by confining a thread that then ends.
+pub(super) fn is_available(reach: &Reach) -> bool {
+    thread::scope(|scope| {
+        let trial = scope.spawn(|| confine_thread(reach, &reach.workspace));
+        matches!(trial.join(), Ok(Ok(())))
+    })
+}
+
+/// Confines the calling thread and its future children for good, to `reach` and `scratch`.
+#[cfg(target_os = "linux")]
+pub(super) fn confine_thread(reach: &Reach, scratch: &Path) -> io::Result<()> {
+    use landlock::{
+        ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+        path_beneath_rules,
+    };
+
+    // An older kernel enforces the part that it knows.
+    let abi = ABI::V9;
+    // A device node in the workspace would be a way to a disk.
+    let writing = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let restrict = || {
+        Ruleset::default()
+            .handle_access(AccessFs::from_all(abi))?
+            .scope(Scope::from_all(abi))?
+            .create()?
+            .add_rules(path_beneath_rules(
+                &reach.readable,
+                AccessFs::from_read(abi),
+            ))?
+            .add_rules(path_beneath_rules(&reach.writable, writing))?
+            .add_rules(path_beneath_rules([scratch], writing))?
+            .restrict_self()
+    };
+    match restrict().map_err(io::Error::other)?.ruleset {
+        RulesetStatus::NotEnforced => Err(io::ErrorKind::Unsupported.into()),
+        RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn confine_thread(_: &Reach, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,307 @@
+//! Finds everything that a command line would run, assign or open.
+//!
+//! The line is read here and run by `sh`, so syntax on which shells disagree is refused.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use brush_parser::ast::{
+    AndOr, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Program, SimpleCommand,
+};
+use brush_parser::word::{self, WordPiece, WordPieceWithSource};
+use brush_parser::{Parser, ParserOptions};
+use grove_mcp::{Error, Result, ResultExt};
+
+use super::word::Word;
+
+const MAX_LINE_BYTES: usize = 100 << 10;
+const MAX_BRACKET_DEPTH: usize = 32;
+
+/// The parser recurses at most once for each bracket or keyword, which bounds the stack it needs.
+const MAX_OPENERS: usize = 4000;
+const PARSER_STACK_BYTES: usize = 512 << 20;
+
+/// The parser backtracks, and deeply nested substitutions can keep it busy.
+const PARSER_DEADLINE: Duration = Duration::from_secs(2);
+
+/// What a command line does, on all of its branches.
+#[derive(Debug, Default)]
+pub(super) struct Script {
+    /// Each program, followed by its arguments.
+    pub(super) commands: Vec<Vec<Word>>,
+    /// The names of the variables that it sets.
+    pub(super) assigned: Vec<String>,
+    pub(super) redirections: Vec<Redirection>,
+}
+
+/// A file that the shell opens for a command.
+#[derive(Debug)]
+pub(super) struct Redirection {
+    pub(super) target: Word,
+    pub(super) writes: bool,
+}
+
+impl Script {
+    pub(super) fn parse(line: &str) -> Result<Self> {
+        check_size(line)?;
+        let line = line.to_owned();
+        let (sender, receiver) = mpsc::channel();
+        thread::Builder::new()
+            .stack_size(PARSER_STACK_BYTES)
+            .spawn(move || {
+                let mut script = Self::default();
+                let walked = parse(&line).and_then(|program| script.program(&program));
+                sender.send(walked.map(|()| script)).ok()
+            })
+            .or_fail("execution_failed", "Could not start the shell parser")?;
+        receiver
+            .recv_timeout(PARSER_DEADLINE)
+            .unwrap_or_else(|_| Err(invalid("is too intricate to check")))
+    }
+
+    fn program(&mut self, program: &Program) -> Result<()> {
+        self.lists(&program.complete_commands)
+    }
+
+    fn lists<'a>(&mut self, lists: impl IntoIterator<Item = &'a CompoundList>) -> Result<()> {
+        for item in lists.into_iter().flat_map(|list| &list.0) {
+            let rest = item.0.additional.iter();
+            let rest = rest.map(|(AndOr::And(pipeline) | AndOr::Or(pipeline))| pipeline);
+            for pipeline in [&item.0.first].into_iter().chain(rest) {
+                if pipeline.timed.is_some() {
+                    return Err(unsupported("the keyword `time`"));
+                }
+                for command in &pipeline.seq {
+                    self.command(command)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn command(&mut self, command: &Command) -> Result<()> {
+        match command {
+            Command::Simple(simple) => self.simple(simple),
+            Command::Compound(compound, redirects) => {
+                self.compound(compound)?;
+                let mut redirects = redirects.iter().flat_map(|list| &list.0);
+                redirects.try_for_each(|redirect| self.redirect(redirect))
+            }
+            Command::Function(_) => Err(unsupported("a function definition")),
+            Command::ExtendedTest(..) => Err(unsupported("`[[`")),
+        }
+    }
+
+    fn compound(&mut self, compound: &CompoundCommand) -> Result<()> {
+        match compound {
+            CompoundCommand::BraceGroup(group) => self.lists([&group.list]),
+            CompoundCommand::Subshell(subshell) => self.lists([&subshell.list]),
+            CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
+                self.lists([&clause.0, &clause.1.list])
+            }
+            CompoundCommand::ForClause(clause) => {
+                self.assigned.push(clause.variable_name.clone());
+                for value in clause.values.iter().flatten() {
+                    self.word(&value.value)?;
+                }
+                self.lists([&clause.body.list])
+            }
+            CompoundCommand::CaseClause(clause) => {
+                let patterns = clause.cases.iter().flat_map(|case| &case.patterns);
+                for word in patterns.chain([&clause.value]) {
+                    self.word(&word.value)?;
+                }
+                self.lists(clause.cases.iter().flat_map(|case| &case.cmd))
+            }
+            CompoundCommand::IfClause(clause) => {
+                self.lists([&clause.condition, &clause.then])?;
+                let branches = clause.elses.iter().flatten();
+                self.lists(branches.flat_map(|it| it.condition.iter().chain([&it.body])))
+            }
+            CompoundCommand::Arithmetic(_) | CompoundCommand::ArithmeticForClause(_) => {
+                Err(unsupported("`((`"))
+            }
+            CompoundCommand::Coprocess(_) => Err(unsupported("`coproc`")),
+        }
+    }
+
+    fn simple(&mut self, command: &SimpleCommand) -> Result<()> {
+        let mut words = Vec::new();
+        for item in command.prefix.iter().flat_map(|prefix| &prefix.0) {
+            self.item(item, &mut words)?;
+        }
+        if let Some(program) = &command.word_or_name {
+            words.push(self.word(&program.value)?);
+        }
+        for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
+            self.item(item, &mut words)?;
+        }
+        if !words.is_empty() {
+            self.commands.push(words);
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, item: &Item, words: &mut Vec<Word>) -> Result<()> {
+        match item {
+            Item::IoRedirect(redirect) => self.redirect(redirect)?,
+            Item::ProcessSubstitution(..) => return Err(unsupported("a process substitution")),
+            Item::AssignmentWord(_, assignment) if words.is_empty() => {
+                let word = self.word(&assignment.value)?;
+                // To a POSIX shell, `a+=1` and `a[0]=1` are the names of programs.
+                let name = word.assigned_name();
+                let name = name.ok_or_else(|| unsupported("an array or `+=`"))?;
+                self.assigned.push(name.to_owned());
+            }
+            Item::Word(word) | Item::AssignmentWord(_, word) => words.push(self.word(&word.value)?),
+        }
+        Ok(())
+    }
+
+    fn redirect(&mut self, redirect: &IoRedirect) -> Result<()> {
+        match redirect {
+            // To a POSIX shell, a longer number is a word of the command.
+            IoRedirect::File(Some(10..), ..) | IoRedirect::HereDocument(Some(10..), _) => {
+                Err(unsupported("a descriptor above 9"))
+            }
+            IoRedirect::File(_, kind, IoFileRedirectTarget::Filename(name)) => {
+                let target = self.word(&name.value)?;
+                let writes = !matches!(kind, IoFileRedirectKind::Read);
+                self.redirections.push(Redirection { target, writes });
+                Ok(())
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::Fd(_)) => Ok(()),
+            IoRedirect::File(_, _, IoFileRedirectTarget::Duplicate(descriptor)) => {
+                match descriptor.value.as_bytes() {
+                    [b'0'..=b'9' | b'-'] => Ok(()),
+                    _ => Err(unsupported("`>&` or `<&` without a descriptor")),
+                }
+            }
+            IoRedirect::HereDocument(_, here) => {
+                let body = &here.doc.value;
+                if here.here_end.value.contains(['$', '`']) {
+                    Err(unsupported("an expansion in a here-document's delimiter"))
+                } else if !here.requires_expansion {
+                    Ok(())
+                } else if body.contains("\\\n") {
+                    Err(unsupported("a continued line in an unquoted here-document"))
+                } else {
+                    let pieces = word::parse_heredoc(body, &options()).map_err(malformed)?;
+                    self.substitutions(body, &pieces)
+                }
+            }
+            IoRedirect::File(_, _, IoFileRedirectTarget::ProcessSubstitution(..)) => {
+                Err(unsupported("a process substitution"))
+            }
+            IoRedirect::HereString(..) => Err(unsupported("`<<<`")),
+            IoRedirect::OutputAndError(..) => Err(unsupported("`&>`")),
+        }
+    }
+
+    fn word(&mut self, source: &str) -> Result<Word> {
+        let pieces = word::parse(source, &options()).map_err(malformed)?;
+        self.substitutions(source, &pieces)?;
+        Ok(Word::from_pieces(source, &pieces))
+    }
+
+    fn substitutions(&mut self, source: &str, pieces: &[WordPieceWithSource]) -> Result<()> {
+        for piece in pieces {
+            let written = &source[piece.start_index..piece.end_index];
+            match &piece.piece {
+                // What the parser could not read as an expansion, it hands back as text.
+                WordPiece::Text(text) => {
+                    let rest = &source[piece.end_index..];
+                    if text.contains('`') || (text == "$" && rest.starts_with(['(', '{', '['])) {
+                        return Err(unsupported("an expansion that cannot be read"));
+                    }
+                }
+                WordPiece::DoubleQuotedSequence(inner) => self.substitutions(source, inner)?,
+                // The brackets expose a comment that would hide the closing one from a shell.
+                WordPiece::CommandSubstitution(inner) if !inner.trim().is_empty() => {
+                    self.program(&parse(&format!("( {inner} )"))?)?;
+                }
+                WordPiece::BackquotedCommandSubstitution(_) if written.contains('\\') => {
+                    return Err(unsupported("a backslash between backquotes"));
+                }
+                WordPiece::BackquotedCommandSubstitution(inner) => self.program(&parse(inner)?)?,
+                WordPiece::ParameterExpansion(_) | WordPiece::ArithmeticExpression(_) => {
+                    let nested = ["$(", "$[", "`", "'", "\"", "\\"];
+                    if written.starts_with("$[")
+                        || nested.iter().any(|it| written[1..].contains(it))
+                    {
+                        return Err(unsupported("quoting or a command inside `${}` or `$(())`"));
+                    }
+                }
+                WordPiece::AnsiCQuotedText(_) | WordPiece::GettextDoubleQuotedSequence(_) => {
+                    return Err(unsupported("`$` before a quote"));
+                }
+                WordPiece::CommandSubstitution(_)
+                | WordPiece::SingleQuotedText(_)
+                | WordPiece::EscapeSequence(_)
+                | WordPiece::TildeExpansion(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse(line: &str) -> Result<Program> {
+    let mut parser = Parser::new(line.as_bytes(), &options());
+    parser.parse_program().map_err(malformed)
+}
+
+fn options() -> ParserOptions {
+    ParserOptions {
+        enable_extended_globbing: false,
+        posix_mode: true,
+        sh_mode: true,
+        tilde_expansion_at_word_start: false,
+        ..ParserOptions::default()
+    }
+}
+
+/// Refuses what is too much for the parser. It runs first, so it counts quoted brackets too.
+fn check_size(line: &str) -> Result<()> {
+    if line.len() > MAX_LINE_BYTES {
+        return Err(invalid(&format!("is over {MAX_LINE_BYTES} bytes long")));
+    }
+    if line.contains('\0') {
+        return Err(invalid("contains a NUL character"));
+    }
+    let joined = line.replace("\\\n", "");
+    let mut openers = joined
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| ["if", "while", "until", "for", "case", "coproc"].contains(word))
+        .count();
+    let mut depth = 0_usize;
+    for byte in line.bytes() {
+        match byte {
+            b'(' | b'{' | b'[' => (depth, openers) = (depth + 1, openers + 1),
+            b')' | b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_BRACKET_DEPTH {
+            return Err(invalid(&format!("nests over {MAX_BRACKET_DEPTH} brackets")));
+        }
+    }
+    if openers > MAX_OPENERS {
+        let excess = format!("has over {MAX_OPENERS} brackets and keywords");
+        return Err(invalid(&excess));
+    }
+    Ok(())
+}
+
+fn invalid(fault: &str) -> Error {
+    Error::new("invalid_command", format!("The command line {fault}"))
+        .with_hint("Write plain POSIX sh, put long text in a file, or use spawn.")
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Error {
+    invalid(&format!("is not valid POSIX sh: {cause}"))
+}
+
+fn unsupported(syntax: &str) -> Error {
+    invalid(&format!("uses {syntax}, which cannot be checked"))
+}
