@@ -13,10 +13,11 @@ use crate::workspace::{PART_BYTES, Part, json_bytes};
 
 /// Results are redacted after they are fitted, and a mask can be longer than what it hides.
 const ROOM: usize = PART_BYTES - (3 << 10);
+/// An empty part would have its reader ask for the same offset for ever.
+const LEAST_ROOM: usize = 16;
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
     let search = &setup.config.tools.web.search;
-    builder.secrets().add(&search.api_key);
     Ok(builder
         .state(Search::new(search)?)
         .state(Fetcher::new(UrlPolicy::from(&setup.config)))
@@ -123,7 +124,7 @@ impl Fetched {
         let has_moved = url.parse().as_ref() != Ok(&page.url);
         let final_url = has_moved.then(|| page.url.to_string());
         let room = ROOM.saturating_sub(json_bytes(&(&url, &final_url, &page.content_type)));
-        let part = Part::of(&page.text, offset, room)?;
+        let part = Part::of(&page.text, offset, room.max(LEAST_ROOM))?;
         let warning = || format!("Only the first {MAX_BODY_BYTES} bytes were downloaded");
         Ok(Self {
             status: page.status,

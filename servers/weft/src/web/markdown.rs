@@ -1,4 +1,4 @@
-//! HTML as Markdown, within limits that no page can get round.
+//! HTML as Markdown, for pages within limits of depth and size.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -7,11 +7,15 @@ use grove_mcp::{Error, Result, ResultExt};
 use htmd::HtmlToMarkdown;
 use html5ever::tendril::TendrilSink;
 use html5ever::{ParseOpts, parse_document};
-use markup5ever_rcdom::{Handle, RcDom};
+use markup5ever_rcdom::{Handle, NodeData, RcDom};
 use tokio::sync::oneshot;
 
 /// Where browsers, too, stop nesting elements.
 const MAX_DEPTH: usize = 512;
+/// The parser reopens unclosed tags in each paragraph, so a short page can have very many nodes.
+const MAX_NODES: usize = 1_000_000;
+/// Each line counts once for every element around it, since each may indent it.
+const MAX_NESTED_LINES: usize = 50_000_000;
 /// The converter recurses for each level, and a stack overflow would end the process.
 const STACK_BYTES: usize = 64 << 20;
 const PARSE_TIME: Duration = Duration::from_secs(20);
@@ -39,29 +43,40 @@ fn parse(mut html: &str) -> Result<RcDom> {
     let document = dom.document.clone();
     let mut parser = parse_document(dom, ParseOpts::default());
     let deadline = Instant::now() + PARSE_TIME;
-    let mut chunks = 0_usize;
+    let mut next_check = Instant::now();
     while !html.is_empty() {
         let (chunk, rest) = html.split_at(html.floor_char_boundary(CHUNK_BYTES));
         parser.process(chunk.into());
         html = rest;
-        chunks += 1;
-        // Measuring only at each doubling keeps the total cost linear.
-        if chunks.is_power_of_two() {
-            check_depth(&document)?;
+        let now = Instant::now();
+        if now >= next_check {
+            check_size(&document)?;
+            // Checking may take no longer than parsing does.
+            next_check = now + 2 * now.elapsed();
         }
-        if Instant::now() > deadline {
+        if now > deadline {
             return Err(too_complex("takes too long to parse"));
         }
     }
     let dom = parser.finish();
-    check_depth(&dom.document).map(|()| dom)
+    check_size(&dom.document).map(|()| dom)
 }
 
-fn check_depth(document: &Handle) -> Result<()> {
+fn check_size(document: &Handle) -> Result<()> {
     let mut pending = vec![(document.clone(), 0)];
+    let (mut nodes, mut nested_lines) = (0, 0);
     while let Some((node, depth)) = pending.pop() {
         if depth > MAX_DEPTH {
             return Err(too_complex(&format!("nests over {MAX_DEPTH} deep")));
+        }
+        let breaks = match &node.data {
+            NodeData::Text { contents } => contents.borrow().matches('\n').count(),
+            _ => 0,
+        };
+        nodes += 1;
+        nested_lines += depth * (1 + breaks);
+        if nodes > MAX_NODES || nested_lines > MAX_NESTED_LINES {
+            return Err(too_complex("has too many elements or nested lines"));
         }
         let children = node.children.borrow();
         pending.extend(children.iter().map(|child| (child.clone(), depth + 1)));

@@ -54,14 +54,20 @@ async fn a_body_is_decoded_as_it_declares() {
 }
 
 #[tokio::test]
-async fn html_becomes_markdown_unless_it_nests_too_deep() {
+async fn html_becomes_markdown_unless_it_is_too_complex() {
     let markdown = async |html: String| fetch_once(page(html, "text/html"), "markdown").await;
     let html = "<script>x()</script><h1>Oak</h1><p>See <a href=/b>this</a>";
     let fetched = markdown("<div>".repeat(500) + html).await.unwrap();
     assert_eq!(fetched["body"], "# Oak\n\nSee [this](/b)");
 
-    let error = markdown("<div>".repeat(500_000)).await.unwrap_err();
-    assert_eq!(error.code(), "too_complex");
+    let quoted_lines = "<blockquote>".repeat(500) + "<pre>" + &"a\n".repeat(200_000);
+    for (html, cause) in [
+        ("<div>".repeat(500_000), "nests over 512 deep"),
+        (quoted_lines, "nested lines"),
+    ] {
+        let error = markdown(html).await.unwrap_err();
+        assert!(error.message().contains(cause), "{}", error.message());
+    }
 }
 
 #[tokio::test]
