@@ -8,13 +8,14 @@ import { test } from "node:test";
 import { promisify } from "node:util";
 
 import { CLIENTS, LEGACY, MODERN } from "../support/clients.js";
-import { prepare, SERVERS, textOf } from "../support/servers.js";
+import { FIXTURE, prepare, SERVERS, textOf } from "../support/servers.js";
 
 const run = promisify(execFile);
 const LIMIT = { timeout: 120_000 };
 /** What the Inspector says of itself, whatever the server. */
 const SECRET_STORE_NOTICE = /^\[mcp-inspector\] (Secrets are not written|How the secret store).*\n/gm;
 const PYTHON_CLIENT = path.join(import.meta.dirname, "../support/python_client.py");
+const UNPORTABLE_SERVER = path.join(import.meta.dirname, "../support/unportable_server.js");
 
 /** A transport, how the era is chosen, and the revision that should come of it. */
 const PYTHON_WAYS = [
@@ -65,21 +66,37 @@ for (const server of SERVERS) {
       // With the dangerous tools listed too, so that no schema escapes the lint.
       const { launch, listen } = prepare(context, server, ["--rule", "dangerous=ask"]);
       const entry = transport === "stdio" ? launch : { type: "http", url: await listen() };
-      const config = path.join(launch.env.HOME, "inspector.json");
-      fs.writeFileSync(config, JSON.stringify({ mcpServers: { entry } }));
-      // Otherwise it opens the user's keychain.
-      const env = { ...launch.env, MCP_INSPECTOR_SECRET_STORE: "memory" };
-      /** @param {string[]} words */
-      const inspect = async (...words) => {
-        const target = ["--cli", "--config", config, "--server", "entry", "--protocol-era", era];
-        const done = await run("mcp-inspector", [...target, ...words], { ...LIMIT, env });
-        assert.equal(done.stderr.replace(SECRET_STORE_NOTICE, ""), "");
-        return JSON.parse(done.stdout);
-      };
+      const inspect = inspector(launch.env, entry, era);
       const { tools } = await inspect("--method", "tools/list", "--strict");
       const { name, arguments: input } = server.call;
       const call = ["--tool-name", name, "--tool-args-json", JSON.stringify(input)];
       check(tools, await inspect("--method", "tools/call", ...call));
     });
   }
+}
+
+for (const schema of ['{"type": ["string", "null"]}', '{"type": "array", "items": true}']) {
+  test(`the Inspector's --strict objects to ${schema}`, LIMIT, async (context) => {
+    const { launch } = prepare(context, FIXTURE);
+    const entry = { command: "node", args: [UNPORTABLE_SERVER, schema] };
+    const inspect = inspector(launch.env, entry, "legacy");
+    await assert.rejects(inspect("--method", "tools/list", "--strict"), /properties\.odd/);
+  });
+}
+
+/**
+ * Runs the Inspector against a server, and fails if it has anything to report.
+ * @param {{HOME: string}} scratch @param {object} entry @param {string} era
+ */
+function inspector(scratch, entry, era) {
+  const config = path.join(scratch.HOME, "inspector.json");
+  fs.writeFileSync(config, JSON.stringify({ mcpServers: { entry } }));
+  // Otherwise it opens the user's keychain.
+  const env = { ...scratch, MCP_INSPECTOR_SECRET_STORE: "memory" };
+  const target = ["--cli", "--config", config, "--server", "entry", "--protocol-era", era];
+  return async (/** @type {string[]} */ ...words) => {
+    const done = await run("mcp-inspector", [...target, ...words], { ...LIMIT, env });
+    assert.equal(done.stderr.replace(SECRET_STORE_NOTICE, ""), "");
+    return JSON.parse(done.stdout);
+  };
 }
