@@ -11,6 +11,7 @@ use std::fmt;
 use std::process::ExitCode;
 
 use clap::{Args, Command, FromArgMatches};
+use tracing::level_filters::LevelFilter;
 
 use self::commands::Subcommand;
 pub(crate) use self::options::Options;
@@ -51,6 +52,7 @@ pub struct NoFlags {}
 pub struct CommandLine {
     builder: ServerBuilder,
     invocation: Invocation,
+    log_level: LevelFilter,
 }
 
 /// What the inherited part of the command line asks for.
@@ -114,6 +116,7 @@ impl ServerBuilder {
             CommandLine {
                 builder: self,
                 invocation,
+                log_level: LevelFilter::WARN,
             },
             flags,
         )
@@ -156,18 +159,28 @@ impl CommandLine {
         self
     }
 
+    /// Logs in detail, and not only warnings and errors. `RUST_LOG` overrides both.
+    #[must_use]
+    pub fn verbose(mut self, verbose: bool) -> Self {
+        if verbose {
+            self.log_level = LevelFilter::DEBUG;
+        }
+        self
+    }
+
     /// Carries out the inherited command. With none, serves stdio, or the network after `--http`.
     pub fn run(self, set_up: impl AsyncFnOnce(ServerBuilder) -> Result<ServerBuilder>) -> ExitCode {
         let Self {
             builder,
             invocation,
+            log_level,
         } = self;
         let threads = if invocation.is_networked() {
             Threads::Many
         } else {
             Threads::One
         };
-        run_to_end(builder.secrets(), threads, async {
+        run_to_end(builder.secrets(), log_level, threads, async {
             let streams = Streams::claim()?;
             invocation
                 .run(streams, async || set_up(builder).await)
@@ -178,7 +191,8 @@ impl CommandLine {
     /// Carries out a command of the server's own, on a runtime with a thread for each core. An
     /// error is printed, and exits with 2. The builder obeys the operator's flags.
     pub fn run_own(self, command: impl AsyncFnOnce(ServerBuilder) -> Result<()>) -> ExitCode {
-        run_to_end(self.builder.secrets(), Threads::Many, async {
+        let secrets = self.builder.secrets();
+        run_to_end(secrets, self.log_level, Threads::Many, async {
             if self.invocation.is_networked() {
                 return Err(Error::new("usage", "--http does not go with this command"));
             }
@@ -203,10 +217,11 @@ enum Threads {
 
 fn run_to_end(
     secrets: Secrets,
+    log_level: LevelFilter,
     threads: Threads,
     work: impl Future<Output = Result<ExitCode>>,
 ) -> ExitCode {
-    logging::init(secrets.clone());
+    logging::init(secrets.clone(), log_level);
     block_on(threads, work).unwrap_or_else(|error| {
         let parts = [Some(error.to_string()), error.causes()];
         let problem = Vec::from_iter(parts.into_iter().flatten()).join(": ");

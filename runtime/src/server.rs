@@ -136,6 +136,12 @@ impl Server {
             sink.flush().await;
         }
     }
+
+    /// The last step before the process exits.
+    pub(crate) async fn close(&self) {
+        self.flush().await;
+        self.0.catalog.close().await;
+    }
 }
 
 impl fmt::Debug for Server {

@@ -62,6 +62,7 @@ impl Invocation {
                 builder.operator.audit_log = None;
                 let server = builder.build()?;
                 let entries = server.entries().await;
+                server.close().await;
                 if json {
                     format!("{:#}", report::listing(&server, &entries))
                 } else {
@@ -92,7 +93,9 @@ impl Invocation {
         let server = builder.build()?;
         #[cfg(feature = "http")]
         if let Some(address) = &self.inherited.network.http {
-            return self.inherited.network.serve(server, address).await;
+            let served = self.inherited.network.serve(server.clone(), address).await;
+            server.close().await;
+            return served;
         }
         serve_stdio(server, streams).await
     }
@@ -107,7 +110,7 @@ async fn serve_stdio(server: Server, streams: Streams) -> Result<()> {
     });
     // As a task, since waking the runtime's main future costs a system call.
     let served = tokio::spawn(stdio::serve(server.clone(), streams, stop)).await;
-    server.flush().await;
+    server.close().await;
     Ok(served.map_err(io::Error::from)??)
 }
 
@@ -122,7 +125,7 @@ async fn call(server: &Server, tool: &str, arguments: JsonObject) -> Result<(Str
     let result = server
         .call(Target::Tool(tool), Ok(arguments), &context)
         .await;
-    server.flush().await;
+    server.close().await;
 
     let output = match result {
         Ok(output) => output,

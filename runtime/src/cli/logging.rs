@@ -10,14 +10,14 @@ use tracing_subscriber::util::SubscriberInitExt;
 use crate::Secrets;
 
 /// Leaves alone a server that has set up its own logging.
-pub(super) fn init(secrets: Secrets) {
+pub(super) fn init(secrets: Secrets, level: LevelFilter) {
     let configured = std::env::var("RUST_LOG")
         .ok()
         .and_then(|targets| targets.parse().ok());
     // rmcp warns of every error that a client is sent.
     let default = || {
         Targets::new()
-            .with_default(LevelFilter::WARN)
+            .with_default(level)
             .with_target("rmcp", LevelFilter::ERROR)
     };
     let stderr = tracing_subscriber::fmt::layer()

@@ -73,6 +73,10 @@ impl Catalog {
         None
     }
 
+    pub(super) async fn close(&self) {
+        join_all(self.mounts.iter().map(Mount::close)).await;
+    }
+
     pub(super) async fn entries(&self) -> Vec<Arc<Entry>> {
         let provided = join_all(self.mounts.iter().map(Mount::listing)).await;
         let listings = [&self.own]

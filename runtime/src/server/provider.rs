@@ -42,6 +42,10 @@ pub trait ToolProvider: Send + Sync + 'static {
     async fn changed(&self) {
         future::pending().await
     }
+
+    /// Lets go of what it holds, such as a process, once the server has answered its last call.
+    /// The exit waits for this.
+    async fn close(&self) {}
 }
 
 /// A call to a [`ToolProvider`]'s tool that has passed every check.
@@ -99,6 +103,10 @@ impl Mount {
 
     pub(super) fn prefix(&self) -> &str {
         &self.source.prefix
+    }
+
+    pub(super) async fn close(&self) {
+        self.source.provider.close().await;
     }
 
     pub(super) async fn listing(&self) -> Arc<Listing> {
