@@ -1,7 +1,19 @@
 //! The operator's settings, in the shape of the file that holds them.
 
+mod json;
+mod load;
+mod read;
+mod secrets;
+mod section;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
+
+use globset::Glob;
+use grove_mcp::{Error, Result, Tier};
+
+use self::section::Section;
 
 /// All settings. The default is what applies without a file.
 #[derive(Debug, Clone, Default)]
@@ -10,6 +22,16 @@ pub struct Config {
     pub workspace: Option<PathBuf>,
     /// The section `tools`.
     pub tools: Tools,
+}
+
+impl Config {
+    /// Reads a file's contents. The second value holds a warning for each setting that is ignored.
+    pub fn parse(bytes: &[u8]) -> Result<(Self, Vec<String>)> {
+        let object =
+            json::object(bytes).map_err(|problem| Error::new("invalid_config", problem))?;
+        let mut root = Section::root(object);
+        Ok((read::config(&mut root)?, root.into_warnings()))
+    }
 }
 
 /// The section `tools`.
@@ -118,5 +140,56 @@ impl Default for Search {
 }
 
 /// One entry of `tools.mcpServers`.
+#[derive(Debug, Clone)]
+pub struct McpServer {
+    /// How it is reached.
+    pub endpoint: Endpoint,
+    /// How long a call may take.
+    pub timeout: Duration,
+    /// Replaces the usual cap on the text of its results.
+    pub max_result_bytes: Option<usize>,
+    /// Whether a tool that no glob matches has the tier that the server claims, and not `write`.
+    pub trust_hints: bool,
+    /// The operator's tiers for its tools.
+    pub tiers: Vec<(Glob, Tier)>,
+    /// Which of its tools' arguments have to pass a policy.
+    pub checks: Checks,
+}
+
+/// Names of arguments, in any tool of one upstream server.
 #[derive(Debug, Clone, Default)]
-pub struct McpServer {}
+pub struct Checks {
+    /// Those that hold a command line.
+    pub command_arguments: Vec<String>,
+    /// Those that hold a URL, or a list of them.
+    pub url_arguments: Vec<String>,
+}
+
+impl Checks {
+    fn is_empty(&self) -> bool {
+        self.command_arguments.is_empty() && self.url_arguments.is_empty()
+    }
+}
+
+/// How an upstream server is reached.
+#[derive(Debug, Clone)]
+pub enum Endpoint {
+    /// As a child process.
+    Stdio {
+        /// The program.
+        command: PathBuf,
+        /// Its arguments.
+        args: Vec<String>,
+        /// Variables that it gets on top of weft's own.
+        env: BTreeMap<String, String>,
+        /// Its working directory, if not weft's.
+        cwd: Option<PathBuf>,
+    },
+    /// Over Streamable HTTP.
+    Http {
+        /// Its address.
+        url: String,
+        /// Headers for every request.
+        headers: BTreeMap<String, String>,
+    },
+}

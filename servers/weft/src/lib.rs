@@ -3,13 +3,23 @@
 //! [`tools`] is the manual of the built-in tools. It reaches the outside only through back ends.
 
 pub mod config;
+mod guard;
+mod memory;
+mod shell;
 pub mod tools;
+mod upstream;
+mod web;
+mod workspace;
 
 use std::path::PathBuf;
 
-use grove_mcp::{Result, Rule, Server, ServerBuilder, Tier};
+use grove_mcp::{PermissionFilter, Result, ResultGuard, Rule, Server, ServerBuilder, Tier};
 
 pub use crate::config::Config;
+use crate::guard::SecurityGuard;
+use crate::shell::Shell;
+
+const RESULT_BYTES: usize = 64 << 10;
 
 const INSTRUCTIONS: &str = "Tools for one workspace folder: files, commands, a memory file and \
     the web. Paths are relative to the workspace, and cannot leave it. A tool named server__tool \
@@ -20,7 +30,7 @@ const INSTRUCTIONS: &str = "Tools for one workspace folder: files, commands, a m
 pub fn builder() -> ServerBuilder {
     Server::builder("clawft", env!("CARGO_PKG_VERSION"))
         .instructions(INSTRUCTIONS)
-        .rule(Tier::Write, Rule::Allow)
+        .result_guard(ResultGuard::new(RESULT_BYTES))
         .alias_prefix("builtin__")
 }
 
@@ -35,14 +45,19 @@ pub struct Setup {
 
 /// Adds the tools, their back ends and the guard.
 pub fn assemble(mut builder: ServerBuilder, setup: Setup) -> Result<ServerBuilder> {
-    let areas = [
-        tools::files::add_to,
-        tools::shell::add_to,
-        tools::memory::add_to,
-        tools::web::add_to,
-    ];
-    for add_to in areas {
-        builder = add_to(builder, &setup)?;
+    for secret in setup.config.secrets() {
+        builder.secrets().add(&secret);
     }
-    Ok(builder)
+    let mut permissions = PermissionFilter::default().rule(Tier::Write, Rule::Allow);
+    if let Some(globs) = &setup.config.tools.allowed_tools {
+        permissions = permissions.allow_tools(globs)?;
+    }
+    let shell = Shell::new(&setup);
+    let guard = SecurityGuard::new(&setup.config, shell.clone());
+    builder = tools::files::add_to(builder, &setup);
+    builder = tools::shell::add_to(builder, shell);
+    builder = tools::memory::add_to(builder, &setup);
+    builder = tools::web::add_to(builder, &setup)?;
+    builder = upstream::add_to(builder, &setup.config.tools.mcp_servers);
+    Ok(builder.permissions(permissions).middleware(guard))
 }

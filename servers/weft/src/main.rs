@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use weft::{Config, Setup, assemble, builder};
+use weft::{Setup, assemble, builder};
 
 /// Files, shell, web and other MCP servers behind one guard.
 #[derive(clap::Args)]
@@ -16,6 +16,9 @@ struct Flags {
     /// The folder that files and commands are confined to
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
+    /// Log in detail, with what upstream servers write to stderr
+    #[arg(short, long)]
+    verbose: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -26,11 +29,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let (line, flags) = builder().command_line::<Flags>();
-    line.serving_command("mcp-server").run(async |builder| {
-        let setup = Setup {
-            workspace: flags.workspace.unwrap_or(".".into()),
-            config: Config::default(),
-        };
-        assemble(builder, setup)
-    })
+    line.serving_command("mcp-server")
+        .verbose(flags.verbose)
+        .run(async |builder| assemble(builder, Setup::load(flags.config, flags.workspace)?))
 }

@@ -28,7 +28,7 @@ use crate::Setup;
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// The back end of `exec_shell` and `spawn`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Shell {
     policy: CommandPolicy,
     reach: Reach,
@@ -47,6 +47,7 @@ pub(crate) struct Checked {
 
 /// How a command ended.
 #[grove_type]
+#[derive(Debug)]
 pub struct Exit {
     /// The exit status, or -1 if a signal ended the command.
     pub exit_code: i32,

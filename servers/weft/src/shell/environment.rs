@@ -15,7 +15,7 @@ const INHERITED: [&str; 6] = ["LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "TZ", "US
 
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Environment {
     variables: BTreeMap<OsString, OsString>,
     /// The listed paths in the user's home, each by its name there and in full.

@@ -37,7 +37,7 @@ const STREAMS: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
 const MAX_LINKS: usize = 40;
 
 /// Paths with their links resolved. Each stands for all that is beneath it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Reach {
     pub(super) workspace: PathBuf,
     pub(super) readable: Vec<PathBuf>,

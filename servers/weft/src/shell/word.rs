@@ -18,8 +18,16 @@ impl Word {
     pub(super) fn from_pieces(source: &str, pieces: &[WordPieceWithSource]) -> Self {
         let mut reading = Reading {
             computed: source.starts_with('~'),
+            pattern_starts: vec!['*', '?'],
             ..Reading::default()
         };
+        // Without the rest of their syntax these are text, as in `[ -f a ]` and `xargs -I{}`.
+        if source.contains(']') {
+            reading.pattern_starts.push('[');
+        }
+        if source.contains(',') || source.contains("..") {
+            reading.pattern_starts.push('{');
+        }
         reading.add(pieces, false);
         if !reading.computed {
             return Self::Literal(reading.start);
@@ -58,6 +66,8 @@ struct Reading {
     /// The text up to the first part that is computed.
     start: String,
     computed: bool,
+    /// The characters that begin a pattern in this word, unless they are quoted.
+    pattern_starts: Vec<char>,
     /// Whether an expansion may be split into several words.
     splits: bool,
 }
@@ -67,10 +77,7 @@ impl Reading {
         for piece in pieces {
             match &piece.piece {
                 WordPiece::Text(text) if !quoted => {
-                    // `[` alone is a program, and `{}` is the placeholder of `find`.
-                    let pattern = text.find(['*', '?', '[', '{']);
-                    let pattern = pattern.filter(|_| text != "[" || pieces.len() > 1);
-                    let pattern = pattern.filter(|_| text != "{}");
+                    let pattern = text.find(|c| self.pattern_starts.contains(&c));
                     self.push(&text[..pattern.unwrap_or(text.len())]);
                     self.computed |= pattern.is_some();
                 }

@@ -5,13 +5,13 @@ use grove_mcp::prelude::*;
 use crate::Setup;
 use crate::workspace::{Listed, PART_BYTES, Part, Workspace, json_bytes};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
+pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
+    builder
         .state(Workspace::new(&setup.workspace))
         .tool::<read_file>()
         .tool::<write_file>()
         .tool::<edit_file>()
-        .tool::<list_directory>())
+        .tool::<list_directory>()
 }
 
 /// Read a UTF-8 text file in the workspace.

@@ -9,11 +9,11 @@ use crate::Setup;
 use crate::memory::Memory;
 use crate::workspace::{PART_BYTES, Workspace, fitting_prefix, json_bytes};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
+pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
+    builder
         .state(Memory(Workspace::new(&setup.workspace)))
         .tool::<memory_read>()
-        .tool::<memory_write>())
+        .tool::<memory_write>()
 }
 
 /// Read the workspace's long-term memory, or only the paragraphs that mention something.

@@ -5,18 +5,17 @@ use std::time::Duration;
 use grove_mcp::prelude::*;
 use tokio::sync::Semaphore;
 
-use crate::Setup;
 pub use crate::shell::Exit;
 use crate::shell::Shell;
 
 const MAX_SPAWNED: usize = 5;
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
-        .state(Shell::new(setup))
+pub(crate) fn add_to(builder: ServerBuilder, shell: Shell) -> ServerBuilder {
+    builder
+        .state(shell)
         .state(SpawnSlots(Semaphore::new(MAX_SPAWNED)))
         .tool::<exec_shell>()
-        .tool::<spawn>())
+        .tool::<spawn>()
 }
 
 /// Run a POSIX sh command line in the workspace, and return its exit code and output.
@@ -83,6 +82,7 @@ pub struct SpawnSlots(Semaphore);
 
 /// How a program ended.
 #[grove_type]
+#[derive(Debug)]
 pub struct Spawned {
     /// Its exit code and output.
     #[serde(flatten)]

@@ -62,7 +62,7 @@ impl Fetcher {
             };
             let next = self.policy.check(next.as_str()).map_err(after_redirect)?;
             if next.origin() != url.origin() {
-                headers = harmless(&headers);
+                headers.extend(harmless(&headers));
             }
             url = next;
         }

@@ -2,3 +2,11 @@
 
 #![cfg(test)]
 #![allow(clippy::disallowed_methods, reason = "tests set up their own files")]
+
+mod config;
+mod files;
+mod guard;
+mod session;
+mod shell;
+mod upstream;
+mod web;

@@ -1,5 +1,6 @@
 //! `exec_shell` and `spawn`, with real programs.
 
+mod agreement;
 #[cfg(target_os = "linux")]
 mod landlock;
 

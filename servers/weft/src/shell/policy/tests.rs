@@ -69,6 +69,7 @@ fn a_command_is_found_wherever_it_stands() {
         "echo \"'`id`'\"",
         "echo \"$\\\n(id)\"",
         "echo a#b; id",
+        "echo \"$(echo #)\nid\n)\"",
         "ls > $(id)",
         "{ ls; } > $(id)",
         "cat <<END\n'$(id)'\nEND\n",
@@ -80,7 +81,7 @@ fn a_command_is_found_wherever_it_stands() {
         "case a in $(id)) ls;; esac",
         "env -u A B=1 c-d=2 env -- id",
         "find . -exec ls \\; -execdir id \\;",
-        "xargs -n 1 id",
+        "xargs -n 1 -I{} id {}",
         "timeout -s KILL 5 id",
         "sh -c 'ls; id'",
     ];
@@ -96,7 +97,15 @@ fn a_command_is_found_wherever_it_stands() {
 #[test]
 fn what_hides_a_command_is_refused() {
     let open = denying(&[]);
-    let computed = ["$a", "$(echo id)", "i?", "i[d]", "~/id", "find -exec {} +"];
+    let computed = [
+        "$a",
+        "$(echo id)",
+        "i?",
+        "i[d]",
+        "{id,-u}",
+        "~/id",
+        "find -exec {} +",
+    ];
     check(&open, Some("not a literal name"), &computed);
     let launchers = [
         "env -S id",
@@ -123,7 +132,6 @@ fn what_hides_a_command_is_refused() {
         "echo `echo \\`id\\``",
     ];
     let malformed = [
-        "echo \"$(echo #)\nid\n)\"",
         "echo \"$(case a in a) id;; esac)\"",
         "cat <<END\n$\\\n(id)\nEND\n",
         "ls() { id; }",

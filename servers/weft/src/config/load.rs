@@ -1,0 +1,74 @@
+//! Finds the configuration file and the workspace.
+
+#![allow(clippy::disallowed_methods, reason = "this module reads the file")]
+
+use std::env;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use grove_mcp::{Error, Result};
+
+use super::Config;
+use crate::Setup;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const USUAL_FILES: [&str; 2] = [".clawft/config.json", ".nanobot/config.json"];
+const USUAL_WORKSPACE: &str = ".nanobot/workspace";
+
+impl Setup {
+    /// Reads the settings and logs their warnings. The arguments are the command line's.
+    pub fn load(file: Option<PathBuf>, workspace: Option<PathBuf>) -> Result<Self> {
+        let named = env::var_os("CLAWFT_CONFIG").filter(|path| !path.is_empty());
+        let file = file
+            .or(named.map(PathBuf::from))
+            .or_else(|| USUAL_FILES.into_iter().find_map(in_home));
+        let mut config = file.as_deref().map(read).transpose()?.unwrap_or_default();
+
+        let key = &mut config.tools.web.search.api_key;
+        if key.is_empty() {
+            key.push_str(env::var("BRAVE_SEARCH_API_KEY").unwrap_or_default().trim());
+        }
+        let workspace = workspace
+            .or_else(|| config.workspace.clone())
+            .or_else(|| file.and(in_home(USUAL_WORKSPACE)))
+            .map_or_else(env::current_dir, std::path::absolute)?;
+        if !workspace.is_dir() {
+            let message = format!("The workspace {} is not a folder", workspace.display());
+            return Err(Error::new("invalid_workspace", message).with_hint(
+                "Create it, or name another with --workspace or `agents.defaults.workspace`.",
+            ));
+        }
+        Ok(Self { workspace, config })
+    }
+}
+
+/// A broken link counts as present, since to pass over it would drop the operator's policy.
+fn in_home(path: &str) -> Option<PathBuf> {
+    let path = dirs::home_dir()?.join(path);
+    path.symlink_metadata().is_ok().then_some(path)
+}
+
+fn read(file: &Path) -> Result<Config> {
+    let unusable = |problem: &str| {
+        let message = format!("Cannot use the settings in {}: {problem}", file.display());
+        Error::new("invalid_config", message)
+    };
+    let bytes = contents(file).map_err(|error| unusable(&error.to_string()))?;
+    let (config, warnings) = Config::parse(&bytes).map_err(|error| unusable(error.message()))?;
+    for warning in warnings {
+        tracing::warn!("{}: {warning}", file.display());
+    }
+    Ok(config)
+}
+
+fn contents(file: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut file = File::open(file)?.take(MAX_FILE_BYTES + 1);
+    file.read_to_end(&mut bytes)?;
+    if file.limit() == 0 {
+        let limit = MAX_FILE_BYTES >> 20;
+        return Err(io::Error::other(format!("it is over {limit} MiB")));
+    }
+    Ok(bytes)
+}

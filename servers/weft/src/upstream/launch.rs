@@ -1,0 +1,87 @@
+//! Turns an entry of the configuration into a way to reach its server.
+
+#![allow(clippy::disallowed_methods, reason = "this module starts the servers")]
+
+use std::io;
+use std::process::Command;
+use std::time::Duration;
+
+use grove_mcp::{Client, ClientBuilder, Result};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::time::timeout;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::config::{Endpoint, McpServer};
+
+/// A short `timeout` is meant for calls. A first `npx` may spend this long on its download.
+const SHORTEST_START: Duration = Duration::from_secs(60);
+const MAX_LINE_BYTES: u64 = 16 << 10;
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+pub(super) fn prepare(
+    name: &str,
+    server: &McpServer,
+    stderr: &mut Stderr,
+) -> Result<ClientBuilder> {
+    let client = match &server.endpoint {
+        Endpoint::Stdio {
+            command,
+            args,
+            env,
+            cwd,
+        } => {
+            let mut command = Command::new(command);
+            command.args(args).envs(env).stderr(stderr.open(name)?);
+            if let Some(cwd) = cwd {
+                command.current_dir(cwd);
+            }
+            Client::stdio(command)
+        }
+        Endpoint::Http { url, headers } => headers
+            .iter()
+            .fold(Client::http(url), |client, (name, value)| {
+                client.header(name, value)
+            }),
+    };
+    Ok(client.deadline(server.timeout.max(SHORTEST_START)))
+}
+
+/// A server's standard error. It goes through the log, where secrets are masked.
+#[derive(Default)]
+pub(super) struct Stderr(Option<AbortOnDropHandle<String>>);
+
+impl Stderr {
+    fn open(&mut self, name: &str) -> io::Result<io::PipeWriter> {
+        let (reader, writer) = io::pipe()?;
+        let reader = pipe::Receiver::from_owned_fd(reader.into())?;
+        let task = tokio::spawn(log_lines(name.to_owned(), reader));
+        self.0 = Some(AbortOnDropHandle::new(task));
+        Ok(writer)
+    }
+
+    /// The last line of a server that has ended, as the end of a warning.
+    pub(super) async fn last_words(self) -> String {
+        match timeout(LAST_WORDS, futures::future::OptionFuture::from(self.0)).await {
+            Ok(Some(Ok(line))) if !line.is_empty() => format!(". It last wrote: {line}"),
+            _ => String::new(),
+        }
+    }
+}
+
+/// Returns the last line that was not empty.
+async fn log_lines(name: String, stream: pipe::Receiver) -> String {
+    let (mut stream, mut bytes, mut last) = (BufReader::new(stream), Vec::new(), String::new());
+    while let Ok(1..) = (&mut stream)
+        .take(MAX_LINE_BYTES)
+        .read_until(b'\n', &mut bytes)
+        .await
+    {
+        if !bytes.trim_ascii().is_empty() {
+            last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
+            tracing::info!("`{name}`: {last}");
+        }
+        bytes.clear();
+    }
+    last
+}

@@ -1,0 +1,199 @@
+//! The built program in a scratch home, and a client of it that shares no code with it.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const WEFT: &str = env!("CARGO_BIN_EXE_weft");
+
+pub(crate) struct Session {
+    pub(crate) home: TempDir,
+    child: Child,
+    messages: Receiver<Value>,
+    /// What has come, and has not been asked for yet.
+    unclaimed: Vec<Value>,
+    last_id: u64,
+}
+
+impl Session {
+    /// Serves with this as the section `tools`, on stdio.
+    pub(crate) fn start(tools: Value, flags: &[&str]) -> Self {
+        let home = TempDir::new().unwrap();
+        let config = json!({"tools": tools}).to_string();
+        fs::write(home.path().join("weft.json"), config).unwrap();
+        let mut child = weft(home.path())
+            .args(["mcp-server", "-c", "weft.json", "--audit-log", "audit"])
+            .args(flags)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(File::create(home.path().join("stderr")).unwrap())
+            .spawn()
+            .unwrap();
+        let (sender, messages) = mpsc::channel();
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        let parsed = lines.map(|line| serde_json::from_str(&line.unwrap()).unwrap());
+        thread::spawn(move || { parsed }.try_for_each(|message| sender.send(message)));
+        let mut session = Self {
+            home,
+            child,
+            messages,
+            unclaimed: Vec::new(),
+            last_id: 0,
+        };
+        let client = json!({"name": "test", "version": "1"});
+        let hello =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        session.request("initialize", hello);
+        session.notify("notifications/initialized", json!({}));
+        session
+    }
+
+    pub(crate) fn tools(&mut self) -> Vec<Value> {
+        let reply = self.request("tools/list", json!({}));
+        reply["result"]["tools"].as_array().unwrap().clone()
+    }
+
+    pub(crate) fn names(&mut self) -> Vec<String> {
+        let name = |tool: &Value| tool["name"].as_str().unwrap().to_owned();
+        self.tools().iter().map(name).collect()
+    }
+
+    pub(crate) fn upstream_names(&mut self) -> Vec<String> {
+        let names = self.names().into_iter();
+        names.filter(|name| name.contains("__")).collect()
+    }
+
+    /// The whole reply.
+    pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.request("tools/call", json!({"name": tool, "arguments": arguments}))
+    }
+
+    /// The text of a result, whether or not it is a failure.
+    pub(crate) fn text(&mut self, tool: &str, arguments: Value) -> String {
+        let reply = self.call(tool, arguments);
+        let text = reply["result"]["content"][0]["text"].as_str();
+        text.unwrap_or_else(|| panic!("{reply}")).to_owned()
+    }
+
+    /// `ok`, a failure's code, or the number of a protocol error.
+    pub(crate) fn outcome(&mut self, tool: &str, arguments: Value) -> String {
+        let reply = self.call(tool, arguments);
+        if let Some(error) = reply.get("error") {
+            return error["code"].to_string();
+        }
+        if reply["result"]["isError"] != true {
+            return "ok".to_owned();
+        }
+        let text = reply["result"]["content"][0]["text"].as_str().unwrap();
+        let failure: Value = serde_json::from_str(text).unwrap();
+        failure["code"].as_str().unwrap().to_owned()
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = self.begin(method, params);
+        self.receive(|message| message["id"] == id)
+    }
+
+    /// Sends a request, and gives its id.
+    pub(crate) fn begin(&mut self, method: &str, params: Value) -> u64 {
+        self.last_id += 1;
+        let id = self.last_id;
+        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}));
+        id
+    }
+
+    pub(crate) fn notify(&mut self, method: &str, params: Value) {
+        self.send(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+    }
+
+    /// The parameters of the next such notification.
+    pub(crate) fn notified(&mut self, method: &str) -> Value {
+        self.receive(|message| message["method"] == method)["params"].take()
+    }
+
+    /// A file in the home, such as `stderr`, `audit` or `journal`. Empty if it is not there.
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.home.path().join(name)).unwrap_or_default()
+    }
+
+    pub(crate) fn await_text(&self, file: &str, text: &str) {
+        let found = eventually(|| self.read(file).contains(text));
+        assert!(found, "no `{text}` in {file}: {}", self.read(file));
+    }
+
+    /// Ends the input, and expects a clean exit.
+    pub(crate) fn finish(&mut self) {
+        assert!(self.end(), "{}", self.read("stderr"));
+    }
+
+    fn end(&mut self) -> bool {
+        drop(self.child.stdin.take());
+        if !eventually(|| self.child.try_wait().unwrap().is_some()) {
+            self.child.kill().unwrap();
+        }
+        self.child.wait().unwrap().success()
+    }
+
+    fn send(&mut self, message: &Value) {
+        let input = self.child.stdin.as_mut().unwrap();
+        input.write_all(format!("{message}\n").as_bytes()).unwrap();
+    }
+
+    fn receive(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            if let Some(index) = self.unclaimed.iter().position(&is_wanted) {
+                return self.unclaimed.remove(index);
+            }
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.messages.recv_timeout(left) {
+                Ok(message) => self.unclaimed.push(message),
+                Err(error) => panic!("{error}: {}", self.read("stderr")),
+            }
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// The program, with this folder as its home and its working directory.
+pub(crate) fn weft(home: &Path) -> Command {
+    let mut command = Command::new(WEFT);
+    command.current_dir(home).env_clear();
+    command.env("HOME", home).env("PATH", env!("PATH"));
+    command
+}
+
+/// An entry for the server in `tests/support`, with these tools and further keys.
+pub(crate) fn scripted(tools: &[&str], mut entry: Value) -> Value {
+    entry["command"] = json!(scripted_program());
+    entry["args"] = json!(tools);
+    entry
+}
+
+pub(crate) fn scripted_program() -> PathBuf {
+    Path::new(WEFT).with_file_name("examples/scripted-upstream")
+}
+
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    true
+}
