@@ -1,0 +1,30 @@
+//! The page's files, which are part of the binary.
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+macro_rules! embed {
+    ($($name:literal),* $(,)?) => {
+        &[$((concat!("/", $name), include_str!(concat!("page/", $name)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = embed!["icon.svg",];
+
+pub(super) fn router() -> Router {
+    let index = [("/", include_str!("page/index.html"))];
+    let files = index.iter().chain(FILES);
+    files.fold(Router::new(), |router, &(path, text)| {
+        router.route(path, get(([(CONTENT_TYPE, content_type(path))], text)))
+    })
+}
+
+fn content_type(path: &str) -> &'static str {
+    match path.rsplit_once('.') {
+        Some((_, "js")) => "text/javascript; charset=utf-8",
+        Some((_, "css")) => "text/css; charset=utf-8",
+        Some((_, "svg")) => "image/svg+xml",
+        _ => "text/html; charset=utf-8",
+    }
+}
