@@ -7,6 +7,7 @@ use grove_mcp::{Error, Result};
 use serde::Deserialize;
 
 use crate::commit_format::CommitRules;
+use crate::search::document::{decode, line_at};
 
 /// The user's settings.
 #[derive(Debug, Default, Deserialize)]
@@ -35,11 +36,13 @@ impl Config {
     pub fn from_file(path: &Path) -> Result<Self> {
         let invalid =
             |problem| Error::new("invalid_config", format!("{}{problem}", path.display()));
-        let text = match std::fs::read_to_string(path) {
-            Ok(text) => text,
+        let bytes = match std::fs::read(path) {
+            Ok(bytes) => bytes,
             Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             Err(e) => return Err(invalid(format!(": {e}"))),
         };
+        let text =
+            decode(bytes).map_err(|line| invalid(format!(", line {line}: it is not UTF-8")))?;
         // The parser's own report quotes the line, and this file can hold tokens.
         let config = toml::from_str(&text).and_then(|config: Self| {
             let cloudflare = toml::from_str(&text)?;
@@ -49,8 +52,7 @@ impl Config {
             })
         });
         config.map_err(|e| {
-            let before = text.bytes().take(e.span().map_or(0, |span| span.start));
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            let line = line_at(text.as_bytes(), e.span().map_or(0, |span| span.start));
             invalid(format!(", line {line}: {}", e.message()))
         })
     }

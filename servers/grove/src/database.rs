@@ -3,6 +3,7 @@
 mod catalog;
 mod file;
 mod flags;
+mod math;
 mod value;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use grove_mcp::{Error, Result};
-use grove_sql::{CheckedQuery, Definition, Protection, Query, Refusal, Rules, Schema};
+use grove_sql::{CheckedQuery, Definition, Query, Refusal, Schema};
 use tokio::sync::Mutex;
 
 use self::catalog::Entry;
@@ -26,8 +27,7 @@ const MASK: &str = "[redacted]";
 pub struct Databases {
     /// By alias, in lower case.
     files: BTreeMap<String, PathBuf>,
-    rules: Rules,
-    protection: Protection,
+    flags: Flags,
     /// The schema is fetched for each query, and worked through again only if it differs from this.
     last_schema: Mutex<Option<(Vec<Entry>, Arc<Schema>)>>,
 }
@@ -47,8 +47,7 @@ impl Databases {
         }
         Ok(Self {
             files,
-            rules: flags.sql_rules,
-            protection: flags.protection(),
+            flags: flags.clone(),
             last_schema: Mutex::default(),
         })
     }
@@ -82,7 +81,10 @@ impl Databases {
                 table: &it.tbl_name,
                 sql: &it.sql,
             });
-            let schema = Arc::new(Schema::new(definitions, &self.protection));
+            let schema = Arc::new(Schema::new(definitions, &self.flags.protection()));
+            for warning in self.flags.idle_names(&schema) {
+                tracing::warn!("{warning}");
+            }
             (entries, schema)
         });
         Arc::clone(schema)
@@ -112,8 +114,17 @@ impl Database<'_> {
     /// at least one too many comes back.
     pub(crate) async fn query(&self, sql: &str) -> Result<Vec<Row>> {
         let clearance = self.clear(sql).await?;
-        self.masked_rows(clearance.query.sql(), &[], &clearance)
-            .await
+        let rows = self
+            .masked_rows(clearance.query.sql(), &[], &clearance)
+            .await?;
+        let labels = rows.iter().take(1).flat_map(Row::keys).map(String::as_str);
+        let labels = Vec::from_iter(labels);
+        let names = clearance.query.column_names(&labels);
+        if names == labels {
+            return Ok(rows);
+        }
+        let rename = |row: Row| names.iter().cloned().zip(row.into_values()).collect();
+        Ok(rows.into_iter().map(rename).collect())
     }
 
     /// The first tenant that has `value` in `column`.
@@ -126,7 +137,7 @@ impl Database<'_> {
     }
 
     async fn clear(&self, sql: &str) -> Result<Clearance> {
-        let query = Query::parse(sql, self.all.rules).map_err(refused)?;
+        let query = Query::parse(sql, self.all.flags.sql_rules).map_err(refused)?;
         let schema = self.all.schema(self.entries().await?).await;
         let query = query.check(&schema).map_err(refused)?;
         Ok(Clearance { query, schema })

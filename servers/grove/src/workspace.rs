@@ -6,6 +6,7 @@ mod package;
 mod runner;
 mod servers;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -48,7 +49,17 @@ impl Monorepo {
         }
     }
 
+    /// For a verdict on every package, which an unreadable one would falsify.
     pub(crate) async fn workspace(&self) -> Result<Workspace> {
+        let workspace = self.readable_part().await?;
+        match workspace.unreadable.values().next() {
+            Some(problem) => Err(invalid_file(problem)),
+            None => Ok(workspace),
+        }
+    }
+
+    /// The workspace without the members whose manifests cannot be read.
+    pub(crate) async fn readable_part(&self) -> Result<Workspace> {
         let deadline = self.deadline;
         in_background(&self.folder, move |tree| Workspace::read(tree, deadline)).await
     }
@@ -64,19 +75,27 @@ pub(crate) struct Workspace {
     folder: PathBuf,
     root: Option<Package>,
     members: Vec<Package>,
+    pub(crate) unreadable: Unreadable,
     /// Where the server was started.
     current: PathBuf,
     pub(crate) manager: &'static str,
     deadline: Option<Duration>,
 }
 
+/// What is wrong with the manifest, by folder.
+type Unreadable = BTreeMap<PathBuf, String>;
+
 impl Workspace {
     fn read(tree: &Tree, deadline: Option<Duration>) -> Result<Self> {
-        let (folder, globs) = find_root(tree)?;
+        let mut unreadable = Unreadable::new();
+        let (folder, globs) = find_root(tree, &mut unreadable)?;
         let root = Package::read(folder)?;
         let mut members = Vec::new();
         for member in members::folders(folder, &globs, tree.interest())? {
-            members.extend(Package::read(&member)?);
+            match Package::read(&member) {
+                Ok(package) => members.extend(package),
+                Err(error) => _ = unreadable.insert(member, error.message().to_owned()),
+            }
         }
         Ok(Self {
             manager: manager(folder, root.as_ref()),
@@ -84,13 +103,14 @@ impl Workspace {
             current: tree.current().to_owned(),
             root,
             members,
+            unreadable,
             deadline,
         })
     }
 
     /// The members by path, or the root if there are none.
     pub(crate) fn packages(&self) -> &[Package] {
-        if self.members.is_empty() {
+        if self.members.is_empty() && self.unreadable.is_empty() {
             self.root.as_slice()
         } else {
             &self.members
@@ -107,6 +127,12 @@ impl Workspace {
         let Some(name) = name.map(str::trim) else {
             let around = all().filter(|package| self.current.starts_with(&package.folder));
             let nearest = around.max_by_key(|package| &package.folder);
+            let is_nearer = |folder: &PathBuf| {
+                self.current.starts_with(folder) && nearest.is_none_or(|it| it.folder < *folder)
+            };
+            if let Some((_, problem)) = self.unreadable.iter().find(|(it, _)| is_nearer(it)) {
+                return Err(invalid_file(problem));
+            }
             return nearest.ok_or_else(|| unknown("Could not detect package".to_owned()));
         };
         let readings: [&dyn Fn(&Package) -> bool; 3] = [
@@ -121,7 +147,16 @@ impl Workspace {
                 _ => return Err(unknown(format!("Several packages are called '{name}'"))),
             }
         }
-        Err(unknown(format!("Package '{name}' not found")))
+        // An unreadable manifest may hold the name. That of the folder called so is the likeliest.
+        let likeliest = self
+            .unreadable
+            .iter()
+            .min_by_key(|(folder, _)| !folder.ends_with(name));
+        Err(match likeliest {
+            Some((folder, problem)) if folder.ends_with(name) => invalid_file(problem),
+            Some((_, problem)) => unknown(format!("Package '{name}' not found. {problem}")),
+            None => unknown(format!("Package '{name}' not found")),
+        })
     }
 
     /// Where a step of CI runs. The root's script usually calls the members', so it is a last resort.
@@ -135,14 +170,24 @@ impl Workspace {
     }
 }
 
+fn invalid_file(problem: &str) -> Error {
+    Error::new("invalid_file", problem)
+}
+
 /// The nearest folder that declares a workspace, or else the nearest package.
-fn find_root(tree: &Tree) -> Result<(&Path, Vec<String>)> {
+fn find_root<'t>(tree: &'t Tree, unreadable: &mut Unreadable) -> Result<(&'t Path, Vec<String>)> {
     let ancestors = tree.current().ancestors();
     let folders = ancestors.take_while(|folder| folder.starts_with(tree.root()));
     for folder in folders.clone() {
-        if let Some(globs) = manifest::workspace_globs(folder)? {
-            return Ok((folder, globs));
+        match manifest::workspace_globs(folder) {
+            Ok(Some(globs)) => return Ok((folder, globs)),
+            Ok(None) => {}
+            Err(error) => _ = unreadable.insert(folder.to_owned(), error.message().to_owned()),
         }
+    }
+    // With no workspace above it, the unreadable file may itself declare one.
+    if let Some(problem) = unreadable.values().next_back() {
+        return Err(invalid_file(problem));
     }
     for folder in folders {
         if Package::read(folder)?.is_some() {

@@ -29,8 +29,7 @@ pub(crate) enum Object {
     Table(Vec<Column>),
     View(Usage),
     Virtual(Virtual),
-    /// With every word in it.
-    Trigger(Vec<Name>),
+    Trigger(Trigger),
     Index,
     Unreadable,
 }
@@ -50,6 +49,15 @@ pub(crate) struct Virtual {
     pub(crate) names_its_columns: bool,
 }
 
+pub(crate) struct Trigger {
+    /// Every word in it, and so every table that it reads.
+    pub(crate) words: Vec<Name>,
+    /// The tables and views that it inserts into or updates.
+    pub(crate) targets: Vec<Name>,
+    /// Whether it reaches columns without naming them: by `*`, `NATURAL` or `IN table`.
+    pub(crate) takes_whole_rows: bool,
+}
+
 impl Definition<'_> {
     pub(crate) fn read(&self) -> Object {
         let Ok(tokens) = tokenize(self.sql) else {
@@ -62,7 +70,7 @@ impl Definition<'_> {
             }
             Some(TK_VIEW) => view(self.sql).map_or(Object::Unreadable, Object::View),
             Some(TK_VIRTUAL) => Object::Virtual(virtual_table(&tokens)),
-            Some(TK_TRIGGER) => Object::Trigger(words(&tokens)),
+            Some(TK_TRIGGER) => Object::Trigger(trigger(&tokens)),
             Some(TK_INDEX | TK_UNIQUE) => Object::Index,
             _ => Object::Unreadable,
         }
@@ -76,6 +84,29 @@ fn view(sql: &str) -> Option<Usage> {
             Some(walk::usage(select, Level::Inner)).filter(|usage| !usage.too_deep)
         }
         _ => None,
+    }
+}
+
+fn trigger(tokens: &[Token<'_>]) -> Trigger {
+    let targets = tokens
+        .windows(2)
+        .filter_map(|pair| match (pair[0].kind, pair[1].kind) {
+            (TK_INTO, _) => Some(pair[1].name()),
+            (_, TK_SET) => Some(pair[0].name()),
+            _ => None,
+        });
+    let takes_whole_rows = tokens
+        .windows(2)
+        .any(|pair| match (pair[0].kind, pair[1].kind) {
+            (TK_SELECT | TK_DISTINCT | TK_ALL | TK_COMMA | TK_DOT, TK_STAR) => true,
+            (TK_IN, next) => next != TK_LP,
+            (TK_JOIN_KW, _) => pair[0].text.eq_ignore_ascii_case("natural"),
+            _ => false,
+        });
+    Trigger {
+        words: words(tokens),
+        targets: targets.collect(),
+        takes_whole_rows,
     }
 }
 

@@ -21,11 +21,13 @@
 //! ```
 
 mod definition;
+mod labels;
 mod name;
 mod policy;
 mod query;
 mod refusal;
 mod schema;
+mod secrets;
 mod text;
 mod token;
 mod usage;

@@ -1,12 +1,12 @@
 //! From text to a query that may run.
 
-use std::sync::Arc;
-
 use sqlite3_parser::ast::{Cmd, Stmt};
 use sqlite3_parser::lexer::sql::{Parser, TokenType};
 use sqlite3_parser::{Bump, FallibleIterator};
 
-use crate::schema::Secrets;
+use crate::labels::Labels;
+use crate::name::Name;
+use crate::secrets::may_label;
 use crate::text::{Text, WRITES_BLOCKED};
 use crate::token::syntax_error;
 use crate::usage::Usage;
@@ -21,6 +21,7 @@ pub const MAX_ROWS: usize = 1000;
 pub struct Query<'a> {
     text: Text<'a>,
     usage: Usage,
+    labels: Labels,
 }
 
 impl<'a> Query<'a> {
@@ -40,7 +41,11 @@ impl<'a> Query<'a> {
             let hint = "Use IN (…) in place of a long chain of OR, or split the query.";
             return Err(text.refuse(Rule::Nesting, 0, problem).with_hint(hint));
         }
-        let query = Self { text, usage };
+        let query = Self {
+            text,
+            usage,
+            labels: Labels::of(select),
+        };
         query.check_quoted_names()?;
         Ok(query)
     }
@@ -55,7 +60,12 @@ impl<'a> Query<'a> {
         let (statement, limit) = (self.text.without_comments(), MAX_ROWS + 1);
         Ok(CheckedQuery {
             sql: format!("SELECT * FROM ({statement}) LIMIT {limit}"),
-            secrets: Arc::clone(&schema.secrets),
+            secrets: schema
+                .secrets_of(&self.usage)
+                .into_iter()
+                .cloned()
+                .collect(),
+            labels: self.labels.clone(),
         })
     }
 
@@ -81,7 +91,8 @@ impl<'a> Query<'a> {
 #[derive(Clone, Debug)]
 pub struct CheckedQuery {
     sql: String,
-    secrets: Arc<Secrets>,
+    secrets: Vec<Name>,
+    labels: Labels,
 }
 
 impl CheckedQuery {
@@ -92,6 +103,12 @@ impl CheckedQuery {
 
     /// Whether the values of this result column have to be withheld.
     pub fn masks(&self, column: &str) -> bool {
-        self.secrets.include_result_column(column)
+        self.secrets.iter().any(|secret| may_label(secret, column))
+    }
+
+    /// The names to show for the result's `columns`, some of which the row cap has renamed.
+    /// [`Self::masks`] takes the names from before.
+    pub fn column_names(&self, columns: &[&str]) -> Vec<String> {
+        self.labels.restore(columns, &self.sql)
     }
 }

@@ -100,7 +100,7 @@ impl Rule {
             Self::Semicolon => "Send one statement in each call, with no ; in any name.",
             Self::Comment => "Remove the comment.",
             Self::Union => "Send each SELECT in a call of its own, or combine them with OR.",
-            Self::Nesting => "Use joins in place of subqueries, or split the query into steps.",
+            Self::Nesting => "Use fewer levels of parentheses, or split the query into steps.",
             Self::UnknownTable => "List the tables, and use one of those.",
             Self::ProtectedTable => "Leave it out of the query. Its schema can still be read.",
             Self::SecretColumn => "Name the other columns that you need.",

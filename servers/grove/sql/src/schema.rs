@@ -1,10 +1,10 @@
 //! What a database's tables give away.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use crate::definition::{Column, Definition, Object, Virtual};
+use crate::definition::{Definition, Object, Trigger, Virtual};
 use crate::name::Name;
+use crate::secrets::Secrets;
 use crate::usage::{Exposure, Scope, TableUse, Usage};
 use crate::{Protection, Rule};
 
@@ -52,7 +52,9 @@ pub struct Schema {
     closed: BTreeMap<Name, String>,
     /// Each table that has a secret column, and how many columns come before the first.
     with_secrets: BTreeMap<Name, usize>,
-    pub(crate) secrets: Arc<Secrets>,
+    /// The columns of all tables.
+    columns: BTreeSet<Name>,
+    secrets: Secrets,
 }
 
 /// A broken rule, yet to be placed in the text.
@@ -76,7 +78,7 @@ impl Schema {
         let mut triggers = Vec::new();
         for definition in definitions {
             match definition.read() {
-                Object::Trigger(words) => triggers.push((Name::plain(definition.table), words)),
+                Object::Trigger(trigger) => triggers.push((Name::plain(definition.table), trigger)),
                 Object::Index => {}
                 // Triggers have names of their own, so an unreadable one may share a table's.
                 object @ Object::Unreadable => {
@@ -94,16 +96,8 @@ impl Schema {
         for (name, object) in &objects {
             schema.add(name, object, &mut dependents);
         }
-        // A full-text index that keeps its own copy of the rows is filled by triggers.
-        for (table, words) in triggers {
-            let is_virtual = |word: &&Name| matches!(objects.get(word), Some(Object::Virtual(_)));
-            for index in words.iter().filter(is_virtual) {
-                dependents
-                    .entry(table.clone())
-                    .or_default()
-                    .push(index.clone());
-                schema.close_if_secret(index, &words);
-            }
+        for (table, trigger) in &triggers {
+            schema.add_trigger(table, trigger, &objects, &mut dependents);
         }
         schema.close_dependents(dependents);
         schema
@@ -112,6 +106,27 @@ impl Schema {
     /// Whether queries may not read this table or view.
     pub fn is_protected(&self, table: &str) -> bool {
         self.closed.contains_key(&Name::plain(table))
+    }
+
+    /// Whether the values of this table's column never come back.
+    pub fn is_secret(&self, table: &str, column: &str) -> bool {
+        self.secrets
+            .include(&Name::plain(table), &Name::plain(column))
+    }
+
+    /// Whether there is a table or view of this name.
+    pub fn has_table(&self, table: &str) -> bool {
+        self.known.contains(&Name::plain(table))
+    }
+
+    /// Whether any table has a column of this name.
+    pub fn has_column(&self, column: &str) -> bool {
+        self.columns.contains(&Name::plain(column))
+    }
+
+    /// The column names that are secret in a SELECT.
+    pub(crate) fn secrets_of(&self, usage: &Usage) -> BTreeSet<&Name> {
+        self.secrets.among(usage.tables.iter().map(|it| &it.name))
     }
 
     /// The first rule that `usage` breaks.
@@ -127,10 +142,8 @@ impl Schema {
             Some(breach(rule, &table.name, true, problem))
         });
         let column = || {
-            let name = usage
-                .columns
-                .iter()
-                .find(|it| self.secrets.0.contains(it))?;
+            let secrets = self.secrets_of(usage);
+            let name = usage.columns.iter().find(|it| secrets.contains(it))?;
             Some(breach(
                 Rule::SecretColumn,
                 name,
@@ -196,9 +209,16 @@ impl Schema {
                 _ => None,
             })
         };
-        let secrets = Secrets::new(protection, tables().flat_map(|(_, columns)| columns));
+        let secrets = Secrets::new(&protection.columns, tables());
+        let columns = objects.values().flat_map(|object| match object {
+            Object::Table(columns) => columns.iter().map(|it| it.name.clone()).collect(),
+            Object::Virtual(table) => table.words.clone(),
+            _ => Vec::new(),
+        });
         let with_secrets = tables().filter_map(|(name, columns)| {
-            let first = columns.iter().position(|it| secrets.0.contains(&it.name))?;
+            let first = columns
+                .iter()
+                .position(|it| secrets.include(name, &it.name))?;
             Some((name.clone(), first))
         });
         let protected = protection.tables.iter().map(String::as_str);
@@ -209,7 +229,8 @@ impl Schema {
                 .map(|name| (name, "is protected".into()))
                 .collect(),
             with_secrets: with_secrets.collect(),
-            secrets: Arc::new(secrets),
+            columns: columns.collect(),
+            secrets,
         }
     }
 
@@ -262,8 +283,42 @@ impl Schema {
         }
     }
 
+    /// A full-text index that keeps its own copy of the rows is filled by triggers, directly or
+    /// through a view with a trigger of its own. It may hold whatever they mention.
+    fn add_trigger(
+        &mut self,
+        table: &Name,
+        trigger: &Trigger,
+        objects: &BTreeMap<Name, Object>,
+        dependents: &mut Dependents,
+    ) {
+        let mentioned = trigger.words.iter().filter(|it| objects.contains_key(it));
+        let sources = BTreeSet::from_iter(mentioned.chain([table]));
+        let copies_a_secret =
+            trigger.takes_whole_rows && sources.iter().any(|it| self.with_secrets.contains_key(it));
+        for target in &trigger.targets {
+            if !matches!(
+                objects.get(target),
+                Some(Object::Virtual(_) | Object::View(_))
+            ) {
+                continue;
+            }
+            for &source in &sources {
+                dependents
+                    .entry(source.clone())
+                    .or_default()
+                    .push(target.clone());
+            }
+            self.close_if_secret(target, &trigger.words);
+            if copies_a_secret {
+                self.close(target, "may show a secret column".into());
+            }
+        }
+    }
+
     fn close_if_secret(&mut self, name: &Name, words: &[Name]) {
-        if let Some(column) = words.iter().find(|word| self.secrets.0.contains(word)) {
+        let secrets = self.secrets.among(words);
+        if let Some(column) = words.iter().find(|word| secrets.contains(word)) {
             self.close(name, format!("shows the secret column '{column}'"));
         }
     }
@@ -280,35 +335,5 @@ impl Schema {
                 pending.push(name);
             }
         }
-    }
-}
-
-/// The names of the secret columns, and of the generated columns that are computed from them.
-#[derive(Debug)]
-pub(crate) struct Secrets(BTreeSet<Name>);
-
-impl Secrets {
-    fn new<'c>(protection: &Protection, columns: impl Iterator<Item = &'c Column>) -> Self {
-        let generated = Vec::from_iter(columns.filter(|column| !column.inputs.is_empty()));
-        let mut pending = Vec::from_iter(protection.columns.iter().map(|name| Name::plain(name)));
-        let mut secrets = BTreeSet::new();
-        while let Some(secret) = pending.pop() {
-            if secrets.insert(secret.clone()) {
-                let derived = generated.iter().filter(|it| it.inputs.contains(&secret));
-                pending.extend(derived.map(|column| column.name.clone()));
-            }
-        }
-        Self(secrets)
-    }
-
-    /// SQLite tells result columns of one name apart as `id`, `id:1` and so on.
-    pub(crate) fn include_result_column(&self, column: &str) -> bool {
-        fn stem(name: &str) -> &str {
-            let without_digits = name.trim_end_matches(|c: char| c.is_ascii_digit());
-            without_digits.strip_suffix(':').unwrap_or(name)
-        }
-        self.0
-            .iter()
-            .any(|secret| stem(secret.as_str()).eq_ignore_ascii_case(stem(column)))
     }
 }

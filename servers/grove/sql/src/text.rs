@@ -10,6 +10,8 @@ use crate::{Place, Refusal, Rule, Rules};
 const MAX_BYTES: usize = 99_900;
 const STRICT_PARENTHESES: usize = 2;
 const RELAXED_PARENTHESES: usize = 64;
+const STRICT_NESTING_HINT: &str = "Every pair of parentheses counts, a function's too. Leave out \
+    an outer call, or ask the operator for --sql-rules relaxed.";
 
 pub(crate) const WRITES_BLOCKED: &str = "Write operations blocked in MCP mode";
 
@@ -132,7 +134,11 @@ impl<'a> Text<'a> {
                 }
                 TK_LP if open == most_open => {
                     let problem = format!("Parentheses are nested more than {most_open} deep");
-                    return Err(refuse(Rule::Nesting, &problem));
+                    let refusal = refuse(Rule::Nesting, &problem);
+                    return Err(match rules {
+                        Rules::Strict => refusal.with_hint(STRICT_NESTING_HINT),
+                        Rules::Relaxed => refusal,
+                    });
                 }
                 TK_LP => open += 1,
                 TK_RP => open = open.saturating_sub(1),

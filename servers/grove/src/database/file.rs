@@ -9,7 +9,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
-use super::{Clearance, Row, value};
+use super::{Clearance, Row, math, value};
 use crate::budget::RESULT_BYTES;
 
 const MAX_TIME: Duration = Duration::from_secs(10);
@@ -51,6 +51,8 @@ fn open(
     should_stop: impl FnMut() -> bool + Send + 'static,
 ) -> rusqlite::Result<Connection> {
     let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    math::add_to(&mut connection)?;
+    rusqlite::vtab::series::load_module(&connection)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     connection.progress_handler(INSTRUCTIONS_BETWEEN_CHECKS, Some(should_stop))?;
     if let Some(clearance) = clearance {
@@ -67,9 +69,10 @@ fn authorize(clearance: &Clearance, action: AuthAction<'_>) -> Authorization {
             Authorization::Deny
         }
         // The column then reads as NULL.
-        AuthAction::Read { column_name, .. } if clearance.query.masks(column_name) => {
-            Authorization::Ignore
-        }
+        AuthAction::Read {
+            table_name,
+            column_name,
+        } if clearance.schema.is_secret(table_name, column_name) => Authorization::Ignore,
         AuthAction::Read { .. }
         | AuthAction::Select
         | AuthAction::Recursive

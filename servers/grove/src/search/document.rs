@@ -18,7 +18,9 @@ pub(crate) fn text(path: &Path) -> Result<Option<String>> {
         Ok(file) if !file.is_file() => Ok(None),
         Ok(file) if file.len() > MAX_BYTES => Err(invalid(path, "it is larger than 1 MiB")),
         Ok(_) => {
-            let text = std::fs::read_to_string(path).map_err(|e| invalid(path, e))?;
+            let bytes = std::fs::read(path).map_err(|e| invalid(path, e))?;
+            let text = decode(bytes)
+                .map_err(|line| invalid(path, format_args!("it is not UTF-8 at line {line}")))?;
             Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
         }
     }
@@ -41,12 +43,24 @@ pub(crate) fn jsonc<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub(crate) fn toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |text: String| {
         toml::from_str(&text).map_err(|e| {
-            let before = text.bytes().take(e.span().map_or(0, |span| span.start));
-            let line = 1 + before.filter(|&byte| byte == b'\n').count();
+            let line = line_at(text.as_bytes(), e.span().map_or(0, |span| span.start));
             invalid(path, format_args!("{} at line {line}", e.message()))
         })
     };
     text(path)?.map(parse).transpose()
+}
+
+/// The text, or the first line that is not UTF-8.
+pub(crate) fn decode(bytes: Vec<u8>) -> std::result::Result<String, usize> {
+    String::from_utf8(bytes).map_err(|e| line_at(e.as_bytes(), e.utf8_error().valid_up_to()))
+}
+
+pub(crate) fn line_at(bytes: &[u8], offset: usize) -> usize {
+    1 + bytes
+        .iter()
+        .take(offset)
+        .filter(|&&byte| byte == b'\n')
+        .count()
 }
 
 pub(crate) fn invalid(path: &Path, problem: impl Display) -> Error {

@@ -46,7 +46,12 @@ pub async fn grove_db_query(
     rows.truncate(MAX_ROWS);
     let mut budget = Budget::new();
     let results = budget.list(rows);
-    let note = if budget.truncated() {
+    let note = if budget.truncated() && results.is_empty() {
+        Some(
+            "The first row alone is too large. Select fewer columns, or part of a long \
+                value with substr(column, 1, 10000).",
+        )
+    } else if budget.truncated() {
         Some("Further rows did not fit. Select fewer or shorter columns, or page with OFFSET.")
     } else {
         too_many.then_some("There are more rows. Narrow the query, or page with OFFSET.")

@@ -26,7 +26,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 /// List the packages of the workspace, and whether each can be tested and built.
 #[grove_tool(tier = "read", closed_world)]
 pub async fn grove_packages_list(monorepo: &Monorepo) -> Result<Packages> {
-    let workspace = monorepo.workspace().await?;
+    let workspace = monorepo.readable_part().await?;
     let packages = workspace.packages().iter().map(|package| Package {
         name: package.name.clone(),
         path: package.folder.display().to_string(),
@@ -36,6 +36,10 @@ pub async fn grove_packages_list(monorepo: &Monorepo) -> Result<Packages> {
     });
     let mut budget = Budget::new();
     Ok(Packages {
+        unreadable: budget.list_within(
+            RESULT_BYTES / 4,
+            workspace.unreadable.values().cloned().collect(),
+        ),
         packages: budget.list(packages.collect()),
         package_manager: workspace.manager.to_owned(),
         truncated: budget.truncated(),
@@ -50,6 +54,9 @@ pub struct Packages {
     pub packages: Vec<Package>,
     /// `pnpm`, `npm`, `yarn` or `bun`.
     pub package_manager: String,
+    /// What is wrong with each member that is left out, if any is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
     /// Present when the list was too long to return whole.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,
@@ -122,7 +129,7 @@ pub async fn grove_test_run(
     #[arg(default, max = 4096)]
     package: String,
 ) -> Result<Tested> {
-    let workspace = monorepo.workspace().await?;
+    let workspace = monorepo.readable_part().await?;
     let package = workspace.package(given(&package))?;
     let mut runner = Runner::new(&workspace, permit, context);
     let finished = runner.script(package, Task::Test).await?;
@@ -155,7 +162,7 @@ pub async fn grove_build(
     #[arg(default, max = 4096)]
     package: String,
 ) -> Result<Built> {
-    let workspace = monorepo.workspace().await?;
+    let workspace = monorepo.readable_part().await?;
     let package = workspace.package(given(&package))?;
     let mut runner = Runner::new(&workspace, permit, context);
     let finished = runner.script(package, Task::Build).await?;

@@ -48,7 +48,8 @@ fn a_broken_file_stops_the_server_and_is_not_quoted() {
         (b"[todoist]\n\napi_token = 'hush", "line 3"),
         (b"[github]\n\nrate_limit_warn_threshold = 'few'", "line 3"),
         (b"[git]\n\n\n[databases]\nlattice = 1", "line 5"),
-        (b"\xff\xfe[\0g\0", "UTF-8"),
+        (b"\xff\xfe[\0g\0", "line 1: it is not UTF-8"),
+        (b"[git]\r\n\r\n# f\xfcr hush", "line 3: it is not UTF-8"),
     ] {
         repo.write(SETTINGS, settings);
         let output = repo.call("status", &json!({}));

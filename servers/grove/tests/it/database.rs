@@ -212,3 +212,79 @@ fn no_query_is_sent_without_the_schema() {
     assert_eq!(fixture.query("SELECT 1")["code"], "sql_error");
     assert_eq!(fixture.requests(), 1);
 }
+
+#[test]
+fn a_name_that_protects_nothing_is_pointed_out() {
+    for (flag, status, complaint) in [
+        ("--protect-column=tenants.email", 2, "the name alone"),
+        ("--protect-table=main.tenants", 2, "the name alone"),
+        ("--expose-table=\"main\".\"sessions\"", 2, "the name alone"),
+        ("--protect-table=tenant", 0, "'tenant' matches no table"),
+        ("--protect-column=Email,mail", 0, "'mail' matches no column"),
+        ("--expose-column=dek", 0, "'dek' matches no secret"),
+    ] {
+        let fixture = Fixture::new(Backend::File, TENANTS).with(&[flag]);
+        let output = fixture.output("grove_db_query", json!({"sql": "SELECT 1"}));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(status), "{flag}");
+        assert!(
+            stderr.contains(complaint) && !stderr.contains("Email"),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
+fn a_file_has_the_mathematical_and_series_functions() {
+    let fixture = Fixture::new(Backend::File, TENANTS);
+    for (expression, value) in [
+        ("sqrt(' 16')", json!(4.0)),
+        ("pow(2, 10)", json!(1024.0)),
+        ("floor(-1.5)", json!(-2.0)),
+        ("ceil(3)", json!(3)),
+        ("log(100)", json!(2.0)),
+        (
+            "coalesce(sqrt(-1), ln(0), log(1, 2), mod(1, 0), exp('inf'))",
+            json!(null),
+        ),
+        (
+            "(SELECT sum(value) FROM generate_series(1, 7, 2))",
+            json!(16),
+        ),
+    ] {
+        let answer = fixture.query(&format!("SELECT {expression} AS v"));
+        assert_eq!(answer, json!({"results": [{"v": value}]}), "{expression}");
+    }
+}
+
+#[test]
+fn columns_keep_their_names() {
+    for backend in BACKENDS {
+        let fixture = Fixture::new(backend, "CREATE TABLE t AS SELECT 1 AS a, 2 AS b");
+        for (columns, names) in [
+            (
+                "a, a, a, a, a, a, a, 1 AS [a:77]",
+                "a a:1 a:2 a:3 a:4 a:5 a:6 a:77",
+            ),
+            (
+                "1 AS \"true\", *, 2 AS [False], true",
+                "true a b False true:1",
+            ),
+            ("1 AS column2, 2 AS 'true'", "column2 true"),
+        ] {
+            let answer = fixture.query(&format!("SELECT {columns} FROM t"));
+            let keys = answer["results"][0].as_object().unwrap().keys();
+            assert_eq!(Vec::from_iter(keys.cloned()).join(" "), names);
+        }
+    }
+}
+
+#[test]
+fn a_row_that_cannot_fit_is_not_blamed_on_paging() {
+    let answer = Fixture::new(Backend::File, TENANTS).query("SELECT hex(zeroblob(50000))");
+    let note = answer["note"].as_str().unwrap();
+    assert!(
+        note.contains("substr") && !note.contains("OFFSET"),
+        "{note}"
+    );
+}

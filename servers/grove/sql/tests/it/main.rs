@@ -21,6 +21,20 @@ const SCHEMA: &[[&str; 3]] = &[
     ["by_all", "by_all", "CREATE VIRTUAL TABLE by_all USING fts4(content=tenants)"],
     ["copy", "copy", "CREATE VIRTUAL TABLE copy USING fts5(text)"],
     ["fill", "Sessions", "CREATE TRIGGER fill AFTER INSERT ON Sessions BEGIN INSERT INTO copy VALUES (new.token); END"],
+    ["notes", "notes", "CREATE TABLE notes (a, b AS (a + 1))"],
+    ["f1", "f1", "CREATE VIRTUAL TABLE f1 USING fts5(text)"],
+    ["f1_content", "f1_content", "CREATE TABLE f1_content (id, c0)"],
+    ["t1", "posts", "CREATE TRIGGER t1 AFTER INSERT ON posts BEGIN INSERT INTO f1 SELECT token FROM sessions; END"],
+    ["f2", "f2", "CREATE VIRTUAL TABLE f2 USING fts5(c, d, e, f, g)"],
+    ["t2", "posts", "CREATE TRIGGER t2 AFTER INSERT ON posts BEGIN INSERT INTO f2 SELECT t.* FROM tenants t; END"],
+    ["f3", "f3", "CREATE VIRTUAL TABLE f3 USING fts5(text)"],
+    ["t3", "posts", "CREATE TRIGGER t3 AFTER INSERT ON posts BEGIN UPDATE OR IGNORE f3 SET text = (SELECT c FROM whole); END"],
+    ["f4", "f4", "CREATE VIRTUAL TABLE f4 USING fts5(text)"],
+    ["inbox", "inbox", "CREATE VIEW inbox AS SELECT 1 AS text"],
+    ["t4", "inbox", "CREATE TRIGGER t4 INSTEAD OF INSERT ON inbox BEGIN INSERT INTO f4 VALUES (new.text); END"],
+    ["t5", "posts", "CREATE TRIGGER t5 AFTER INSERT ON posts BEGIN INSERT INTO inbox SELECT b FROM tenants; END"],
+    ["harmless", "harmless", "CREATE VIRTUAL TABLE harmless USING fts5(text)"],
+    ["t6", "posts", "CREATE TRIGGER t6 AFTER INSERT ON posts BEGIN INSERT INTO harmless SELECT name || count(*) * 2 FROM tenants; END"],
     ["sqlite_stat4", "sqlite_stat4", "CREATE TABLE sqlite_stat4 (sample)"],
 ];
 
@@ -46,6 +60,7 @@ fn harmless_queries_pass() {
             "\u{feff}SELECT 1;\r\n",
             "SELECT 1; -- done; really",
             "SELECT * FROM tenants ORDER BY 2",
+            "SELECT * FROM harmless",
             "SELECT 'encrypted_dek', count(*) FROM tenants",
             "SELECT * FROM (SELECT p.*, t.name FROM posts p JOIN tenants t USING (id))",
             "SELECT * FROM names, by_name, json_each('[1]')",
@@ -86,6 +101,11 @@ fn what_is_built_on_protected_data_is_protected() {
         "by_key",
         "by_all",
         "copy",
+        "f1",
+        "f1_content",
+        "f2",
+        "f3",
+        "f4",
         "sqlite_stat4",
         "dbstat",
         "sqlite_dbpage",
@@ -158,5 +178,21 @@ fn comments_are_not_sent() {
     assert_eq!(
         query.sql(),
         "SELECT * FROM (SELECT 1 - - 2, '--') LIMIT 1001"
+    );
+}
+
+#[test]
+fn a_generated_column_is_secret_only_in_its_own_table() {
+    assert!(!validate("SELECT a, b FROM notes").unwrap().masks("b"));
+    assert!(validate("SELECT * FROM tenants").unwrap().masks("b"));
+}
+
+#[test]
+fn the_strict_hint_fits_nested_calls() {
+    let sql = "SELECT round(avg(length(title))) FROM posts";
+    let hint = Query::parse(sql, Rules::Strict).unwrap_err().hint();
+    assert!(
+        hint.contains("function") && !hint.contains("subquer"),
+        "{hint}"
     );
 }

@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
@@ -70,6 +71,11 @@ impl Fixture {
 
     /// The tool's result or error.
     pub(super) fn call(&self, tool: &str, arguments: Value) -> Value {
+        let output = self.output(tool, arguments);
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
+    pub(super) fn output(&self, tool: &str, arguments: Value) -> Output {
         let mut server = self.sandbox.server();
         server
             .env("CLOUDFLARE_API_BASE_URL", self.d1.uri())
@@ -77,8 +83,7 @@ impl Fixture {
             .env("CLOUDFLARE_ACCOUNT_ID", "a1")
             .args(&self.flags)
             .args(["call", tool, &arguments.to_string()]);
-        let output = server.output().unwrap();
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+        server.output().unwrap()
     }
 
     pub(super) fn file(&self) -> PathBuf {

@@ -114,3 +114,31 @@ fn a_broken_file_is_named_with_its_fault() {
         );
     }
 }
+
+#[test]
+fn a_broken_member_leaves_the_others_usable() {
+    let mut sandbox = repository(&[
+        ("package.json", r#"{"workspaces": ["apps/*"]}"#),
+        ("apps/bad/package.json", "{,"),
+        ("apps/web/package.json", "{}"),
+    ]);
+    for folder in ["apps", "bad"] {
+        sandbox.cwd.push(folder);
+        assert_eq!(names(&sandbox), "web");
+        let problem = &ok(&sandbox, "packages_list", json!({}))["unreadable"][0];
+        assert!(problem.as_str().unwrap().contains("bad/package.json"));
+    }
+    for (package, code) in [
+        ("web", "no_script"),
+        ("bad", "invalid_file"),
+        ("", "invalid_file"),
+    ] {
+        refused(
+            &sandbox,
+            "test_run",
+            json!({"package": package, "confirm": true}),
+            code,
+        );
+    }
+    refused(&sandbox, "ci", json!({"confirm": true}), "invalid_file");
+}
