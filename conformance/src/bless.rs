@@ -25,7 +25,11 @@ pub(crate) fn refuse_under_ci() -> Result<(), Error> {
 
 /// Replacements in one transcript, in the order of its steps.
 #[derive(Default)]
-pub(crate) struct Edits(Vec<(Range<usize>, String)>);
+pub(crate) struct Edits {
+    replacements: Vec<(Range<usize>, String)>,
+    /// The steps that succeeded before, and whose new entry is an error.
+    pub(crate) new_errors: Vec<String>,
+}
 
 impl Edits {
     /// Says whether the step could be replaced. One in an included file is shared, and cannot.
@@ -42,13 +46,13 @@ impl Edits {
             let end = step.span.end + line.len();
             edit = (end..end, format!("\n{entry}"));
         }
-        self.0.push(edit);
+        self.replacements.push(edit);
         true
     }
 
     /// Writes the file and gives its new case, unless nothing changed.
-    pub(crate) fn save(self, case: &Case) -> Result<Option<Case>, Error> {
-        if self.0.is_empty() {
+    pub(crate) fn save(&self, case: &Case) -> Result<Option<Case>, Error> {
+        if self.replacements.is_empty() {
             return Ok(None);
         }
         let newline = if case.source.contains("\r\n") {
@@ -57,7 +61,7 @@ impl Edits {
             "\n"
         };
         let (mut source, mut copied) = (String::new(), 0);
-        for (span, entry) in self.0 {
+        for (span, entry) in &self.replacements {
             source += &case.source[copied..span.start];
             source += &entry.replace('\n', newline);
             copied = span.end;

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use self::findings::{Finding, Findings, Severity};
 use self::probe::Prober;
-use crate::{Endpoint, Error};
+use crate::{Endpoint, Error, Revision};
 
 /// A server, and how to check it. No tool is called unless the server marks it read-only.
 ///
@@ -37,6 +37,7 @@ pub struct Check {
     args: Vec<OsString>,
     timeout: Duration,
     interrupt: Arc<AtomicBool>,
+    announce: fn(&str, Revision),
 }
 
 impl Check {
@@ -58,6 +59,7 @@ impl Check {
             args: Vec::new(),
             timeout: Duration::from_secs(10),
             interrupt: Arc::default(),
+            announce: |_, _| {},
         }
     }
 
@@ -88,6 +90,12 @@ impl Check {
     /// Once `flag` is true, the server is stopped and the check ends with an error.
     pub fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
         self.interrupt = flag;
+        self
+    }
+
+    /// Calls `announce` as each probe begins, with its subject and its revision.
+    pub fn before_each_probe(mut self, announce: fn(&str, Revision)) -> Self {
+        self.announce = announce;
         self
     }
 

@@ -299,7 +299,15 @@ impl<'a> Player<'a> {
             match verdict {
                 Ok(()) => return Ok(()),
                 Err(mismatch) if polls => deadline.pause_or_fail(&mismatch.reason)?,
-                Err(mismatch) => return self.bless_or_fail(step, mismatch),
+                Err(mismatch) => {
+                    self.bless_or_fail(step, mismatch)?;
+                    let is_new_error =
+                        expected.is_some_and(Reply::is_success) && !actual.is_success();
+                    if let Some(edits) = self.edits.as_mut().filter(|_| is_new_error) {
+                        edits.new_errors.push(step.title.to_string());
+                    }
+                    return Ok(());
+                }
             }
             self.session()?.repeat(label);
         }

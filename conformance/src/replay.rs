@@ -258,6 +258,7 @@ impl Replay {
         if cases.is_empty() && !notes.is_empty() {
             return Err(Error::new(format!("no case can run\n{}", notes.join("\n"))));
         }
+        notes.extend(cases.iter().filter_map(|it| self.overruled_revisions(it)));
         if self.program.is_none() {
             notes.push("effects were not audited: the harness did not start the server".into());
         }
@@ -302,6 +303,7 @@ impl Replay {
             revision,
             duration: Duration::ZERO,
             blessed: false,
+            new_errors: Vec::new(),
             failure: Some(failure),
             calls: Calls::new(),
         }

@@ -41,6 +41,8 @@ pub struct Outcome {
     pub duration: Duration,
     /// Whether the transcript was rewritten before this replay.
     pub blessed: bool,
+    /// The steps whose success was rewritten as an error.
+    pub new_errors: Vec<String>,
     /// The first thing that went wrong.
     pub failure: Option<Failure>,
     pub(crate) calls: Calls,
@@ -92,6 +94,12 @@ impl fmt::Display for Report {
             let path = case[0].path.display();
             if case[0].blessed {
                 writeln!(f, "blessed {path}")?;
+            }
+            for step in &case[0].new_errors {
+                writeln!(
+                    f,
+                    "WARNING {path}: {step} used to succeed, and is blessed as an error"
+                )?;
             }
             let mut shown = None;
             for outcome in case {

@@ -51,6 +51,7 @@ impl<'a> Prober<'a> {
             self.note(Severity::Broken, "the remaining probes", revision, detail);
             return Ok(None);
         }
+        (self.check.announce)(subject, revision);
         let mut probe = Probe {
             client: Client::start(self.check, revision)?,
             subject,

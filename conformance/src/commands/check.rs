@@ -34,6 +34,9 @@ pub(crate) fn run(options: Options) -> Result<bool> {
         None => Check::running(endpoint),
     };
     check = check.interrupted_by(interrupt()?);
+    check = check.before_each_probe(|subject, revision| {
+        let _ = writeln!(io::stderr(), "checking {subject}, on {revision}");
+    });
     if let Some(token) = options.token {
         check = check.token(token);
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use super::secrets::{Secrets, compile};
 use crate::pattern;
@@ -115,6 +115,12 @@ impl Describer {
                     (name, self.member(key, value, source))
                 })
                 .collect(),
+            Value::Number(number) if self.secrets.knows(&number.to_string()) => {
+                let stand_in = self.stand_for(&number.to_string(), "secret", "number", source);
+                stand_in
+                    .parse()
+                    .map_or_else(|_| stand_in.into(), Value::Number)
+            }
             scalar => scalar.clone(),
         }
     }
@@ -203,6 +209,10 @@ impl Describer {
         if is_new {
             let fate = match source {
                 Source::Given if name != "secret" => Fate::Literal(value.to_owned()),
+                // A number stays one, or the server would refuse it on replay.
+                Source::Given if value.parse::<Number>().is_ok() => {
+                    Fate::Literal(format!("9{:07}", self.next("redacted")))
+                }
                 Source::Given => Fate::Literal(format!("redacted-{}", self.next("redacted"))),
                 Source::Server => Fate::Captured {
                     name: format!("{name}{}", self.next(name)),

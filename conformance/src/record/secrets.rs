@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 /// Replacing anything shorter would garble ordinary text.
@@ -12,6 +12,9 @@ pub(super) const SHORTEST: usize = 4;
 
 /// A secret this long is found even inside a longer word.
 const DISTINCTIVE: usize = 8;
+
+/// A run of letters and digits this long is unlikely to be a word.
+const OPAQUE: usize = 16;
 
 const NAME: &str = "(?i-u:token|secret|passw(?:or)?d|passphrase|credentials?|authorization|cookie\
     |(?:api|access|auth|private|secret)[-_]?key)";
@@ -35,11 +38,13 @@ const SHAPES: [&str; 12] = [
 static SHAPED: LazyLock<Regex> =
     LazyLock::new(|| compile(&format!(r"(?:(?-u:\b)|\\n)(?:{})", shapes())));
 
-/// `"name": "value"` in JSON text, and `name=value` in a query or a file of variables.
+/// A name and its value, as JSON, YAML, TOML, headers, queries, files of variables and code have them.
 static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-    let quoted = r#""\s*:\s*"((?:[^"\\]|\\.)+)""#;
-    let bare = r#"=["']?([^\s"'&\\]+)"#;
-    compile(&format!("([A-Za-z0-9_-]*{NAME})(?:{quoted}|{bare})"))
+    let name = format!("(?<name>[A-Za-z0-9_-]*(?:{NAME}|(?i-u:[_-]key|_pat)))");
+    let sign = r#"(?:\\?["']\]?\s*:\s*|(?<tight>=)|["']?\]?[ \t]*(?::=|=>|[:=])[ \t]*)"#;
+    let quoted = r#""(?<double>(?:[^"\\\n]|\\.)+)"|'(?<single>[^'\n]+)'"#;
+    let bare = r#"(?:\\?["'`])?(?:Bearer |Basic |token )?(?<bare>[^\s"'`&\\>=][^\s"'`&\\]*)"#;
+    compile(&format!("{name}{sign}(?:{quoted}|{bare})"))
 });
 
 /// The credentials that have been met so far.
@@ -81,7 +86,7 @@ impl Secrets {
 
     /// Adds the value of a member, header or parameter, if its name suggests a credential.
     pub(super) fn learn_named(&mut self, name: &str, value: &str) {
-        if names_a_secret(name) {
+        if names_a_secret(name) || is_key(name, value) {
             self.add(value);
         }
     }
@@ -92,7 +97,11 @@ impl Secrets {
             Value::Array(items) => items.iter().for_each(|item| self.learn(item)),
             Value::Object(members) => {
                 for (name, value) in members {
-                    self.learn_named(name, value.as_str().unwrap_or_default());
+                    match value {
+                        Value::String(text) => self.learn_named(name, text),
+                        Value::Number(number) => self.learn_named(name, &number.to_string()),
+                        _ => {}
+                    }
                     self.learn_text(name);
                     self.learn(value);
                 }
@@ -107,14 +116,16 @@ impl Secrets {
             self.add(innermost.map_or("", |group| group.as_str()));
         }
         for groups in ASSIGNED.captures_iter(text) {
-            // Code assigns short words, as in `token=None`. Files of variables use capitals.
-            let is_variable = !groups[1].contains(char::is_lowercase);
-            let bare = groups
-                .get(3)
-                .filter(|v| is_variable || v.len() >= DISTINCTIVE);
-            let value = groups.get(2).or(bare);
-            self.learn_named(&groups[1], value.map_or("", |group| group.as_str()));
+            let quoted = groups.name("double").or(groups.name("single"));
+            let value = quoted
+                .map(|it| it.as_str())
+                .or_else(|| bare_value(text, &groups));
+            self.learn_named(&groups["name"], value.unwrap_or_default());
         }
+    }
+
+    pub(super) fn knows(&self, value: &str) -> bool {
+        self.known.contains(value)
     }
 
     /// Where the known secrets stand in `text`, in order.
@@ -141,6 +152,36 @@ impl Secrets {
     }
 }
 
+/// The unquoted value of an assignment, unless it reads as code or prose.
+fn bare_value<'t>(text: &str, groups: &Captures<'t>) -> Option<&'t str> {
+    let found = groups.name("bare")?;
+    // Code assigns short words, as in `token=None`. Files of variables use capitals.
+    let is_variable = !groups["name"].contains(char::is_lowercase);
+    if groups.name("tight").is_some() {
+        return (is_variable || found.len() >= DISTINCTIVE).then_some(found.as_str());
+    }
+    let value = found.as_str().trim_end_matches([',', ';', '}', ']', ')']);
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let rest = text[found.end()..].trim_start_matches([' ', '\t']);
+    let ends_line = value == found.as_str()
+        && (rest.is_empty() || rest.starts_with(['\r', '\n', '#', '\\', '"', '\'', '`']));
+    let is_word = ends_line && (is_variable || value.len() >= DISTINCTIVE);
+    let is_code = value.contains(['(', '<', '[', '{']);
+    (has_digit && !value.ends_with('(') || is_word && !is_code).then_some(value)
+}
+
+/// Most keys, such as `sort_key`, are no credentials. It takes a variable's name or an opaque value.
+fn is_key(name: &str, value: &str) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| compile("(?i-u:[_-]key|_pat)$"));
+    let is_variable = !name.contains(char::is_lowercase) && value.len() >= DISTINCTIVE;
+    let is_opaque = || {
+        value.len() >= OPAQUE
+            && value.chars().all(|c| c.is_ascii_alphanumeric())
+            && value.contains(|c: char| c.is_ascii_digit())
+    };
+    KEY.is_match(name) && (is_variable || is_opaque())
+}
+
 fn names_a_secret(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{NAME}$")));
     static CURSOR: LazyLock<Regex> =
@@ -154,4 +195,34 @@ fn shapes() -> String {
 
 pub(super) fn compile(constant: &str) -> Regex {
     Regex::new(constant).expect("the expression is valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_found_however_it_is_assigned() {
+        for (text, expected) in [
+            (r#"API_TOKEN = "abcd1234efgh5678""#, "abcd1234efgh5678"),
+            ("password: hunter2hunter2\r\n", "hunter2hunter2"),
+            ("password: swordfish # old", "swordfish"),
+            ("{'api_key': 'qqqq 1111'}", "qqqq 1111"),
+            ("X-Api-Key: hdr0hdr0hdr0hdr0", "hdr0hdr0hdr0hdr0"),
+            ("authorization: Bearer abc123", "abc123"),
+            ("STRIPE_KEY=zzzz9999yyyy8888", "zzzz9999yyyy8888"),
+            ("stripe_key => 'zzzz9999yyyy8888'", "zzzz9999yyyy8888"),
+            (r#"{"password":98765432,"a":1}"#, "98765432"),
+            (r#"{\"secret\": \"acorn123\"}"#, "acorn123"),
+            ("token = read_token()", ""),
+            ("password: String,", ""),
+            ("Invalid token: expected a name", ""),
+            ("token=None sort_key: 'created_at'", ""),
+        ] {
+            let mut secrets = Secrets::default();
+            secrets.learn_text(text);
+            let found = String::from_iter(secrets.find(text).into_iter().map(|at| &text[at]));
+            assert_eq!(found, expected, "{text}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! Runs each case on its revisions and transports, several cases at a time.
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
@@ -59,6 +60,16 @@ impl Replay {
         }
     }
 
+    /// Says so if a case's own `revisions` set aside those that were chosen for the run.
+    pub(super) fn overruled_revisions(&self, case: &Case) -> Option<String> {
+        let [own, chosen] = [&case.settings.revisions, &self.revisions].map(BTreeSet::from_iter);
+        (!own.is_empty() && !chosen.is_empty() && own != chosen).then(|| {
+            let dates = Vec::from_iter(own.iter().map(ToString::to_string)).join(" ");
+            let path = case.path.display();
+            format!("--revision does not apply to {path}, which says `revisions {dates}`")
+        })
+    }
+
     fn endpoints_of(&self, case: &Case) -> Vec<&Endpoint> {
         let named = &case.settings.transports;
         let fits = |endpoint: &&Endpoint| {
@@ -71,8 +82,8 @@ impl Replay {
     fn run_case(&self, rules: Rules<'_>, mut case: Case) -> Result<Vec<Outcome>, Error> {
         let (revisions, endpoints) = (self.revisions_of(&case), self.endpoints_of(&case));
         let mut blessed = false;
+        let mut edits = Edits::default();
         if self.bless {
-            let mut edits = Edits::default();
             // Whatever stops this pass also stops the ones below, which report it.
             player::play(rules, &case, endpoints[0], revisions[0], Some(&mut edits))?;
             if let Some(revised) = edits.save(&case)? {
@@ -90,6 +101,7 @@ impl Replay {
                     transport: endpoint.transport,
                     duration: start.elapsed(),
                     blessed,
+                    new_errors: edits.new_errors.clone(),
                     failure,
                     calls,
                 });

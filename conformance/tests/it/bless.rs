@@ -87,6 +87,24 @@ fn what_needs_a_decision_is_not_blessed() {
 }
 
 #[test]
+fn a_success_that_becomes_an_error_is_pointed_out() {
+    for (entries, warnings) in [
+        ("request absent\nresult {}", 1),
+        ("request absent\nerror {}", 0),
+        ("call echo\nreturns \"other\"", 0),
+    ] {
+        let folder = Folder::with_case(entries);
+        let mut command = folder.command();
+        let output = command.args(["--bless", "--"]).arg(server()).output();
+        let report = String::from_utf8(output.unwrap().stdout).unwrap();
+        let warning = "step 1 (request absent) used to succeed, and is blessed as an error";
+        assert!(report.contains("blessed case.transcript"), "{report}");
+        assert_eq!(report.matches(warning).count(), warnings, "{report}");
+        assert_eq!(report.matches("WARNING").count(), warnings, "{report}");
+    }
+}
+
+#[test]
 fn it_is_refused_under_ci() {
     let folder = Folder::with_case("call echo");
     let mut command = folder.command();

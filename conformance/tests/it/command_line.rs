@@ -30,6 +30,13 @@ fn what_cannot_be_found_is_not_the_servers_fault() {
 }
 
 #[test]
+fn a_case_that_sets_aside_the_chosen_revision_is_named() {
+    let folder = Folder::with_case(&format!("revisions legacy\n{CASE}"));
+    let note = "--revision does not apply to case.transcript, which says `revisions 2025-11-25`";
+    folder.replay(&["--revision", "modern"], 0, &[note, "1 passed"]);
+}
+
+#[test]
 fn a_script_is_found_from_the_current_folder() {
     let folder = Folder::with_case(CASE);
     folder.write("start.sh", format!("exec {:?}", server()));

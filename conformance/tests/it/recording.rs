@@ -182,6 +182,7 @@ fn secrets_get_stand_ins_wherever_they_show() {
         "object",
         json!({"note": "is hunter2", "password": "hunter2"}),
     );
+    client.call("object", json!({"password": 98765432}));
     let echoed = client.text("echo", json!({"text": format!("{shaped} inherited-1")}));
     client.hang_up();
     assert_eq!(echoed, format!("{shaped} inherited-1"));
@@ -189,6 +190,7 @@ fn secrets_get_stand_ins_wherever_they_show() {
         "sesame",
         "acorn",
         "sapling",
+        "98765432",
         "hunter2",
         "inherited",
         &shaped,

@@ -37,6 +37,19 @@ fn nothing_is_called_if_nothing_is_read_only() {
 }
 
 #[test]
+fn each_probe_is_announced_before_its_server_starts() {
+    let output = Command::new(HARNESS)
+        .args(["check", "--", "./absent"])
+        .output()
+        .unwrap();
+    let progress = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        progress.starts_with("checking negotiation, on 2025-11-25\n"),
+        "{progress}"
+    );
+}
+
+#[test]
 fn one_era_is_enough() {
     check("legacy", 0, &["speaks 2025-11-25\n"]);
     check("modern", 0, &["speaks 2026-07-28\n"]);
