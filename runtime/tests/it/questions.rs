@@ -23,8 +23,8 @@ async fn enrol(
 ) -> Result<Option<u8>> {
     match mistake.as_deref() {
         Some("write first") => permit.spend(),
-        Some("ask twice") => drop(context.ask::<Age>("age", "How old?").await?),
-        Some("nest") => drop(context.ask::<Nested>("nested", "How old?").await?),
+        Some("ask twice") => _ = context.ask::<Age>("age", "How old?").await?,
+        Some("nest") => _ = context.ask::<Nested>("nested", "How old?").await?,
         _ => {}
     }
     let answer = context.ask("age", "How old?").await?;
