@@ -10,6 +10,7 @@ pub(crate) fn run(suite: Option<&str>) -> anyhow::Result<()> {
         "-pgrove-bench",
         "-pgrove-fixture",
         "-pgrove-mcp-server",
+        "-pweft",
     ])?;
     let bench = cargo::binary("release", "grove-bench")?;
     cargo::succeed(cargo::command(bench).args(suite))

@@ -9,6 +9,7 @@ mod replay;
 mod spread;
 mod sql;
 mod stdio;
+mod weft;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -38,6 +39,8 @@ enum Suite {
     Replay,
     /// The SQL validator, and a query on a local database.
     Sql,
+    /// Calls and lists through weft, and its memory.
+    Weft,
 }
 
 impl Suite {
@@ -47,6 +50,7 @@ impl Suite {
             Self::Http => http::run(),
             Self::Replay => replay::run(),
             Self::Sql => sql::run(),
+            Self::Weft => weft::run(),
         }
     }
 }

@@ -34,6 +34,13 @@ export const SERVERS = [
     call: { name: "grove_git_status", arguments: {} },
     expected: /"branch":\s*"trunk"/,
   },
+  {
+    command: "weft",
+    args: ["mcp-server"],
+    network: true,
+    call: { name: "read_file", arguments: { path: ".git/HEAD" } },
+    expected: /refs\/heads\/trunk/,
+  },
 ];
 
 /**

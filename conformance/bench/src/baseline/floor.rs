@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 pub(super) fn serve() -> Result<()> {
@@ -13,7 +13,13 @@ pub(super) fn serve() -> Result<()> {
         let request: Value = serde_json::from_str(&line)?;
         line.clear();
         if let Some(id) = request.get("id") {
-            let reply = json!({"jsonrpc": "2.0", "id": id, "result": answer(&request)?});
+            let reply = match answer(&request) {
+                Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+                None => {
+                    let error = json!({"code": -32601, "message": "Unknown method"});
+                    json!({"jsonrpc": "2.0", "id": id, "error": error})
+                }
+            };
             serde_json::to_writer(&mut output, &reply)?;
             output.write_all(b"\n")?;
         }
@@ -24,9 +30,9 @@ pub(super) fn serve() -> Result<()> {
     Ok(())
 }
 
-fn answer(request: &Value) -> Result<Value> {
+fn answer(request: &Value) -> Option<Value> {
     let params = &request["params"];
-    Ok(match request["method"].as_str() {
+    Some(match request["method"].as_str() {
         Some("tools/call") => {
             json!({"content": [{"type": "text", "text": params["arguments"]["text"]}]})
         }
@@ -39,6 +45,6 @@ fn answer(request: &Value) -> Result<Value> {
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "floor", "version": "0"},
         }),
-        _ => bail!("unexpected request: {request}"),
+        _ => return None,
     })
 }

@@ -95,6 +95,10 @@ impl Client {
         Ok(started.elapsed())
     }
 
+    pub(crate) fn process_id(&self) -> u32 {
+        self.process.id
+    }
+
     /// Closes the server's input, and waits for it to exit.
     pub(crate) fn finish(self) -> Result<()> {
         drop(self.input);

@@ -15,6 +15,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Process {
+    pub(super) id: u32,
     done: Sender<()>,
     supervisor: JoinHandle<io::Result<ExitStatus>>,
 }
@@ -26,9 +27,15 @@ impl Process {
         let (output, stdout) = link.open()?;
         let child = command.stdin(stdin).stdout(stdout).spawn();
         let child = child.with_context(|| format!("cannot start {command:?}"))?;
+        let id = child.id();
         let (done, wait_for_done) = mpsc::channel();
         let supervisor = thread::spawn(move || supervise(child, &wait_for_done));
-        Ok((Self { done, supervisor }, input.into(), output.into()))
+        let process = Self {
+            id,
+            done,
+            supervisor,
+        };
+        Ok((process, input.into(), output.into()))
     }
 
     /// Waits for a clean exit.

@@ -1,0 +1,165 @@
+//! The weft suite: what passing through weft costs a call, how it lists many servers, and its
+//! memory when it reads from a large file.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::baseline::Baseline;
+use crate::spread::Spread;
+use crate::stdio::{Client, Link};
+
+const ROUNDS: usize = 9;
+const CALLS: usize = 1_000;
+const UPSTREAMS: u32 = 20;
+/// The first upstream takes this long to start, the second twice that, and so on.
+const START_STEP_SECONDS: f64 = 0.025;
+const FILE_BYTES: u64 = 1 << 30;
+
+struct Round {
+    direct_micros: f64,
+    read_micros: f64,
+    write_micros: f64,
+    slowest_millis: f64,
+    all_millis: f64,
+    peak_megabytes: f64,
+}
+
+pub(crate) fn run() -> Result<()> {
+    let mut rounds = Vec::new();
+    for round in 1..=ROUNDS {
+        eprintln!("weft: round {round} of {ROUNDS}");
+        let direct = Client::open(Baseline::Floor.command()?, Link::Pipes)?;
+        rounds.push(Round {
+            direct_micros: call_micros(direct, "echo")?,
+            read_micros: proxied_micros("read")?,
+            write_micros: proxied_micros("write")?,
+            slowest_millis: list_millis(UPSTREAMS)?,
+            all_millis: list_millis(1)?,
+            peak_megabytes: peak_megabytes()?,
+        });
+    }
+    print(&rounds);
+    Ok(())
+}
+
+/// weft in this folder, in front of these servers.
+fn weft(folder: &Path, servers: &Value) -> Result<Command> {
+    let config = json!({"tools": {"mcpServers": servers}});
+    fs::write(folder.join("weft.json"), config.to_string())?;
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("weft"));
+    command.args(["--config=weft.json", "--workspace=.", "--audit-log=audit"]);
+    command.current_dir(folder);
+    Ok(command)
+}
+
+/// An entry for the floor, which starts after a pause.
+fn upstream(pause_seconds: f64, tier: &str) -> Result<Value> {
+    let floor = Baseline::Floor.command()?;
+    let line = format!("sleep {pause_seconds}; exec \"$0\" \"$@\"");
+    let mut args = vec![
+        "-c".into(),
+        line.into(),
+        floor.get_program().to_string_lossy(),
+    ];
+    args.extend(floor.get_args().map(|arg| arg.to_string_lossy()));
+    Ok(json!({"command": "sh", "args": args, "tiers": {"*": tier}}))
+}
+
+fn proxied_micros(tier: &str) -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    let command = weft(folder.path(), &json!({"floor": upstream(0.0, tier)?}))?;
+    call_micros(Client::open(command, Link::Pipes)?, "floor__echo")
+}
+
+fn call_micros(mut client: Client, tool: &str) -> Result<f64> {
+    let mut samples = Vec::new();
+    for number in 0..CALLS {
+        let text = format!("hello from call {number}");
+        let params = json!({"name": tool, "arguments": {"text": text}});
+        let start = Instant::now();
+        let reply = client.request("tools/call", params)?;
+        samples.push(start.elapsed().as_secs_f64() * 1e6);
+        let echoed = &reply["result"]["content"][0]["text"];
+        ensure!(*echoed == text, "bad reply: {reply}");
+    }
+    client.finish()?;
+    Ok(Spread::of(samples).median)
+}
+
+/// From weft's start to its first list, with the upstreams from this one to the slowest.
+fn list_millis(first: u32) -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    let mut servers = json!({});
+    for number in first..=UPSTREAMS {
+        servers[format!("s{number}")] = upstream(f64::from(number) * START_STEP_SECONDS, "read")?;
+    }
+    let command = weft(folder.path(), &servers)?;
+    let start = Instant::now();
+    let mut client = Client::open(command, Link::Pipes)?;
+    let listed = client.request("tools/list", json!({}))?;
+    let elapsed = start.elapsed();
+    let echoes = listed.to_string().matches("__echo").count();
+    ensure!(echoes == (first..=UPSTREAMS).count(), "missing: {listed}");
+    client.finish()?;
+    Ok(elapsed.as_secs_f64() * 1e3)
+}
+
+/// Reads the start, the middle and the end of a sparse file.
+fn peak_megabytes() -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    let file = File::create(folder.path().join("large"))?;
+    file.set_len(FILE_BYTES)?;
+    let mut client = Client::open(weft(folder.path(), &json!({}))?, Link::Pipes)?;
+    for offset in [0, FILE_BYTES / 2, FILE_BYTES - 100] {
+        let mark = format!("acorn at {offset}");
+        file.write_all_at(mark.as_bytes(), offset)?;
+        let params = json!({"name": "read_file", "arguments": {"path": "large", "offset": offset}});
+        let reply = client.request("tools/call", params)?;
+        let content = reply["result"]["structuredContent"]["content"].as_str();
+        let is_right = content.is_some_and(|content| content.starts_with(&mark));
+        ensure!(is_right, "bad reply: {reply}");
+    }
+    let status = fs::read_to_string(format!("/proc/{}/status", client.process_id()));
+    let status = status.context("peak memory is measured only on Linux")?;
+    client.finish()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let peak = peak.context("the process has no peak memory")?;
+    let kibibytes: f64 = peak.trim_end_matches("kB").trim().parse()?;
+    Ok(kibibytes * 1024.0 / 1e6)
+}
+
+fn print(rounds: &[Round]) {
+    let row = |label: &str, digits: usize, limit: Option<f64>, measure: fn(&Round) -> f64| {
+        let figure = Spread::of(rounds.iter().map(measure));
+        let target = match limit {
+            Some(limit) if figure.median <= limit => format!("at most {limit}: met"),
+            Some(limit) => format!("at most {limit}: missed"),
+            None => String::new(),
+        };
+        println!("| {label} | {figure:.digits$} | {target} |");
+    };
+    println!("| Measure | Result | Target |");
+    println!("|---|--:|---|");
+    row("A direct call, µs", 0, None, |it| it.direct_micros);
+    row("Added to a `read` call, µs", 0, Some(200.0), |it| {
+        it.read_micros - it.direct_micros
+    });
+    row("Added to a `write` call, µs", 0, Some(200.0), |it| {
+        it.write_micros - it.direct_micros
+    });
+    row("First list with the slowest upstream, ms", 0, None, |it| {
+        it.slowest_millis
+    });
+    row("With all 20, as a multiple", 2, Some(1.2), |it| {
+        it.all_millis / it.slowest_millis
+    });
+    row("Peak memory with a 1 GiB file, MB", 1, Some(50.0), |it| {
+        it.peak_megabytes
+    });
+}
