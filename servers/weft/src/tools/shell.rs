@@ -41,7 +41,6 @@ pub async fn exec_shell(
 ///
 /// It has to pass the command policy. Its arguments reach it exactly as they are given.
 #[grove_tool(tier = "write", destructive, verbatim, timeout = "61m")]
-#[expect(clippy::too_many_arguments, reason = "four of them are injected")]
 pub async fn spawn(
     shell: &Shell,
     slots: &SpawnSlots,
