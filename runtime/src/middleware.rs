@@ -58,6 +58,12 @@ impl Call<'_> {
         &self.admitted.entry.spec
     }
 
+    /// For a [provider](crate::ToolProvider)'s tool, the namespace that the provider was added
+    /// under. The tool's name cannot tell, since it may have been changed to suit clients.
+    pub fn namespace(&self) -> Option<&str> {
+        self.admitted.entry.namespace()
+    }
+
     /// The arguments as the tool will get them, with defaults filled in.
     pub fn arguments(&self) -> &JsonObject {
         &self.arguments

@@ -97,7 +97,7 @@ fn a_success_that_becomes_an_error_is_pointed_out() {
         let mut command = folder.command();
         let output = command.args(["--bless", "--"]).arg(server()).output();
         let report = String::from_utf8(output.unwrap().stdout).unwrap();
-        let warning = "step 1 (request absent) used to succeed, and is blessed as an error";
+        let warning = "step 1 (absent) used to succeed, and is blessed as an error";
         assert!(report.contains("blessed case.transcript"), "{report}");
         assert_eq!(report.matches(warning).count(), warnings, "{report}");
         assert_eq!(report.matches("WARNING").count(), warnings, "{report}");

@@ -1,6 +1,6 @@
 //! The one decision on whether a tool is listed and may be called.
 
-use globset::{Glob, GlobSet};
+use globset::{Glob, GlobMatcher};
 
 use crate::{Error, Result, Rule, Tier, ToolSpec};
 
@@ -18,7 +18,7 @@ pub struct PermissionFilter {
     rules: [Rule; Tier::ALL.len()],
     read_only: bool,
     /// A tool has to match every list.
-    allowed: Vec<GlobSet>,
+    allowed: Vec<Vec<GlobMatcher>>,
     pub(crate) alias_prefix: Option<&'static str>,
 }
 
@@ -52,12 +52,12 @@ impl PermissionFilter {
 
     /// Denies every tool that matches none of these globs. A further list can only narrow this one.
     pub fn allow_tools(mut self, globs: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
-        let invalid = |error: globset::Error| Error::new("invalid_glob", error.to_string());
-        let mut set = GlobSet::builder();
-        for glob in globs {
-            set.add(Glob::new(glob.as_ref().trim()).map_err(invalid)?);
-        }
-        self.allowed.push(set.build().map_err(invalid)?);
+        let compile = |text: &str| match Glob::new(text.trim()) {
+            Ok(glob) => Ok(glob.compile_matcher()),
+            Err(error) => Err(Error::new("invalid_glob", error.to_string())),
+        };
+        let list = globs.into_iter().map(|glob| compile(glob.as_ref()));
+        self.allowed.push(list.collect::<Result<_>>()?);
         Ok(self)
     }
 
@@ -74,17 +74,19 @@ impl PermissionFilter {
     }
 
     pub(crate) fn decide(&self, tool: &ToolSpec) -> Rule {
-        let alias = self
-            .alias_prefix
-            .map(|prefix| format!("{prefix}{}", tool.name));
-        let names = || [&tool.name].into_iter().chain(&alias);
-        let allowed = self
-            .allowed
-            .iter()
-            .all(|globs| names().any(|name| globs.is_match(name)));
+        let matches = |glob| self.matches(glob, &tool.name);
+        let allowed = self.allowed.iter().all(|list| list.iter().any(matches));
         if !allowed || (self.read_only && tool.tier.mutates()) {
             return Rule::Deny;
         }
         self.rules[tool.tier as usize]
+    }
+
+    /// An alias counts only where the glob spells its prefix out, or `b*` would allow every tool
+    /// whose hidden name starts with `builtin__`.
+    fn matches(&self, glob: &GlobMatcher, name: &str) -> bool {
+        let spelt = |prefix: &&str| glob.glob().glob().starts_with(prefix);
+        let alias = (self.alias_prefix.filter(spelt)).map(|prefix| format!("{prefix}{name}"));
+        glob.is_match(name) || alias.is_some_and(|alias| glob.is_match(alias))
     }
 }

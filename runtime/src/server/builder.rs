@@ -115,7 +115,7 @@ impl ServerBuilder {
     }
 
     /// Makes every tool callable with this prefix too, for clients that know it by an older name.
-    /// Such names are not listed. A glob that matches either name allows the tool.
+    /// Such names are not listed. A glob of allowed tools may start with the prefix too.
     pub fn alias_prefix(mut self, prefix: &'static str) -> Self {
         self.alias_prefix = Some(prefix);
         self

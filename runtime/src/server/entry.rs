@@ -23,11 +23,19 @@ pub(super) enum Handler {
     Function(Function),
     Provided {
         provider: Arc<dyn ToolProvider>,
+        namespace: Arc<str>,
         own_name: String,
     },
 }
 
 impl Entry {
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        match &self.handler {
+            Handler::Function(_) => None,
+            Handler::Provided { namespace, .. } => Some(namespace),
+        }
+    }
+
     pub(super) fn new(spec: ToolSpec, handler: Handler, permissions: &PermissionFilter) -> Self {
         Self {
             rule: permissions.decide(&spec),

@@ -286,7 +286,9 @@ impl Admitted<'_> {
                 };
                 (function.run)(invocation).await
             }
-            Handler::Provided { provider, own_name } => {
+            Handler::Provided {
+                provider, own_name, ..
+            } => {
                 let mutates = self.entry.spec.tier.mutates();
                 let call = ProviderCall {
                     name: own_name.clone(),

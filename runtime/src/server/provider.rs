@@ -70,6 +70,7 @@ pub(super) struct Mount {
 }
 
 struct Source {
+    namespace: Arc<str>,
     prefix: String,
     provider: Arc<dyn ToolProvider>,
     permissions: PermissionFilter,
@@ -89,6 +90,7 @@ impl Mount {
             _ => portable_name(namespace, MAX_NAMESPACE_LEN) + "__",
         };
         let source = Source {
+            namespace: namespace.into(),
             prefix,
             provider,
             permissions,
@@ -187,6 +189,7 @@ impl Source {
             .take_if(|schema| schema["type"] != "object");
         let handler = Handler::Provided {
             provider: Arc::clone(&self.provider),
+            namespace: Arc::clone(&self.namespace),
             own_name: std::mem::replace(&mut spec.name, name),
         };
         Ok(Entry::new(spec, handler, &self.permissions))

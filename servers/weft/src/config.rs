@@ -73,7 +73,7 @@ pub struct CommandPolicy {
     pub mode: PolicyMode,
     /// If not empty, replaces the default list of allowed programs.
     pub allowlist: Vec<String>,
-    /// If not empty, replaces the default list of refused patterns.
+    /// What denylist mode refuses, beyond what both modes do.
     pub denylist: Vec<String>,
 }
 
@@ -163,12 +163,6 @@ pub struct Checks {
     pub command_arguments: Vec<String>,
     /// Those that hold a URL, or a list of them.
     pub url_arguments: Vec<String>,
-}
-
-impl Checks {
-    fn is_empty(&self) -> bool {
-        self.command_arguments.is_empty() && self.url_arguments.is_empty()
-    }
 }
 
 /// How an upstream server is reached.

@@ -1,13 +1,15 @@
 //! Applies the command and URL policies before anyone is asked to approve a call.
 
+use std::collections::BTreeMap;
+
 use grove_mcp::{
     Call, Error, JsonObject, Middleware, Next, Result, ToolOutput, Value, async_trait,
 };
 
-use crate::Config;
 use crate::config::Checks;
 use crate::shell::{CommandPolicy, Shell};
 use crate::web::UrlPolicy;
+use crate::{Config, upstream};
 
 /// Refuses what the policies forbid. It knows a tool by its whole name, and never by a fragment.
 ///
@@ -16,22 +18,27 @@ pub(crate) struct SecurityGuard {
     shell: Shell,
     commands: CommandPolicy,
     urls: UrlPolicy,
-    /// The start of a server's tool names, and the arguments that its entry wants checked.
-    upstreams: Vec<(String, Checks)>,
+    /// By a server's namespace, the arguments that its entry wants checked.
+    upstreams: BTreeMap<String, Checks>,
 }
 
 #[async_trait]
 impl Middleware for SecurityGuard {
     async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
-        self.check(call.tool().name(), call.arguments())?;
+        let arguments = call.arguments();
+        match call.namespace().and_then(|it| self.upstreams.get(it)) {
+            Some(checks) => self.check_upstream(checks, arguments).await?,
+            None => self.check_built_in(call.tool().name(), arguments).await?,
+        }
         next.run(call).await
     }
 }
 
 impl SecurityGuard {
     pub(crate) fn new(config: &Config, shell: Shell) -> Self {
-        let servers = config.tools.mcp_servers.iter();
-        let upstreams = servers.map(|(name, server)| (format!("{name}__"), server.checks.clone()));
+        let servers = &config.tools.mcp_servers;
+        let upstreams = (servers.iter())
+            .map(|(name, server)| (upstream::namespace(name, servers), server.checks.clone()));
         Self {
             shell,
             commands: CommandPolicy::from(config),
@@ -40,30 +47,28 @@ impl SecurityGuard {
         }
     }
 
-    fn check(&self, tool: &str, arguments: &JsonObject) -> Result<()> {
+    async fn check_built_in(&self, tool: &str, arguments: &JsonObject) -> Result<()> {
         let text = |name| Ok::<_, Error>(texts(arguments, name)?.concat());
         match tool {
-            "exec_shell" => self.shell.check_line(&text("command")?).map(drop),
+            "exec_shell" => self.shell.check_line(&text("command")?).await.map(drop),
             "spawn" => {
-                let args = texts(arguments, "args")?.into_iter().map(str::to_owned);
-                let checked = self.shell.check_program(&text("command")?, args.collect());
-                checked.map(drop)
+                let program = text("command")?;
+                let args = Vec::from_iter(texts(arguments, "args")?.into_iter().map(String::from));
+                self.shell.check_program(&program, args).await.map(drop)
             }
             "web_fetch" => self.urls.check(&text("url")?).map(drop),
-            _ => (self.upstreams.iter())
-                .filter(|(prefix, _)| tool.starts_with(prefix))
-                .try_for_each(|(_, checks)| self.check_upstream(checks, arguments)),
+            _ => Ok(()),
         }
     }
 
-    fn check_upstream(&self, checks: &Checks, arguments: &JsonObject) -> Result<()> {
+    async fn check_upstream(&self, checks: &Checks, arguments: &JsonObject) -> Result<()> {
         for name in &checks.command_arguments {
             // A list could be several lines, or the words of one.
             if arguments.get(name).is_some_and(Value::is_array) {
                 return Err(uncheckable(name));
             }
             for line in texts(arguments, name)? {
-                self.commands.check_line(line)?;
+                self.commands.check_line(line).await?;
             }
         }
         for name in &checks.url_arguments {

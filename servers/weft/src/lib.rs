@@ -4,6 +4,7 @@
 
 pub mod config;
 mod guard;
+mod json_size;
 mod memory;
 mod shell;
 pub mod tools;

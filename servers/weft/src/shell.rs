@@ -6,6 +6,7 @@ mod denial;
 mod environment;
 mod launchers;
 mod output;
+mod parser_thread;
 mod policy;
 mod reach;
 mod sandbox;
@@ -90,8 +91,8 @@ impl Shell {
         }
     }
 
-    pub(crate) fn check_line(&self, line: &str) -> Result<Checked> {
-        self.check_reach(&self.policy.permit_line(line)?)?;
+    pub(crate) async fn check_line(&self, line: &str) -> Result<Checked> {
+        self.check_reach(&self.policy.permit_line(line).await?)?;
         // bash, even as `sh`, runs commands that it finds in the values of variables.
         let shell = Some("/bin/dash").filter(|dash| Path::new(dash).exists());
         Ok(Checked {
@@ -101,8 +102,8 @@ impl Shell {
         })
     }
 
-    pub(crate) fn check_program(&self, program: &str, args: Vec<String>) -> Result<Checked> {
-        self.check_reach(&self.policy.permit_program(program, &args)?)?;
+    pub(crate) async fn check_program(&self, program: &str, args: Vec<String>) -> Result<Checked> {
+        self.check_reach(&self.policy.permit_program(program, &args).await?)?;
         let program = program.to_owned();
         Ok(Checked { program, args })
     }
@@ -154,14 +155,15 @@ impl Shell {
             capture = process.run_contained(output::STREAM_BYTES, confine) => capture?,
             () = context.cancelled() => return Err(Error::new("cancelled", "The command was stopped")),
         };
-        let (stdout, stdout_cut) = output::fit(&capture.stdout);
-        let (stderr, stderr_cut) = output::fit(&capture.stderr);
+        let fit = |room| [&capture.stdout, &capture.stderr].map(|it| output::fit(it, room));
         let Some(status) = capture.status else {
+            let [(stdout, _), (stderr, _)] = fit(output::STREAM_BYTES_IN_ERROR);
             let message = format!("The command was stopped after {} s", deadline.as_secs_f64());
             return Err(Error::new("timeout", message)
                 .with_detail("stdout", stdout)
                 .with_detail("stderr", stderr));
         };
+        let [(stdout, stdout_cut), (stderr, stderr_cut)] = fit(output::STREAM_BYTES);
         Ok(Exit {
             exit_code: status.code().unwrap_or(-1),
             stdout,

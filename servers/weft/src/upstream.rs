@@ -33,7 +33,7 @@ pub(crate) fn add_to(
 
 /// The tool `c` of `a__b` would have the name of the tool `b__c` of `a`. The dot is no character
 /// for a name, so the runtime adds a hash, which keeps them apart.
-fn namespace(name: &str, servers: &BTreeMap<String, McpServer>) -> String {
+pub(crate) fn namespace(name: &str, servers: &BTreeMap<String, McpServer>) -> String {
     let prefix = format!("{name}__");
     let overlaps = |other: &String| other != name && prefix.starts_with(&format!("{other}__"));
     if servers.keys().any(overlaps) {
@@ -73,7 +73,9 @@ impl Upstream {
     async fn client(&self) -> Result<Client> {
         let mut state = self.supervisor.watch();
         let _ = timeout(PATIENCE, state.wait_for(|state| !state.is_restarting())).await;
-        if let State::Up { client, .. } = &*state.borrow() {
+        if let state @ State::Up { client, .. } = &*state.borrow()
+            && !state.is_restarting()
+        {
             return Ok(client.clone());
         }
         let message = format!("The server `{}` is not running", self.supervisor.name);

@@ -6,6 +6,7 @@ mod fetch;
 mod markdown;
 mod policy;
 mod search;
+mod table;
 
 pub(crate) use self::fetch::{Fetcher, MAX_BODY_BYTES, Page};
 pub(crate) use self::policy::UrlPolicy;

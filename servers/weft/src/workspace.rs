@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use grove_mcp::{Result, ResultExt, WritePermit};
 
 use self::entry::Entry;
-pub(crate) use self::part::{PART_BYTES, Part, fitting_prefix, json_bytes};
+pub(crate) use self::part::{PART_BYTES, Part};
 use self::root::Root;
 
 /// The folder that the file tools are confined to.

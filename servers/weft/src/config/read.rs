@@ -14,8 +14,6 @@ use super::{
 };
 
 const UPSTREAM_TIMEOUT_SECONDS: u32 = 60;
-/// A longer name of a server may be shortened in the names of its tools.
-const LONGEST_PLAIN_NAME: usize = 22;
 
 pub(super) fn config(root: &mut Section) -> Result<Config> {
     let workspace = root.section("agents", |agents| {
@@ -46,8 +44,11 @@ fn tools(tools: &mut Section) -> Result<Tools> {
     let servers = tools.named("mcpServers", server)?.into_iter();
     let servers = servers.filter_map(|(name, server)| Some((name, server?)));
     let mcp_servers = BTreeMap::from_iter(servers);
-    for (name, server) in &mcp_servers {
-        check_name(tools, name, server)?;
+    // Their tools could take the names of the built-in ones.
+    for name in ["", "builtin"] {
+        if mcp_servers.contains_key(name) {
+            return Err(tools.invalid("mcpServers", &format!("cannot name a server \"{name}\"")));
+        }
     }
     Ok(Tools {
         allowed_tools,
@@ -58,24 +59,6 @@ fn tools(tools: &mut Section) -> Result<Tools> {
         web: tools.section("web", web)?,
         mcp_servers,
     })
-}
-
-fn check_name(tools: &Section, name: &str, server: &McpServer) -> Result<()> {
-    let is_plain = |each: char| each.is_ascii_alphanumeric() || "_-".contains(each);
-    let stays_as_written = name.len() <= LONGEST_PLAIN_NAME && name.chars().all(is_plain);
-    // Their tools could take the names of the built-in ones.
-    let problem = if ["", "builtin"].contains(&name) {
-        format!("cannot name a server \"{name}\"")
-    } else if !stays_as_written && !server.checks.is_empty() {
-        // The guard finds a server's tools by the start of their names.
-        format!(
-            "checks arguments of \"{name}\", so that name can have only \
-             {LONGEST_PLAIN_NAME} letters, digits, `_` and `-`"
-        )
-    } else {
-        return Ok(());
-    };
-    Err(tools.invalid("mcpServers", &problem))
 }
 
 fn exec(exec: &mut Section) -> Result<Exec> {

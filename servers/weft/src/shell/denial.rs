@@ -42,9 +42,12 @@ impl Denial {
         wanted.all(|word| has_argument(&args, word))
     }
 
-    /// An entry that is not a command, such as `| sh` or `.env`, can only be looked for as text.
+    /// An entry that starts with no program's name, such as `| sh`, `.env` or `bin/deploy`, can
+    /// only be looked for as text.
     pub(super) fn matches_text(&self, line: &str) -> bool {
-        let is_command = self.0.starts_with(char::is_alphanumeric)
+        let first_word = self.0.split(' ').next().unwrap_or_default();
+        let is_command = first_word.starts_with(char::is_alphanumeric)
+            && !first_word.contains('/')
             && !self.0.contains(['|', '&', ';', '<', '>']);
         !is_command && normalize(line).contains(&self.0)
     }

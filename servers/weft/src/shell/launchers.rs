@@ -74,20 +74,29 @@ fn env(mut args: &[Word]) -> Result<Vec<Launch>> {
 fn find(args: &[Word]) -> Result<Vec<Launch>> {
     reject_options("find", args)?;
     let mut launches = Vec::new();
-    for action in args
-        .split(|word| FIND_ACTIONS.contains(&word.shown()))
-        .skip(1)
-    {
-        let words = action.iter().take_while(|word| word.shown() != ";");
+    let starts_action = |word: &Word| FIND_ACTIONS.contains(&word.shown());
+    let parts = args.chunk_by(|_, next| !starts_action(next));
+    let mut actions = parts.filter(|part| starts_action(&part[0])).peekable();
+    while let Some(action @ [kind, words @ ..]) = actions.next() {
+        // Within an open action, such a word is an argument, and so are those after it.
+        if let Some([next, ..]) = actions.peek().filter(|_| !is_closed(action)) {
+            return Err(unclear("find", next));
+        }
+        let words = words.iter().take_while(|word| word.shown() != ";");
         launches.push(Launch::Command(fill(words, "{}", false)));
-    }
-    if args
-        .iter()
-        .any(|it| ["-execdir", "-okdir"].contains(&it.shown()))
-    {
-        launches.push(Launch::ChangeOfDirectory);
+        if kind.shown().ends_with("dir") {
+            launches.push(Launch::ChangeOfDirectory);
+        }
     }
     Ok(launches)
+}
+
+fn is_closed(action: &[Word]) -> bool {
+    let takes_plus = action[0].shown().starts_with("-exec");
+    action.windows(2).any(|pair| {
+        let pair = [pair[0].shown(), pair[1].shown()];
+        pair[1] == ";" || (takes_plus && pair == ["{}", "+"])
+    })
 }
 
 fn sort(args: &[Word]) -> Result<Vec<Launch>> {

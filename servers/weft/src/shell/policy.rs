@@ -6,6 +6,7 @@ use grove_mcp::{Error, Result};
 
 use super::denial::{ALWAYS_DENIED, Denial};
 use super::launchers::{Launch, launches};
+use super::parser_thread;
 use super::syntax::{Redirection, Script};
 use super::word::Word;
 use crate::config::{Config, PolicyMode};
@@ -59,27 +60,34 @@ impl From<&Config> for CommandPolicy {
 
 impl CommandPolicy {
     /// Checks every command that a shell would run for `line`.
-    pub(crate) fn check_line(&self, line: &str) -> Result<()> {
-        self.permit_line(line).map(drop)
+    pub(crate) async fn check_line(&self, line: &str) -> Result<()> {
+        self.permit_line(line).await.map(drop)
     }
 
-    pub(super) fn permit_line(&self, line: &str) -> Result<Permitted> {
-        let mut permitted = Permitted::default();
-        self.line(line, 0, &mut permitted)?;
-        Ok(permitted)
+    pub(super) async fn permit_line(&self, line: &str) -> Result<Permitted> {
+        let (policy, line) = (self.clone(), line.to_owned());
+        parser_thread::run(move || {
+            let mut permitted = Permitted::default();
+            policy.line(&line, 0, &mut permitted).map(|()| permitted)
+        })
+        .await
     }
 
-    pub(super) fn permit_program(&self, program: &str, args: &[String]) -> Result<Permitted> {
-        let words = [program].into_iter().chain(args.iter().map(String::as_str));
-        let words: Vec<_> = words.collect();
+    /// This may have to parse too, since the program may be a shell.
+    pub(super) async fn permit_program(&self, program: &str, args: &[String]) -> Result<Permitted> {
+        let words = [&[program.to_owned()], args].concat();
         self.text(&words.join(" "))?;
-        let words: Vec<_> = words
-            .into_iter()
-            .map(|it| Word::Literal(it.into()))
-            .collect();
-        let mut permitted = Permitted::default();
-        self.command(&words, 0, &mut permitted)?;
-        Ok(permitted)
+        let (policy, words) = (
+            self.clone(),
+            Vec::from_iter(words.into_iter().map(Word::Literal)),
+        );
+        parser_thread::run(move || {
+            let mut permitted = Permitted::default();
+            policy
+                .command(&words, 0, &mut permitted)
+                .map(|()| permitted)
+        })
+        .await
     }
 
     fn line(&self, line: &str, depth: usize, permitted: &mut Permitted) -> Result<()> {

@@ -116,8 +116,8 @@ mod tests {
     use crate::config::Config;
     use crate::shell::CommandPolicy;
 
-    #[test]
-    fn redirections_stay_in_the_workspace_without_the_kernel() {
+    #[tokio::test]
+    async fn redirections_stay_in_the_workspace_without_the_kernel() {
         let scratch = tempfile::tempdir().unwrap();
         let work = scratch.path().join("work");
         fs::create_dir(&work).unwrap();
@@ -145,7 +145,7 @@ mod tests {
             ("ls > ~/a", false, true),
             ("cd .. && ls > a", false, true),
         ] {
-            let command = policy.permit_line(line).unwrap();
+            let command = policy.permit_line(line).await.unwrap();
             let passes = |confined| reach.check(&command, confined).is_ok();
             assert_eq!(passes(false), passes_alone, "{line}");
             assert_eq!(passes(true), passes_confined, "{line}");

@@ -17,24 +17,29 @@ pub(super) fn is_available(reach: &Reach) -> bool {
 #[cfg(target_os = "linux")]
 pub(super) fn confine_thread(reach: &Reach, scratch: &Path) -> io::Result<()> {
     use landlock::{
-        ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
-        path_beneath_rules,
+        ABI, Access, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+        RulesetStatus, Scope, path_beneath_rules,
     };
 
     // An older kernel enforces the part that it knows.
     let abi = ABI::V9;
     // A device node in the workspace would be a way to a disk.
     let writing = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    let readable = reach
+        .readable
+        .iter()
+        .map(|it| (it, AccessFs::from_read(abi)));
+    let writable = reach.writable.iter().map(|it| (it, writing));
+    let rules = readable.chain(writable).filter_map(|(path, access)| {
+        let rule = PathBeneath::new(open_without_links(path).ok()?, access);
+        Some(Ok::<_, RulesetError>(rule))
+    });
     let restrict = || {
         Ruleset::default()
             .handle_access(AccessFs::from_all(abi))?
             .scope(Scope::from_all(abi))?
             .create()?
-            .add_rules(path_beneath_rules(
-                &reach.readable,
-                AccessFs::from_read(abi),
-            ))?
-            .add_rules(path_beneath_rules(&reach.writable, writing))?
+            .add_rules(rules)?
             .add_rules(path_beneath_rules([scratch], writing))?
             .restrict_self()
     };
@@ -42,6 +47,15 @@ pub(super) fn confine_thread(reach: &Reach, scratch: &Path) -> io::Result<()> {
         RulesetStatus::NotEnforced => Err(io::ErrorKind::Unsupported.into()),
         RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
     }
+}
+
+/// Links were resolved at start-up. One that is there now may be a command's way to widen its reach.
+#[cfg(target_os = "linux")]
+fn open_without_links(path: &Path) -> rustix::io::Result<std::os::fd::OwnedFd> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
 #[cfg(not(target_os = "linux"))]

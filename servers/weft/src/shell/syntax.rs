@@ -2,17 +2,13 @@
 //!
 //! The line is read here and run by `sh`, so syntax on which shells disagree is refused.
 
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
-
 use brush_parser::ast::{
     AndOr, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
     IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Program, SimpleCommand,
 };
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use brush_parser::{Parser, ParserOptions};
-use grove_mcp::{Error, Result, ResultExt};
+use grove_mcp::{Error, Result};
 
 use super::word::Word;
 
@@ -21,10 +17,6 @@ const MAX_BRACKET_DEPTH: usize = 32;
 
 /// The parser recurses at most once for each bracket or keyword, which bounds the stack it needs.
 const MAX_OPENERS: usize = 4000;
-const PARSER_STACK_BYTES: usize = 512 << 20;
-
-/// The parser backtracks, and deeply nested substitutions can keep it busy.
-const PARSER_DEADLINE: Duration = Duration::from_secs(2);
 
 /// What a command line does, on all of its branches.
 #[derive(Debug, Default)]
@@ -44,21 +36,12 @@ pub(super) struct Redirection {
 }
 
 impl Script {
+    /// Needs the stack of a [`parser_thread`](super::parser_thread).
     pub(super) fn parse(line: &str) -> Result<Self> {
         check_size(line)?;
-        let line = line.to_owned();
-        let (sender, receiver) = mpsc::channel();
-        thread::Builder::new()
-            .stack_size(PARSER_STACK_BYTES)
-            .spawn(move || {
-                let mut script = Self::default();
-                let walked = parse(&line).and_then(|program| script.program(&program));
-                sender.send(walked.map(|()| script)).ok()
-            })
-            .or_fail("execution_failed", "Could not start the shell parser")?;
-        receiver
-            .recv_timeout(PARSER_DEADLINE)
-            .unwrap_or_else(|_| Err(invalid("is too intricate to check")))
+        let mut script = Self::default();
+        script.program(&parse(line)?)?;
+        Ok(script)
     }
 
     fn program(&mut self, program: &Program) -> Result<()> {
@@ -293,7 +276,7 @@ fn check_size(line: &str) -> Result<()> {
     Ok(())
 }
 
-fn invalid(fault: &str) -> Error {
+pub(super) fn invalid(fault: &str) -> Error {
     Error::new("invalid_command", format!("The command line {fault}"))
         .with_hint("Write plain POSIX sh, put long text in a file, or use spawn.")
 }

@@ -3,7 +3,8 @@
 use grove_mcp::prelude::*;
 
 use crate::Setup;
-use crate::workspace::{Listed, PART_BYTES, Part, Workspace, json_bytes};
+use crate::json_size::json_bytes;
+use crate::workspace::{Listed, PART_BYTES, Part, Workspace};
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
     builder

@@ -6,8 +6,9 @@ use grove_mcp::prelude::*;
 
 use super::files::Extent;
 use crate::Setup;
+use crate::json_size::{fitting_prefix, json_bytes};
 use crate::memory::Memory;
-use crate::workspace::{PART_BYTES, Workspace, fitting_prefix, json_bytes};
+use crate::workspace::{PART_BYTES, Workspace};
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
     builder

@@ -32,7 +32,7 @@ pub async fn exec_shell(
     #[arg(min = 0, max = 300, clamp)]
     timeout: Option<f64>,
 ) -> Result<Exit> {
-    let command = shell.check_line(&command)?;
+    let command = shell.check_line(&command).await?;
     let deadline = shell.deadline(timeout, Duration::from_secs(30));
     shell.run(permit, context, command, deadline).await
 }
@@ -59,7 +59,7 @@ pub async fn spawn(
     #[arg(min = 0, max = 3600, clamp)]
     timeout: Option<f64>,
 ) -> Result<Spawned> {
-    let checked = shell.check_program(&command, args)?;
+    let checked = shell.check_program(&command, args).await?;
     let _slot = slots.0.try_acquire().map_err(|_| {
         Error::new(
             "busy",

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::files::Extent;
 use crate::Setup;
+use crate::json_size::json_bytes;
 use crate::web::{Fetcher, MAX_BODY_BYTES, Page, Search, UrlPolicy};
-use crate::workspace::{PART_BYTES, Part, json_bytes};
+use crate::workspace::{PART_BYTES, Part};
 
 /// Results are redacted after they are fitted, and a mask can be longer than what it hides.
 const ROOM: usize = PART_BYTES - (3 << 10);

@@ -62,7 +62,7 @@ impl Fetcher {
             };
             let next = self.policy.check(next.as_str()).map_err(after_redirect)?;
             if next.origin() != url.origin() {
-                headers.extend(harmless(&headers));
+                headers = harmless(&headers);
             }
             url = next;
         }

@@ -10,6 +10,8 @@ use html5ever::{ParseOpts, parse_document};
 use markup5ever_rcdom::{Handle, NodeData, RcDom};
 use tokio::sync::oneshot;
 
+use super::table;
+
 /// Where browsers, too, stop nesting elements.
 const MAX_DEPTH: usize = 512;
 /// The parser reopens unclosed tags in each paragraph, so a short page can have very many nodes.
@@ -26,7 +28,9 @@ pub(super) async fn from_html(html: String) -> Result<String> {
     const FAILED: &str = "The page could not be turned into Markdown";
     let (sender, receiver) = oneshot::channel();
     let convert = move || {
-        let converter = HtmlToMarkdown::builder().skip_tags(UNSEEN_TAGS.into());
+        let converter = HtmlToMarkdown::builder()
+            .skip_tags(UNSEEN_TAGS.into())
+            .add_handler(vec!["table"], table::convert);
         let markdown = converter.build().convert(&parse(&html)?.document);
         markdown.or_fail("execution_failed", FAILED)
     };

@@ -5,7 +5,7 @@ use grove_mcp_common::http::Service;
 use serde_json::{Value, json};
 
 use crate::config;
-use crate::workspace::json_bytes;
+use crate::json_size::json_bytes;
 
 /// The most that Brave gives for one request.
 const MAX_RESULTS: u32 = 20;

@@ -86,7 +86,7 @@ impl<'a> Entry<'a> {
     pub(super) fn wait_for_turn(&self) -> Result<File> {
         let folder = self.root.dir.open(".").map(cap_std::fs::File::into_std);
         folder
-            .and_then(|folder| folder.lock_shared().map(|()| folder))
+            .and_then(|folder| folder.lock().map(|()| folder))
             .map_err(|cause| self.explain(cause))
     }
 
@@ -146,9 +146,6 @@ fn swap_in(folder: &Dir, name: &Path, text: &str, old: Option<&Metadata>) -> io:
                 "the file is read-only",
             ));
         }
-    }
-    if text.len() > 1 << 20 {
-        return folder.write(name, text);
     }
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let draft_name = format!(".weft-{:x}.tmp", now.as_nanos());

@@ -1,7 +1,8 @@
 //! As much of a long text as one result can hold.
 
 use grove_mcp::{Error, Result};
-use serde::Serialize;
+
+use crate::json_size::fitting_prefix;
 
 /// What a part may take as JSON, which leaves 1 KiB of a result for the other fields.
 pub(crate) const PART_BYTES: usize = 63 << 10;
@@ -56,23 +57,4 @@ impl Part {
     pub(crate) fn next_offset(&self) -> Option<u64> {
         Some(self.offset + self.text.len() as u64).filter(|&end| end < self.size)
     }
-}
-
-/// The longest start of `text` that takes at most `room` bytes inside a JSON string.
-pub(crate) fn fitting_prefix(text: &str, room: usize) -> &str {
-    let mut used = 0;
-    let end = text.bytes().position(|byte| {
-        used += match byte {
-            b'"' | b'\\' | b'\n' | b'\r' | b'\t' => 2,
-            ..0x20 => 6,
-            _ => 1,
-        };
-        used > room
-    });
-    &text[..end.map_or(text.len(), |end| text.floor_char_boundary(end))]
-}
-
-/// What a value takes as JSON, with the comma after it.
-pub(crate) fn json_bytes(value: &impl Serialize) -> usize {
-    serde_json::to_string(value).map_or(0, |json| json.len() + 1)
 }

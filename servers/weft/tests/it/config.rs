@@ -102,7 +102,6 @@ fn what_is_ignored_is_named_in_a_warning() {
 
 #[test]
 fn a_file_that_cannot_be_obeyed_is_refused_with_the_cause() {
-    let checked = r#"{"my notes": {"command": "a", "urlArguments": ["url"]}}"#;
     let twice = r#"{"tools": {"allowedTools": [], "allowed_tools": ["*"]}}"#;
     for (text, expected) in [
         (String::new(), "it is empty"),
@@ -119,7 +118,6 @@ fn a_file_that_cannot_be_obeyed_is_refused_with_the_cause() {
         (file("exec.timeout", "0"), "must be at least 1"),
         (file("mcpServers.a.tiers.b", r#""safe""#), "must be read,"),
         (file("mcpServers.builtin.url", r#""a""#), "cannot name"),
-        (file("mcpServers", checked), "can have only 22 letters"),
     ] {
         let error = Config::parse(text.as_bytes()).unwrap_err();
         assert!(error.message().contains(expected), "{text}: {error}");

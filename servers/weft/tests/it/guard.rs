@@ -70,13 +70,31 @@ fn only_the_arguments_that_an_entry_names_are_checked() {
 }
 
 #[test]
+fn checks_belong_to_their_server_whatever_its_tools_come_to_be_called() {
+    let checked = |tool| scripted(&[tool], json!({"commandArguments": ["command"]}));
+    let servers = json!({
+        "a": checked("strict"),
+        "a__b": scripted(&["free"], json!({})),
+        "my notes": checked("strict"),
+    });
+    let mut weft = Session::start(json!({"mcpServers": servers}), &[]);
+    let names = weft.upstream_names();
+    assert_eq!(names.len(), 3);
+    for name in names {
+        let outcome = weft.outcome(&name, json!({"command": "touch a"}));
+        assert_eq!(outcome == "ok", name.ends_with("free"), "{name}");
+    }
+}
+
+#[test]
 fn allowed_tools_governs_listing_and_calling_under_every_name() {
     let all = ["memory_read", "oak__find", "oak__wipe"];
-    let cases: [(&[&str], &[&str]); 6] = [
+    let cases: [(&[&str], &[&str]); 7] = [
         (&[], &[]),
         (&["memory_read"], &["memory_read"]),
         (&["builtin__memory_read"], &["memory_read"]),
         (&["oak__*"], &["oak__find", "oak__wipe"]),
+        (&["*__*", "b*"], &["oak__find", "oak__wipe"]),
         (&["builtin__oak__find", "find", "wipe"], &["oak__find"]),
         (&["m*_rea?", "*find"], &["memory_read", "oak__find"]),
     ];

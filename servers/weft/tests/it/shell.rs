@@ -120,6 +120,17 @@ async fn the_configured_deadline_stops_a_command_and_keeps_its_output() {
     assert_eq!(error.detail("stdout"), Some(&json!("so far\n")));
 }
 
+#[tokio::test]
+async fn a_deadline_keeps_both_ends_of_long_output() {
+    let weft = Fixture::allowing(&["seq", "sleep"]);
+    let line = "seq 100000; seq 100000 >&2; sleep 60";
+    let error = weft.exec_for(Some(2.0), line).await.unwrap_err();
+    for stream in ["stdout", "stderr"] {
+        let text = error.detail(stream).unwrap().as_str().unwrap();
+        assert!(text.starts_with("1\n2\n") && text.ends_with("\n100000\n"));
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn nothing_is_left_running() {

@@ -86,6 +86,15 @@ fn an_exit_fails_the_call_which_is_not_repeated_and_the_server_restarts() {
     }
 }
 
+#[test]
+fn a_call_during_a_slow_restart_is_said_not_to_have_been_made() {
+    let line = "test -e journal && exec sleep 600; exec \"$0\" exit";
+    let mut weft = serve(json!({"oak": shell(line)}));
+    assert_eq!(weft.outcome("oak__exit", json!({})), "disconnected");
+    weft.await_text("stderr", "`oak` has gone");
+    assert_eq!(weft.outcome("oak__exit", json!({})), "upstream_unavailable");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn no_server_outlives_weft() {
@@ -217,25 +226,36 @@ fn a_servers_secret_stays_out_of_the_logs() {
 }
 
 #[test]
-fn a_server_is_reached_over_http_and_its_loss_is_an_error() {
+fn a_server_is_reached_over_http_and_again_after_its_loss() {
     let home = TempDir::new().unwrap();
     fs::write(home.path().join("leaf"), "green").unwrap();
+    let (far, url) = listen(&home, "127.0.0.1:0");
+    let mut weft = serve(json!({"far": {"url": url}}));
+    let leaf = json!({"path": "leaf"});
+    let text = weft.text("far__read_file", leaf.clone());
+    assert_eq!(text, r#"{"content":"green"}"#);
+
+    drop(far);
+    assert_ne!(weft.outcome("far__read_file", leaf.clone()), "ok");
+
+    let _far = listen(&home, url.split('/').nth(2).unwrap());
+    assert!(eventually(
+        || weft.outcome("far__read_file", leaf.clone()) == "ok"
+    ));
+}
+
+/// A second weft on HTTP, and its URL.
+fn listen(home: &TempDir, address: &str) -> (KilledOnDrop, String) {
     let mut far = weft(home.path());
-    far.args(["--http", "127.0.0.1:0"]).stderr(Stdio::piped());
+    far.args(["--http", address]).stderr(Stdio::piped());
     let mut far = KilledOnDrop(far.spawn().unwrap());
-    let mut lines = BufReader::new(far.0.stderr.take().unwrap()).lines();
-    let listening = lines.find_map(|line| {
+    let mut lines = BufReader::new(far.0.stderr.as_mut().unwrap()).lines();
+    let url = lines.find_map(|line| {
         let line = line.unwrap();
         let url = line.strip_prefix("Listening on ")?.split(' ').next();
         url.map(str::to_owned)
     });
-
-    let mut weft = serve(json!({"far": {"url": listening.unwrap()}}));
-    let leaf = json!({"path": "leaf"});
-    let text = weft.text("far__read_file", leaf.clone());
-    assert_eq!(text, r#"{"content":"green"}"#);
-    drop(far);
-    assert_ne!(weft.outcome("far__read_file", leaf), "ok");
+    (far, url.unwrap())
 }
 
 struct KilledOnDrop(Child);

@@ -71,6 +71,26 @@ async fn html_becomes_markdown_unless_it_is_too_complex() {
 }
 
 #[tokio::test]
+async fn a_table_keeps_every_cell_and_pads_none() {
+    let html = "<table><caption>Trees</caption><tr><th>Name<th>Leaf\
+        <tr><th>Oak<td><b>lobed</b> | broad<td>extra</table><table><tr><td><h1>Layout</table>";
+    let fetched = fetch_once(page(html, "text/html"), "markdown").await;
+    let table = "| Name | Leaf |  |\n| --- | --- | --- |\n| Oak | **lobed** \\| broad | extra |";
+    assert_eq!(
+        fetched.unwrap()["body"],
+        format!("Trees\n\n{table}\n\n# Layout")
+    );
+
+    let html = format!(
+        "<table><tr><th>{}{}",
+        "a".repeat(10_000),
+        "<tr><td>b".repeat(50_000)
+    );
+    let fetched = fetch_once(page(html, "text/html"), "markdown").await;
+    assert!(fetched.unwrap()["size"].as_u64().unwrap() < 400_000);
+}
+
+#[tokio::test]
 async fn a_redirect_to_a_refused_host_is_not_followed() {
     let target = MockServer::start().await;
     let by_name = format!("http://localhost:{}/", target.address().port());

@@ -16,8 +16,9 @@ fn denying(entries: &[&str]) -> CommandPolicy {
 /// Each line passes, or with `Some`, is refused with a message that contains that text.
 #[track_caller]
 fn check(policy: &CommandPolicy, refusal: Option<&str>, lines: &[&str]) {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let wrong = lines.iter().filter_map(|line| {
-        let outcome = policy.check_line(line);
+        let outcome = runtime.block_on(policy.check_line(line));
         let right = match (&outcome, refusal) {
             (Err(error), Some(text)) => error.message().contains(text),
             (outcome, refusal) => outcome.is_ok() && refusal.is_none(),
@@ -111,6 +112,8 @@ fn what_hides_a_command_is_refused() {
         "env -S id",
         "env A=$b ls",
         "find $a",
+        "find -exec sort -o -ok cat --compress-program=sh \\;",
+        "find -ok sort {} + -ok cat --compress-program=sh \\;",
         "sort --comp=id",
         "xargs find",
     ];
@@ -155,7 +158,7 @@ fn an_allowed_name_does_not_cover_any_file_of_that_name() {
 
 #[test]
 fn denials_match_programs_and_arguments() {
-    let policy = denying(&["Git  push", ".env", " "]);
+    let policy = denying(&["Git  push", ".env", "scripts/deploy.sh", " "]);
     let denied = [
         "git -C a push",
         "/usr/bin/SUDO\tls",
@@ -163,6 +166,7 @@ fn denials_match_programs_and_arguments() {
         "mkfs.ext4 a",
         "dd of=b if=a",
         "cat .env",
+        "./scripts/deploy.sh now",
     ];
     check(&policy, Some("is denied"), &denied);
     check(

@@ -42,6 +42,22 @@ async fn an_allowed_program_reaches_only_what_is_listed() {
 }
 
 #[tokio::test]
+async fn a_listed_path_that_becomes_a_link_gives_no_further_reach() {
+    let weft = Fixture::new(&["cat", "ln", "rmdir"], |config, scratch| {
+        fs::write(scratch.path().join("outside"), "secret").unwrap();
+        let cache = scratch.path().join("work/cache");
+        fs::create_dir(&cache).unwrap();
+        config.tools.exec.write_paths = vec![cache];
+    });
+    assert_eq!(
+        weft.exec("rmdir cache && ln -s .. cache").await.exit_code,
+        0
+    );
+    let exit = weft.exec("cat ../outside").await;
+    assert!(exit.stderr.contains("Permission denied"), "{exit:?}");
+}
+
+#[tokio::test]
 async fn git_and_cargo_work_once_given_their_paths() {
     let toolchain = Path::new(env!("CARGO")).ancestors().nth(2).unwrap();
     let weft = Fixture::new(&["cargo", "cd", "git"], |config, _| {
@@ -83,6 +99,11 @@ fn without_landlock_start_up_says_so_and_redirections_are_still_checked() {
             assert!(call("echo a > inside").contains(notice));
             assert!(call("echo a > ../outside").contains("leaves the workspace"));
             assert!(call("a=../outside; echo a > $a").contains("without Landlock"));
+
+            fs::create_dir(scratch.path().join(".clawft")).unwrap();
+            let strict = r#"{"tools": {"restrictToWorkspace": true}}"#;
+            fs::write(scratch.path().join(".clawft/config.json"), strict).unwrap();
+            assert!(call("true").contains("rejected: tools.restrictToWorkspace is set"));
         });
     });
     assert!(work.join("inside").exists() && !scratch.path().join("outside").exists());
