@@ -9,10 +9,8 @@ pub(super) fn convert(handlers: &dyn Handlers, table: &Element) -> Option<Handle
     let has_headings = map_rows(table.node, |row| {
         !map_children(row, &["th"], |_| ()).is_empty()
     });
-    // Such a table is most likely there for layout.
     if !has_headings.contains(&true) {
-        let content = handlers.walk_children_content(table.node, table.context);
-        return Some(format!("\n\n{}\n\n", content.trim()).into());
+        return Some(layout(handlers, table).into());
     }
     let text = |cell: &Node| {
         let content = handlers.walk_children_content(cell, Context::INLINE);
@@ -29,6 +27,21 @@ pub(super) fn convert(handlers: &dyn Handlers, table: &Element) -> Option<Handle
     let captions = map_children(table.node, &["caption"], |it| text(it) + "\n\n").concat();
     let lines = String::from_iter(rows.iter().map(|row| format!("| {} |\n", row.join(" | "))));
     Some(format!("\n\n{captions}{lines}\n").into())
+}
+
+/// A table without headings most likely lays out a page, so its cells keep their blocks.
+fn layout(handlers: &dyn Handlers, table: &Element) -> String {
+    let blocks = |cell: &Node| handlers.walk_children_content(cell, table.context);
+    let row = |row: &Node| {
+        map_children(row, &["td"], blocks)
+            .join(" ")
+            .trim()
+            .to_owned()
+    };
+    let mut parts = map_children(table.node, &["caption"], blocks);
+    parts.extend(map_rows(table.node, row));
+    parts.retain(|part| !part.is_empty());
+    format!("\n\n{}\n\n", parts.join("\n\n"))
 }
 
 fn map_rows<T>(table: &Node, each: impl Fn(&Node) -> T) -> Vec<T> {

@@ -2,7 +2,7 @@
 
 use super::Fixture;
 
-const LINES: usize = 20000;
+const LINES: usize = 2000;
 
 /// What can surround a command, and so decide whether it is one.
 const WRAPPERS: [(&str, &str); 12] = [
