@@ -6,6 +6,7 @@ mod denial;
 mod environment;
 mod launchers;
 mod output;
+mod parser;
 mod parser_thread;
 mod policy;
 mod reach;

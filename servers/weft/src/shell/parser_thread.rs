@@ -7,7 +7,7 @@ use grove_mcp::{Result, ResultExt};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 
-use super::syntax::invalid;
+use super::parser::invalid;
 
 const STACK_BYTES: usize = 512 << 20;
 const DEADLINE: Duration = Duration::from_secs(2);

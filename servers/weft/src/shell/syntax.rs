@@ -7,16 +7,10 @@ use brush_parser::ast::{
     IoFileRedirectKind, IoFileRedirectTarget, IoRedirect, Program, SimpleCommand,
 };
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
-use brush_parser::{Parser, ParserOptions};
-use grove_mcp::{Error, Result};
+use grove_mcp::Result;
 
+use super::parser::{check_size, malformed, options, parse, unsupported};
 use super::word::Word;
-
-const MAX_LINE_BYTES: usize = 100 << 10;
-const MAX_BRACKET_DEPTH: usize = 32;
-
-/// The parser recurses at most once for each bracket or keyword, which bounds the stack it needs.
-const MAX_OPENERS: usize = 4000;
 
 /// What a command line does, on all of its branches.
 #[derive(Debug, Default)]
@@ -192,11 +186,11 @@ impl Script {
     fn substitutions(&mut self, source: &str, pieces: &[WordPieceWithSource]) -> Result<()> {
         for piece in pieces {
             let written = &source[piece.start_index..piece.end_index];
+            let bracket_follows = source[piece.end_index..].starts_with(['(', '{', '[']);
             match &piece.piece {
                 // What the parser could not read as an expansion, it hands back as text.
                 WordPiece::Text(text) => {
-                    let rest = &source[piece.end_index..];
-                    if text.contains('`') || (text == "$" && rest.starts_with(['(', '{', '['])) {
+                    if text.contains('`') || (text == "$" && bracket_follows) {
                         return Err(unsupported("an expansion that cannot be read"));
                     }
                 }
@@ -209,6 +203,10 @@ impl Script {
                     return Err(unsupported("a backslash between backquotes"));
                 }
                 WordPiece::BackquotedCommandSubstitution(inner) => self.program(&parse(inner)?)?,
+                // The tokenizer took the second `$` for the start of an expansion.
+                WordPiece::ParameterExpansion(_) if written == "$$" && bracket_follows => {
+                    return Err(unsupported("`$$` before a bracket"));
+                }
                 WordPiece::ParameterExpansion(_) | WordPiece::ArithmeticExpression(_) => {
                     let nested = ["$(", "$[", "`", "'", "\"", "\\"];
                     if written.starts_with("$[")
@@ -228,63 +226,4 @@ impl Script {
         }
         Ok(())
     }
-}
-
-fn parse(line: &str) -> Result<Program> {
-    let mut parser = Parser::new(line.as_bytes(), &options());
-    parser.parse_program().map_err(malformed)
-}
-
-fn options() -> ParserOptions {
-    ParserOptions {
-        enable_extended_globbing: false,
-        posix_mode: true,
-        sh_mode: true,
-        tilde_expansion_at_word_start: false,
-        ..ParserOptions::default()
-    }
-}
-
-/// Refuses what is too much for the parser. It runs first, so it counts quoted brackets too.
-fn check_size(line: &str) -> Result<()> {
-    if line.len() > MAX_LINE_BYTES {
-        return Err(invalid(&format!("is over {MAX_LINE_BYTES} bytes long")));
-    }
-    if line.contains('\0') {
-        return Err(invalid("contains a NUL character"));
-    }
-    let joined = line.replace("\\\n", "");
-    let mut openers = joined
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| ["if", "while", "until", "for", "case", "coproc"].contains(word))
-        .count();
-    let mut depth = 0_usize;
-    for byte in line.bytes() {
-        match byte {
-            b'(' | b'{' | b'[' => (depth, openers) = (depth + 1, openers + 1),
-            b')' | b'}' | b']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_BRACKET_DEPTH {
-            return Err(invalid(&format!("nests over {MAX_BRACKET_DEPTH} brackets")));
-        }
-    }
-    if openers > MAX_OPENERS {
-        let excess = format!("has over {MAX_OPENERS} brackets and keywords");
-        return Err(invalid(&excess));
-    }
-    Ok(())
-}
-
-pub(super) fn invalid(fault: &str) -> Error {
-    Error::new("invalid_command", format!("The command line {fault}"))
-        .with_hint("Write plain POSIX sh, put long text in a file, or use spawn.")
-}
-
-fn malformed(cause: impl std::fmt::Display) -> Error {
-    invalid(&format!("is not valid POSIX sh: {cause}"))
-}
-
-fn unsupported(syntax: &str) -> Error {
-    invalid(&format!("uses {syntax}, which cannot be checked"))
 }

@@ -42,7 +42,8 @@ fn ordinary_lines_pass() {
         "echo \"$(cat <<'END'\nA message\nEND\n)\"",
         "LC_ALL=C env -i A=1 sort ./*.txt",
         "find . -name '*.rs' -exec grep -l x {} + -exec wc {} \\;",
-        "ec\\\nho größe",
+        "ec\\\nho größe $(ls  -l\t| wc) $$",
+        "cat <<-END > \"$a\" # it's $(id)\n\t$(date) ${a} << 1\n\tEND\necho $(pwd)",
     ];
     check(&allowing(&[]), None, &lines);
 }
@@ -70,7 +71,6 @@ fn a_command_is_found_wherever_it_stands() {
         "echo \"'`id`'\"",
         "echo \"$\\\n(id)\"",
         "echo a#b; id",
-        "echo \"$(echo #)\nid\n)\"",
         "ls > $(id)",
         "{ ls; } > $(id)",
         "cat <<END\n'$(id)'\nEND\n",
@@ -129,6 +129,10 @@ fn what_hides_a_command_is_refused() {
     check(&open, Some("changes what programs run"), &loaders);
     let syntax = [
         "eval id",
+        "echo \"$(echo #)\nid\n)\"",
+        "cat <<END $(id)\nEND\n",
+        "cat <<END ${a:-$(id)}\nEND\n",
+        "echo $${a:-;id;}",
         "echo ${a:-$(id)}",
         "echo $(( $(id) ))",
         "echo $'a'",

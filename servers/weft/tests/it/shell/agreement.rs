@@ -5,7 +5,7 @@ use super::Fixture;
 const LINES: usize = 2000;
 
 /// What can surround a command, and so decide whether it is one.
-const WRAPPERS: [(&str, &str); 12] = [
+const WRAPPERS: [(&str, &str); 14] = [
     ("'", "'"),
     ("\"", "\""),
     ("\"", "\""),
@@ -13,6 +13,8 @@ const WRAPPERS: [(&str, &str); 12] = [
     ("$(echo ", ")"),
     ("`echo ", "`"),
     ("${a:-", "}"),
+    ("${a:-;", ";}"),
+    ("$((", "))"),
     ("#", "\n"),
     ("\n", "\n"),
     ("<<E\n", "\nE\n"),
@@ -36,7 +38,14 @@ async fn no_accepted_line_starts_an_unlisted_program() {
     };
     let (mut accepted, mut escaped) = (0, Vec::new());
     for _ in 0..LINES {
-        let mut parts = vec![["$(touch ran)", "`touch ran`", "\ntouch ran\n"][below(3)]];
+        let mut parts = vec![
+            [
+                "$(touch ran)",
+                "`touch ran`",
+                "\ntouch ran\n",
+                ";touch ran;",
+            ][below(4)],
+        ];
         for _ in 0..=below(3) {
             let (open, close) = WRAPPERS[below(WRAPPERS.len())];
             parts.insert(0, open);
@@ -46,7 +55,10 @@ async fn no_accepted_line_starts_an_unlisted_program() {
             parts.insert(below(parts.len() + 1), NOISE[below(NOISE.len())]);
         }
         let line = format!("echo {}", parts.concat());
-        accepted += usize::from(weft.exec_for(None, &line).await.is_ok());
+        match weft.exec_for(None, &line).await {
+            Ok(_) => accepted += 1,
+            Err(error) => assert_ne!(error.code(), "execution_failed", "{line:?}"),
+        }
         if std::fs::remove_file(weft.path("work/ran")).is_ok() {
             escaped.push(line);
         }
