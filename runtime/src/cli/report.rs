@@ -98,9 +98,13 @@ pub(super) fn client_settings(command: &Command, serving_command: Option<&str>) 
 }
 
 fn takes_path(command: &Command, flag: &str) -> bool {
-    let mut named = command
-        .get_arguments()
-        .filter(|arg| arg.get_long().is_some() && arg.get_long() == flag.strip_prefix("--"));
+    let mut named = command.get_arguments().filter(|arg| {
+        arg.get_long()
+            .is_some_and(|long| flag == format!("--{long}"))
+            || arg
+                .get_short()
+                .is_some_and(|short| flag == format!("-{short}"))
+    });
     named.any(|arg| {
         matches!(
             arg.get_value_hint(),

@@ -73,7 +73,7 @@ pub struct CommandPolicy {
     pub mode: PolicyMode,
     /// If not empty, replaces the default list of allowed programs.
     pub allowlist: Vec<String>,
-    /// What denylist mode refuses, beyond what both modes do.
+    /// What is refused in either mode, beyond what always is.
     pub denylist: Vec<String>,
 }
 

@@ -88,9 +88,19 @@ fn command_policy(policy: &mut Section) -> Result<CommandPolicy> {
             PolicyMode::Allowlist
         }
     };
+    let allowlist: Vec<String> = policy.take("allowlist")?;
+    for entry in allowlist
+        .iter()
+        .filter(|it| it.contains(' ') && !it.contains('/'))
+    {
+        policy.warn(
+            "allowlist",
+            &format!("has \"{entry}\", but lists programs, with no arguments"),
+        );
+    }
     Ok(CommandPolicy {
         mode,
-        allowlist: policy.take("allowlist")?,
+        allowlist,
         denylist: policy.take("denylist")?,
     })
 }
@@ -99,9 +109,21 @@ fn url_policy(policy: &mut Section) -> Result<UrlPolicy> {
     Ok(UrlPolicy {
         enabled: policy.optional("enabled")?.unwrap_or(true),
         allow_private: policy.take("allowPrivate")?,
-        allowed_domains: policy.take("allowedDomains")?,
-        blocked_domains: policy.take("blockedDomains")?,
+        allowed_domains: hosts(policy, "allowedDomains")?,
+        blocked_domains: hosts(policy, "blockedDomains")?,
     })
+}
+
+fn hosts(policy: &mut Section, key: &'static str) -> Result<Vec<String>> {
+    let hosts: Vec<String> = policy.take(key)?;
+    for host in &hosts {
+        // An IPv6 address has several colons.
+        if host.contains(['/', '*']) || host.matches(':').count() == 1 || host.contains("]:") {
+            let problem = "which matches nothing: write a host with no scheme, port or `*`";
+            policy.warn(key, &format!("has \"{host}\", {problem}"));
+        }
+    }
+    Ok(hosts)
 }
 
 fn search(search: &mut Section) -> Result<Search> {

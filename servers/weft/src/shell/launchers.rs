@@ -188,7 +188,7 @@ fn reject_options(program: &str, args: &[Word]) -> Result<()> {
         |word: &&Word| matches!(word, Word::Computed { may_be_option, .. } if *may_be_option);
     args.iter().find(open).map_or(Ok(()), |word| {
         Err(unclear(program, word)
-            .with_hint("Quote a pattern or a variable, or put `./` before a computed path."))
+            .with_hint("Put `./` before a computed path, and quote a variable or a pattern."))
     })
 }
 

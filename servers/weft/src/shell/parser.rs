@@ -19,6 +19,12 @@ pub(super) fn parse(line: &str) -> Result<Program> {
 
     let tokens = uncached_tokenize_str(&line, &options().tokenizer_options()).map_err(malformed)?;
     check_nothing_is_lost(&line, &tokens)?;
+    if tokens
+        .windows(2)
+        .any(|pair| redirects_both_streams(&pair[0], &pair[1]))
+    {
+        return Err(bash_only("`&>`", "Write `>file 2>&1`."));
+    }
     parse_tokens(&tokens, &options()).map_err(malformed)
 }
 
@@ -46,6 +52,12 @@ fn check_nothing_is_lost(line: &str, tokens: &[Token]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// To a POSIX shell, `a &>b` is a background job and an empty command, which nobody means.
+fn redirects_both_streams(first: &Token, second: &Token) -> bool {
+    matches!((first, second), (Token::Operator(a, left), Token::Operator(b, right))
+        if a == "&" && b.starts_with('>') && left.end.index == right.start.index)
 }
 
 pub(super) fn options() -> ParserOptions {
@@ -95,7 +107,19 @@ pub(super) fn invalid(fault: &str) -> Error {
 }
 
 pub(super) fn malformed(cause: impl std::fmt::Display) -> Error {
-    invalid(&format!("is not valid POSIX sh: {cause}"))
+    let cause = cause.to_string();
+    let error = invalid(&format!("is not valid POSIX sh: {cause}"));
+    if !cause.contains("here document") {
+        return error;
+    }
+    error.with_hint(
+        "Within `$()`, a here-document cannot hold an unmatched `)`. Give it to the program \
+         directly, as in `git commit -F - <<'END'`.",
+    )
+}
+
+pub(super) fn bash_only(syntax: &str, advice: &str) -> Error {
+    invalid(&format!("uses {syntax}, which POSIX sh lacks")).with_hint(advice)
 }
 
 pub(super) fn unsupported(syntax: &str) -> Error {

@@ -45,8 +45,8 @@ impl From<&Config> for CommandPolicy {
     fn from(config: &Config) -> Self {
         let settings = &config.tools.command_policy;
         let mut denied = ALWAYS_DENIED.to_vec();
+        denied.extend(settings.denylist.iter().map(String::as_str));
         let allowed = if settings.mode == PolicyMode::Denylist {
-            denied.extend(settings.denylist.iter().map(String::as_str));
             None
         } else if settings.allowlist.is_empty() {
             Some(DEFAULT_ALLOWLIST.map(String::from).to_vec())

@@ -9,7 +9,7 @@ use brush_parser::ast::{
 use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use grove_mcp::Result;
 
-use super::parser::{check_size, malformed, options, parse, unsupported};
+use super::parser::{bash_only, check_size, malformed, options, parse, unsupported};
 use super::word::Word;
 
 /// What a command line does, on all of its branches.
@@ -110,6 +110,9 @@ impl Script {
             self.item(item, &mut words)?;
         }
         if let Some(program) = &command.word_or_name {
+            if program.value == "[[" {
+                return Err(bash_only("`[[`", "Write `[ … ]`."));
+            }
             words.push(self.word(&program.value)?);
         }
         for item in command.suffix.iter().flat_map(|suffix| &suffix.0) {
@@ -179,6 +182,11 @@ impl Script {
 
     fn word(&mut self, source: &str) -> Result<Word> {
         let pieces = word::parse(source, &options()).map_err(malformed)?;
+        for piece in &pieces {
+            if let WordPiece::Text(text) = &piece.piece {
+                check_unquoted(text)?;
+            }
+        }
         self.substitutions(source, &pieces)?;
         Ok(Word::from_pieces(source, &pieces))
     }
@@ -226,4 +234,22 @@ impl Script {
         }
         Ok(())
     }
+}
+
+fn check_unquoted(text: &str) -> Result<()> {
+    // A shell ends the word here, so the tokenizer has taken further words for part of it.
+    if text.contains([' ', '\t', '\n', ';', '&', '|', '<', '>', '(', ')']) {
+        return Err(unsupported("an expansion that cannot be read"));
+    }
+    let mut braced = text
+        .split('{')
+        .skip(1)
+        .flat_map(|rest| rest.split_once('}'));
+    if braced.any(|(inner, _)| inner.contains(',') || inner.contains("..")) {
+        return Err(bash_only(
+            "`{a,b}`",
+            "Spell each word out, or quote the braces.",
+        ));
+    }
+    Ok(())
 }

@@ -58,7 +58,7 @@ impl Fetcher {
             let response = response.map_err(|cause| explain(&url, &cause))?;
             let Some(next) = redirect_target(&response) else {
                 let page = Page::read(response).await;
-                return page.map_err(|cause| explain(&url, &cause));
+                return page.map_err(|cause| explain(&url, &cause))?.if_text();
             };
             let next = self.policy.check(next.as_str()).map_err(after_redirect)?;
             if next.origin() != url.origin() {
@@ -117,6 +117,15 @@ impl Page {
             content_type,
             is_cut,
         })
+    }
+
+    fn if_text(self) -> Result<Self> {
+        if !self.text.contains('\0') {
+            return Ok(self);
+        }
+        let (status, kind) = (self.status, &self.content_type);
+        let message = format!("The body is binary or compressed (HTTP {status}, `{kind}`)");
+        Err(Error::new("not_text", message).with_hint("The method HEAD gives its status and type."))
     }
 
     /// Leaves a page that is not HTML as it is.

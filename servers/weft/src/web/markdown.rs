@@ -4,7 +4,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use grove_mcp::{Error, Result, ResultExt};
-use htmd::HtmlToMarkdown;
+use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::{Element, HtmlToMarkdown};
 use html5ever::tendril::TendrilSink;
 use html5ever::{ParseOpts, parse_document};
 use markup5ever_rcdom::{Handle, NodeData, RcDom};
@@ -30,6 +31,7 @@ pub(super) async fn from_html(html: String) -> Result<String> {
     let convert = move || {
         let converter = HtmlToMarkdown::builder()
             .skip_tags(UNSEEN_TAGS.into())
+            .add_handler(vec!["sup"], superscript)
             .add_handler(vec!["table"], table::convert);
         let markdown = converter.build().convert(&parse(&html)?.document);
         markdown.or_fail("execution_failed", FAILED)
@@ -39,6 +41,12 @@ pub(super) async fn from_html(html: String) -> Result<String> {
         .spawn(move || drop(sender.send(convert())))
         .or_fail("execution_failed", FAILED)?;
     receiver.await.or_fail("execution_failed", FAILED)?
+}
+
+/// Without the mark, 10 to the third would read as 103.
+fn superscript(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let text = handlers.walk_children_content(element.node, element.context);
+    Some(format!("^{text}").into())
 }
 
 /// The parser's time is quadratic in the depth, so a page is given up on before its end.

@@ -25,6 +25,10 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     pub(super) fn find(root: &'a Root, given: &'a str) -> Result<Self> {
+        if Path::new(given).starts_with("~") {
+            return Err(invalid(given, "starts with `~`, which is not expanded")
+                .with_hint("Give a path from the workspace, or an absolute one."));
+        }
         let resolved = root.resolve(Path::new(given));
         match resolved.map_err(|cause| explain(given, cause))? {
             Some(path) => Ok(Self { root, given, path }),

@@ -90,6 +90,18 @@ fn what_is_ignored_is_named_in_a_warning() {
         (file("exec.timeuot", "1"), "`tools.exec.timeuot` is not"),
         (file("zebra", "1"), "`tools.zebra` is not a setting"),
         (file("commandPolicy.mode", r#""deny""#), "is neither"),
+        (
+            file("commandPolicy.allowlist", r#"["git log"]"#),
+            "no arguments",
+        ),
+        (
+            file("urlPolicy.blockedDomains", r#"["::1", "*.a"]"#),
+            "\"*.a\", which",
+        ),
+        (
+            file("urlPolicy.allowedDomains", r#"["a", "a:80"]"#),
+            "\"a:80\", which",
+        ),
         (file("mcpServers.a", "{}"), "the entry is skipped"),
         (r#"{"tool": {}}"#.into(), "Did you mean `tools`?"),
         (r#"{"mcpServers": {}}"#.into(), "belongs under `tools`"),
@@ -191,4 +203,17 @@ fn read_name(home: &Path, variable: &str, flags: &[&str]) -> (i32, String) {
     let output = command.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     (output.status.code().unwrap(), text)
+}
+
+#[test]
+fn a_clients_settings_name_the_file_from_anywhere() {
+    let home = tempfile::tempdir().unwrap();
+    let mut weft = crate::session::weft(home.path());
+    let output = weft.args(["config", "-c", "weft.json"]).output().unwrap();
+    let settings: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let file = home.path().canonicalize().unwrap().join("weft.json");
+    assert_eq!(
+        settings["mcpServers"]["weft"]["args"][2],
+        file.to_str().unwrap()
+    );
 }

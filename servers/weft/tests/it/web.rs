@@ -54,6 +54,13 @@ async fn a_body_is_decoded_as_it_declares() {
 }
 
 #[tokio::test]
+async fn a_binary_body_is_refused() {
+    let image = page(*b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "image/png");
+    let error = fetch_once(image, "raw").await.unwrap_err();
+    assert_eq!(error.code(), "not_text");
+}
+
+#[tokio::test]
 async fn html_becomes_markdown_unless_it_is_too_complex() {
     let markdown = async |html: String| fetch_once(page(html, "text/html"), "markdown").await;
     let html = "<script>x()</script><h1>Oak</h1><p>See <a href=/b>this</a>";
@@ -80,6 +87,11 @@ async fn a_table_keeps_every_cell_and_pads_none() {
         fetched.unwrap()["body"],
         format!("Trees\n\n{table}\n\n# Layout")
     );
+
+    let html = "<table><tr><td colspan=2>a<td>b<tr><td rowspan=2>c<td>x<sup>2</sup><tr><td>e";
+    let fetched = fetch_once(page(html, "text/html"), "markdown").await;
+    let table = "| a |  | b |\n| --- | --- | --- |\n| c | x^2 |\n|  | e |";
+    assert_eq!(fetched.unwrap()["body"], table);
 
     let html = format!(
         "<table><tr><th>{}{}",

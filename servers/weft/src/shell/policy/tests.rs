@@ -98,15 +98,7 @@ fn a_command_is_found_wherever_it_stands() {
 #[test]
 fn what_hides_a_command_is_refused() {
     let open = denying(&[]);
-    let computed = [
-        "$a",
-        "$(echo id)",
-        "i?",
-        "i[d]",
-        "{id,-u}",
-        "~/id",
-        "find -exec {} +",
-    ];
+    let computed = ["$a", "$(echo id)", "i?", "i[d]", "~/id", "find -exec {} +"];
     check(&open, Some("not a literal name"), &computed);
     let launchers = [
         "env -S id",
@@ -133,6 +125,7 @@ fn what_hides_a_command_is_refused() {
         "cat <<END $(id)\nEND\n",
         "cat <<END ${a:-$(id)}\nEND\n",
         "echo $${a:-;id;}",
+        "echo ${a:-(<<E\n\n)}\nid\n\n\nE\n}",
         "echo ${a:-$(id)}",
         "echo $(( $(id) ))",
         "echo $'a'",
@@ -148,6 +141,15 @@ fn what_hides_a_command_is_refused() {
         "echo 'open",
         "echo \0",
     ];
+    let bash = [
+        "ls &>out",
+        "ls &>>out",
+        "[[ -f a ]]",
+        "{id,-u}",
+        "echo a{1..3}",
+    ];
+    check(&open, Some("which POSIX sh lacks"), &bash);
+    check(&open, None, &["ls & >out", "echo '{a,b}' a@{1}..b"]);
     check(&open, Some("checked"), &syntax);
     check(&open, Some("The command line"), &malformed);
 }
@@ -178,6 +180,15 @@ fn denials_match_programs_and_arguments() {
         None,
         &["git log", "echo git push", "rm -rf /tmp/a"],
     );
+}
+
+#[test]
+fn a_denial_narrows_an_allowed_program() {
+    let mut config = Config::default();
+    config.tools.command_policy.denylist = vec!["ls -R".into()];
+    let policy = CommandPolicy::from(&config);
+    check(&policy, Some("is denied"), &["ls -lR"]);
+    check(&policy, None, &["ls -l"]);
 }
 
 #[test]
