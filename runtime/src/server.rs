@@ -10,8 +10,9 @@ mod provider;
 mod template;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use futures::future::BoxFuture;
 use serde_json::Value;
 
 pub use self::builder::ServerBuilder;
@@ -46,6 +47,7 @@ struct Inner {
     result_guard: ResultGuard,
     secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
+    on_close: Mutex<Vec<BoxFuture<'static, ()>>>,
     #[cfg(feature = "client")]
     relay: Option<crate::Client>,
 }
@@ -137,8 +139,12 @@ impl Server {
         }
     }
 
-    /// The last step before the process exits.
-    pub(crate) async fn close(&self) {
+    /// The last step before the process exits: finishes the work of
+    /// [`on_close`](ServerBuilder::on_close), flushes the audit log and closes the providers.
+    /// Only a server that serves in its own way has to call this.
+    pub async fn close(&self) {
+        let work = std::mem::take(&mut *crate::lock(&self.0.on_close));
+        futures::future::join_all(work).await;
         self.flush().await;
         self.0.catalog.close().await;
     }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+
 use super::catalog::Catalog;
 use super::entry::{Entry, Handler};
 use super::library::Library;
@@ -41,6 +43,7 @@ pub struct ServerBuilder {
     result_guard: ResultGuard,
     secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
+    on_close: Vec<BoxFuture<'static, ()>>,
     #[cfg(feature = "client")]
     relay: Option<crate::Client>,
 }
@@ -65,6 +68,7 @@ impl ServerBuilder {
             result_guard: ResultGuard::default(),
             secrets: Secrets::default(),
             audit: Vec::new(),
+            on_close: Vec::new(),
             #[cfg(feature = "client")]
             relay: None,
         }
@@ -149,6 +153,13 @@ impl ServerBuilder {
     /// Adds a place for audit records. With none, they go to a file in the platform's state folder.
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
         self.audit.push(Box::new(sink));
+        self
+    }
+
+    /// Adds work for [`Server::close`], which the inherited command line awaits before it exits.
+    /// Use it to end what tools have left running in the background.
+    pub fn on_close(mut self, work: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.on_close.push(Box::pin(work));
         self
     }
 
@@ -246,6 +257,7 @@ impl ServerBuilder {
             changes: self.changes,
             seal: self.seal.map_or_else(Seal::for_this_process, Ok)?,
             state: Arc::new(self.state),
+            on_close: self.on_close.into(),
             middleware: self.middleware,
             rate_limiters: self.rate_limiters,
             default_rate_limit: RateLimit::per_minute(DEFAULT_CALLS_PER_MINUTE),

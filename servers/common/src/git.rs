@@ -47,6 +47,8 @@ mod log;
 mod path;
 mod push;
 mod status;
+mod tracking;
+mod worktree;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -61,6 +63,7 @@ pub use self::diff::{Comparison, Diff, FileStat};
 pub use self::log::{Commit, LogFilter};
 pub use self::path::RepoPath;
 pub use self::status::{Change, Status};
+pub use self::worktree::{BranchName, Stamp, Summary, Unsaved, WorktreeRecord};
 use crate::process::{Output, Process};
 
 const READ_DEADLINE: Duration = Duration::from_secs(30);

@@ -1,6 +1,8 @@
 //! Child processes that cannot hang the server, flood it or read its protocol stream.
 
 mod contained;
+mod daemon;
+mod job;
 
 use std::ffi::OsStr;
 use std::io;
@@ -18,6 +20,7 @@ use tokio::process::{Child, ChildStderr, ChildStdout, Command};
 use tokio::time::{sleep, timeout};
 
 pub use contained::{Capture, Excerpt};
+pub use daemon::Daemon;
 
 /// The code of the error that [`Process::run`] returns at the deadline.
 pub const TIMED_OUT: &str = "process_timed_out";
@@ -314,7 +317,8 @@ async fn read_tail(
     Ok(())
 }
 
-fn plain_text(bytes: &[u8]) -> String {
+/// A program's output as text, trimmed and without colours.
+pub fn plain_text(bytes: &[u8]) -> String {
     static TERMINAL_CODE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
     let text = String::from_utf8_lossy(bytes);

@@ -56,7 +56,7 @@ impl Repo<'_> {
         count.parse().map_err(|_| unreadable("the stash"))
     }
 
-    async fn status_of(&self, untracked: &str, paths: &[RepoPath]) -> Result<Status> {
+    pub(super) async fn status_of(&self, untracked: &str, paths: &[RepoPath]) -> Result<Status> {
         let status = self
             .read(&["-c", "status.renameLimit=1000", "status", "--porcelain=v2"])
             .args(["-z", "--branch", "--ahead-behind", "--find-renames"])

@@ -112,6 +112,16 @@ impl Repository<'_> {
         self.list::<Vec<_>, _>(request, limit, select).await
     }
 
+    /// The newest pull request from a branch of this repository, in any state.
+    pub async fn pull_request_from(&self, branch: &str) -> Result<Option<PullRequest>> {
+        let request = (self.get(&["pulls"]))
+            .query("head", format!("{}:{branch}", self.slug.owner))
+            .query("state", "all")
+            .query("per_page", 1);
+        let pulls: Vec<WirePull> = self.send(request).await?.json()?;
+        Ok(pulls.into_iter().next().map(PullRequest::from))
+    }
+
     /// Reads one pull request in full.
     pub async fn pull_request(&self, number: u64) -> Result<PullRequestDetails> {
         let request = self.get(&["pulls", &number.to_string()]);

@@ -1,22 +1,16 @@
 //! Running a program that is not trusted to tidy up after itself.
 
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, io, panic, thread};
+use std::{io, panic, thread};
 
 use grove_mcp::{Result, ResultExt};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
+use super::job::Job;
 use super::{Process, STOP_GRACE, wait_while};
-
-/// The variable by which a descendant is known once it has left the process group.
-const JOB_VARIABLE: &str = "GROVE_JOB";
-
-/// How often strays are looked for, since one may fork while the others are being killed.
-const MAX_SWEEPS: usize = 16;
 
 /// What [`Process::run_contained`] saw.
 #[derive(Debug)]
@@ -54,11 +48,7 @@ impl Process {
         keep: usize,
         confine: impl FnOnce() -> Result<()> + Send,
     ) -> Result<Capture> {
-        static JOBS: AtomicU64 = AtomicU64::new(0);
-        let number = JOBS.fetch_add(1, Ordering::Relaxed);
-        let name = format!("{}.{number}", std::process::id());
-        self.command.env(JOB_VARIABLE, &name);
-
+        let name = Job::mark(&mut self.command);
         let runtime = Handle::current();
         let start = || {
             let _entered = runtime.enter();
@@ -75,7 +65,7 @@ impl Process {
         let ending = async {
             let status = timeout(self.deadline, leader.wait()).await.ok();
             if status.is_none() {
-                let _ = kill_process_group(job.group, Signal::TERM);
+                job.signal(Signal::TERM);
                 let _ = timeout(STOP_GRACE, leader.wait()).await;
             }
             drop(job);
@@ -109,66 +99,4 @@ impl Excerpt {
         }
         Ok(())
     }
-}
-
-/// A program and its descendants, which are killed when this is dropped.
-struct Job {
-    group: Pid,
-    /// The entry that their environments share.
-    mark: String,
-    /// When the program started, where `/proc` tells.
-    started: Option<u64>,
-}
-
-impl Job {
-    fn new(leader: Option<u32>, name: &str) -> Self {
-        let group = leader.and_then(|id| Pid::from_raw(id.cast_signed()));
-        let group = group.expect("a child has an id until it is waited for");
-        Self {
-            group,
-            mark: format!("{JOB_VARIABLE}={name}"),
-            started: start_time(group),
-        }
-    }
-
-    fn strays(&self) -> Vec<Pid> {
-        let (Some(started), Ok(entries)) = (self.started, fs::read_dir("/proc")) else {
-            return Vec::new();
-        };
-        entries
-            .filter_map(|entry| Pid::from_raw(entry.ok()?.file_name().to_str()?.parse().ok()?))
-            .filter(|&pid| start_time(pid) >= Some(started) && self.has_marked(pid))
-            .collect()
-    }
-
-    fn has_marked(&self, pid: Pid) -> bool {
-        fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).is_ok_and(|environment| {
-            let mut entries = environment.split(|&byte| byte == 0);
-            entries.any(|entry| entry == self.mark.as_bytes())
-        })
-    }
-}
-
-impl Drop for Job {
-    fn drop(&mut self) {
-        // A group's id is not reused while it has a member. Failure means that it has none.
-        let _ = kill_process_group(self.group, Signal::KILL);
-        for _ in 0..MAX_SWEEPS {
-            let strays = self.strays();
-            if strays.is_empty() {
-                break;
-            }
-            for stray in strays {
-                let _ = kill_process(stray, Signal::KILL);
-            }
-        }
-    }
-}
-
-/// Clock ticks from boot to the start of a process: the twentieth field after its name.
-fn start_time(pid: Pid) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (_, fields) = stat.rsplit_once(')')?;
-    fields.split_whitespace().nth(19)?.parse().ok()
 }

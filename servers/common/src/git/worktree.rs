@@ -1,0 +1,88 @@
+//! Linked worktrees: adding them, describing them, and removing them with nothing lost.
+//!
+//! git takes no lock of its own around a fetch, an addition or a removal as a whole, and two at
+//! once can fail. Callers take turns.
+
+mod branch;
+mod nested;
+mod summary;
+mod unsaved;
+
+use std::path::{Path, PathBuf};
+
+use grove_mcp::{Result, WritePermit};
+
+pub use self::branch::BranchName;
+pub use self::summary::{Stamp, Summary};
+pub use self::unsaved::Unsaved;
+use super::{Repo, failure, line, stdout};
+
+/// A work tree as the repository has it on record. Its folder may be gone.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct WorktreeRecord {
+    /// Its top folder.
+    pub path: PathBuf,
+    /// The branch that it has checked out.
+    pub branch: Option<String>,
+    /// Why it is locked, if it is. The reason can be empty.
+    pub lock: Option<String>,
+}
+
+impl Repo<'_> {
+    /// The main work tree and the linked ones.
+    pub async fn worktrees(&self) -> Result<Vec<WorktreeRecord>> {
+        let list = || stdout(self.read(&["worktree", "list", "--porcelain"]));
+        // git gives up on meeting a record that another git is just writing.
+        let listing = match list().await {
+            Ok(listing) => listing,
+            Err(_) => list().await?,
+        };
+        let listing = line(&listing);
+        Ok(listing.split("\n\n").filter_map(parse_record).collect())
+    }
+
+    /// Checks `branch` out in a new worktree, and never moves a branch that exists.
+    ///
+    /// A branch that only `remote` has gets a local one that tracks it. One that neither has
+    /// starts at `base` and tracks nothing. Both are fetched first, if the remote answers.
+    pub async fn add_worktree(
+        &self,
+        permit: &WritePermit,
+        path: &Path,
+        branch: &BranchName,
+        remote: &str,
+        base: &str,
+    ) -> Result<()> {
+        permit.spend();
+        let name = branch.as_str();
+        if self.resolve(&format!("refs/heads/{name}")).await?.is_none() {
+            self.create_branch(branch, remote, base).await?;
+        }
+        let add = self.write(&["worktree", "add", "--quiet", "--"]);
+        let output = add.args([path]).args([name]).run().await?;
+        if !output.status.success() {
+            let summary = format!("git could not check out '{name}'");
+            return Err(failure("checkout_failed", &summary, &output));
+        }
+        Ok(())
+    }
+
+    /// Deletes a worktree with all that is in it, or only its record if the folder is gone.
+    /// Its branch stays, and a locked one is refused. Ask [`unsaved`](Self::unsaved) first.
+    pub async fn remove_worktree(&self, permit: &WritePermit, path: &Path) -> Result<()> {
+        permit.spend();
+        // Without `--force` git refuses even a clean submodule. It takes two to break a lock.
+        let remove = self.write(&["worktree", "remove", "--force", "--"]);
+        stdout(remove.args([path])).await.map(drop)
+    }
+}
+
+fn parse_record(record: &str) -> Option<WorktreeRecord> {
+    let field = |key| record.lines().find_map(|line| line.strip_prefix(key));
+    Some(WorktreeRecord {
+        path: field("worktree ")?.into(),
+        branch: field("branch refs/heads/").map(str::to_owned),
+        lock: field("locked").map(|reason| reason.trim().to_owned()),
+    })
+}

@@ -1,0 +1,167 @@
+//! Names for a worktree's branch, and where a new one starts.
+
+use std::time::Duration;
+
+use grove_mcp::{Error, Result};
+
+use crate::git::{Repo, line, stdout};
+
+/// Each component is a file's name, to which git adds `.lock`.
+const MAX_NAME_BYTES: usize = 250;
+
+const FETCH_DEADLINE: Duration = Duration::from_secs(60);
+
+/// A name that a branch of the repository has or could have.
+#[derive(Debug, Clone)]
+pub struct BranchName(String);
+
+impl BranchName {
+    /// The name, without `refs/heads/`.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Repo<'_> {
+    /// Takes `name` literally, and says why if no branch can have it.
+    pub async fn branch_name(&self, name: &str) -> Result<BranchName> {
+        if name.len() > MAX_NAME_BYTES {
+            let message = format!("A branch's name has at most {MAX_NAME_BYTES} bytes");
+            return Err(Error::new("invalid_branch", message));
+        }
+        let refuse = |why: &str| Error::new("invalid_branch", format!("{name:?} {why}"));
+        if !self.is_well_formed(name).await? {
+            return Err(refuse("is not a valid name for a branch"));
+        }
+        let list = self.read(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]);
+        let branches = line(&stdout(list).await?);
+        if branches.lines().any(|it| it == name) {
+            return Ok(BranchName(name.to_owned()));
+        }
+        let is_below = |inner: &str, outer: &str| {
+            let rest = inner.strip_prefix(outer);
+            rest.is_some_and(|rest| rest.starts_with('/'))
+        };
+        let is_in_the_way = |it: &&str| is_below(it, name) || is_below(name, it);
+        if let Some(other) = branches.lines().find(is_in_the_way) {
+            return Err(refuse(&format!("cannot exist beside the branch {other:?}")));
+        }
+        if name.starts_with("refs/") || self.split_remote(name).await?.is_some() {
+            return Err(refuse("would be taken for another ref")
+                .with_hint("Give the branch's plain name, with no remote or `refs/` before it."));
+        }
+        Ok(BranchName(name.to_owned()))
+    }
+
+    /// The commit that new branches start from: `base`, else the local branch of its name,
+    /// `origin`'s default branch, `main`, `master` or `HEAD`.
+    pub async fn base_commit(&self, base: &str) -> Result<String> {
+        let local = base.split_once('/').map_or(base, |(_, branch)| branch);
+        let local = format!("refs/heads/{local}");
+        let usual = [
+            "refs/remotes/origin/HEAD",
+            "refs/heads/main",
+            "refs/heads/master",
+            "HEAD",
+        ];
+        for candidate in [base, &local].into_iter().chain(usual) {
+            if let Some(commit) = self.resolve(candidate).await? {
+                return Ok(commit);
+            }
+        }
+        Err(Error::new("no_commits", "The repository has no commit yet")
+            .with_hint("A worktree starts from a commit, so make the first one."))
+    }
+
+    /// The likeliest base for new branches: the remote's default branch, one of the usual names,
+    /// or else the current branch.
+    pub async fn usual_base(&self, remote: &str) -> Result<String> {
+        let head = self.read(&[
+            "symbolic-ref",
+            "--short",
+            &format!("refs/remotes/{remote}/HEAD"),
+        ]);
+        let default = stdout(head).await.ok().map(|name| line(&name));
+        let usual = ["develop", "main", "master"].map(|name| format!("{remote}/{name}"));
+        for name in default.into_iter().chain(usual) {
+            if self
+                .resolve(&format!("refs/remotes/{name}"))
+                .await?
+                .is_some()
+            {
+                return Ok(name);
+            }
+        }
+        self.current_branch().await
+    }
+
+    /// What the remote calls `base`, or the usual base if there is no such branch.
+    pub async fn branch_at_remote(&self, remote: &str, base: &str) -> Result<String> {
+        let base = match self.resolve(base).await? {
+            Some(_) => base.to_owned(),
+            None => self.usual_base(remote).await?,
+        };
+        Ok(self
+            .split_remote(&base)
+            .await?
+            .map_or(&*base, |it| it.1)
+            .to_owned())
+    }
+
+    pub(super) async fn create_branch(
+        &self,
+        BranchName(name): &BranchName,
+        remote: &str,
+        base: &str,
+    ) -> Result<()> {
+        let create = ["branch", "--no-track", "--", name];
+        self.fetch_if_possible(remote, name).await;
+        let copy = format!("refs/remotes/{remote}/{name}");
+        if let Some(commit) = self.resolve(&copy).await? {
+            stdout(self.write(&create).args([commit])).await?;
+            // `--track` fails in a clone of a single branch.
+            for (key, value) in [("remote", remote), ("merge", &format!("refs/heads/{name}"))] {
+                let key = format!("branch.{name}.{key}");
+                stdout(self.write(&["config", "--replace-all", &key, value])).await?;
+            }
+            return Ok(());
+        }
+        if let Some((remote, branch)) = self.split_remote(base).await?
+            && self.is_well_formed(branch).await?
+        {
+            self.fetch_if_possible(remote, branch).await;
+        }
+        let commit = self.base_commit(base).await?;
+        stdout(self.write(&create).args([commit])).await.map(drop)
+    }
+
+    /// A failure is usual: the remote may lack the branch, or be out of reach.
+    async fn fetch_if_possible(&self, remote: &str, branch: &str) {
+        if self.require_remote(remote).await.is_ok() {
+            let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
+            let fetch = (self.git.process(FETCH_DEADLINE).current_dir(&self.root))
+                .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
+                .args(["--no-auto-maintenance", "--no-recurse-submodules"])
+                .args(["--no-prune", "--refmap=", "--", remote, &refspec]);
+            let _ = fetch.run().await;
+        }
+    }
+
+    async fn is_well_formed(&self, name: &str) -> Result<bool> {
+        // git would expand these to the name of another branch.
+        if name == "@" || name.contains("@{") || name.contains('\0') {
+            return Ok(false);
+        }
+        let check = self.read(&["check-ref-format", "--branch", name]);
+        Ok(check.run().await?.status.success())
+    }
+
+    /// The remote and the branch in a name such as `origin/main`.
+    async fn split_remote<'a>(&self, name: &'a str) -> Result<Option<(&'a str, &'a str)>> {
+        let Some((first, rest)) = name.split_once('/') else {
+            return Ok(None);
+        };
+        let remotes = line(&stdout(self.read(&["remote"])).await?);
+        Ok((remotes.lines().any(|it| it == first)).then_some((first, rest)))
+    }
+}

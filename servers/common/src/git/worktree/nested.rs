@@ -1,0 +1,88 @@
+//! Repositories inside a worktree, whose history is deleted with it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use grove_mcp::{Result, ResultExt};
+
+use super::summary::own_git_folder;
+use crate::git::{Git, Repo, stdout};
+
+const ONLY_HERE: [&str; 5] = ["HEAD", "--branches", "refs/stash", "--not", "--remotes"];
+
+impl Repo<'_> {
+    /// The submodules and other repositories, ignored ones too, that have uncommitted changes or
+    /// commits that none of their remotes has.
+    pub(super) async fn nested_with_work(&self) -> Result<Vec<String>> {
+        let (root, modules) = (
+            self.root.clone(),
+            own_git_folder(&self.root).join("modules"),
+        );
+        let modules_copy = modules.clone();
+        let search = tokio::task::spawn_blocking(move || {
+            let is_history = |it: &Path| it.join("HEAD").is_file() && it.join("objects").is_dir();
+            (
+                folders_below(root, |it| it.join(".git").exists()),
+                folders_below(modules_copy, is_history),
+            )
+        });
+        let (work_trees, histories) =
+            (search.await).or_fail("git_failed", "The search for repositories failed")?;
+
+        let mut found = Vec::new();
+        for folder in work_trees {
+            if has_work(&folder).await? {
+                found.push(relative(&folder, &self.root));
+            }
+        }
+        // A submodule's history outlasts `git submodule deinit`.
+        for folder in histories {
+            let list = (self.read(&["rev-list", "--max-count=1", "--ignore-missing"]))
+                .args(ONLY_HERE)
+                .args(["--"])
+                .env("GIT_DIR", &folder)
+                .env("GIT_WORK_TREE", &folder);
+            if !stdout(list).await?.is_empty() {
+                found.push(relative(&folder, &modules));
+            }
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+}
+
+async fn has_work(folder: &Path) -> Result<bool> {
+    let git = Git::new(folder);
+    match git.repo().await {
+        Ok(repo) if repo.root == folder => {
+            Ok(!repo.status().await?.is_clean() || repo.count_commits(&ONLY_HERE).await? > 0)
+        }
+        // To git a folder with a broken `.git` holds ordinary files.
+        Ok(_) => Ok(false),
+        Err(error) if error.code() == "not_a_repository" => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Follows no link, and leaves out installed packages, which are many and are nobody's work.
+fn folders_below(top: PathBuf, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let (mut found, mut pending) = (Vec::new(), vec![top]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (name, path) = (entry.file_name(), entry.path());
+            let is_folder = entry.file_type().is_ok_and(|it| it.is_dir());
+            if is_folder && name != ".git" && name != "node_modules" {
+                if is_wanted(&path) {
+                    found.push(path.clone());
+                }
+                pending.push(path);
+            }
+        }
+    }
+    found
+}
+
+fn relative(path: &Path, top: &Path) -> String {
+    path.strip_prefix(top).unwrap_or(path).display().to_string()
+}

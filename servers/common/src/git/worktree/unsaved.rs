@@ -1,0 +1,160 @@
+//! What would be lost with a worktree, and keeping it under a ref.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use grove_mcp::{Result, WritePermit};
+use tempfile::TempDir;
+
+use super::summary::own_git_folder;
+use crate::git::index::INDEX_VARIABLE;
+use crate::git::{Repo, line, stdout};
+use crate::process::Process;
+
+/// Keeps a command line well within the system's limit.
+const PATHS_PER_COMMAND: usize = 200;
+
+/// What exists only in one worktree. Files that git ignores do not count.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Unsaved {
+    /// Tracked files with changes, even those that `git status` is told to pass over.
+    pub changed: BTreeSet<String>,
+    /// Untracked files. A repository among them is one entry, which ends in `/`.
+    pub untracked: BTreeSet<String>,
+    /// Commits of a detached `HEAD` that are on no branch or tag.
+    pub loose_commits: u32,
+    /// Repositories inside it with work of their own, which no ref of this one can keep.
+    pub repositories: Vec<String>,
+}
+
+impl Unsaved {
+    /// Whether nothing would be lost.
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty()
+            && self.untracked.is_empty()
+            && self.loose_commits == 0
+            && self.repositories.is_empty()
+    }
+}
+
+impl Repo<'_> {
+    /// Changes nothing.
+    pub async fn unsaved(&self) -> Result<Unsaved> {
+        let index = self.candid_index().await?;
+        let status = self
+            .read(&["-c", "core.fsmonitor=false", "status", "--porcelain", "-z"])
+            .args(["--no-renames", "--untracked-files=all"])
+            .args(["--ignore-submodules=none"]);
+        let status = index.run(status).await?;
+        let paths = |is_untracked| {
+            let records = status.split_terminator('\0');
+            let records = records.filter(|it| it.starts_with("??") == is_untracked);
+            BTreeSet::from_iter(records.filter_map(|it| Some(it.get(3..)?.to_owned())))
+        };
+        let loose = ["HEAD", "--not", "--branches", "--remotes", "--tags"];
+        Ok(Unsaved {
+            changed: paths(false),
+            untracked: paths(true),
+            loose_commits: self.count_commits(&loose).await?,
+            repositories: self.nested_with_work().await?,
+        })
+    }
+
+    /// Commits the files as they are, on top of `HEAD`, to a new ref whose name begins with
+    /// `prefix`, and returns that name. What was staged is the commit's last parent.
+    ///
+    /// No branch moves, and the worktree and its index stay as they are.
+    pub async fn rescue(
+        &self,
+        permit: &WritePermit,
+        unsaved: &Unsaved,
+        prefix: &str,
+    ) -> Result<String> {
+        permit.spend();
+        let index = self.candid_index().await?;
+        let mut parents = Vec::from_iter(self.resolve("HEAD").await?);
+        parents.extend(self.resolve("MERGE_HEAD").await?);
+        // An index with conflicts makes no tree. Both sides are in the files and the parents.
+        if let Ok(staged) = index.run(self.write(&["write-tree"])).await {
+            parents.push(
+                self.commit_tree(&staged, &parents, "Staged changes")
+                    .await?,
+            );
+        }
+
+        // `git add` fails on a repository that has no commit.
+        let repositories = unsaved.untracked.iter().filter(|it| it.ends_with('/'));
+        let add = self
+            .write(&["-c", "core.fsmonitor=false", "-c", "core.safecrlf=false"])
+            .args(["-c", "core.sparseCheckout=false", "add", "--all", "--", "."])
+            .args(repositories.map(|path| format!(":(exclude,literal){path}")));
+        index.run(add).await?;
+        let tree = index.run(self.write(&["write-tree"])).await?;
+        let message = "Uncommitted work of a removed worktree";
+        let commit = self.commit_tree(&tree, &parents, message).await?;
+
+        let name = format!("{prefix}{commit:.12}");
+        stdout(self.write(&["update-ref", "--", &name, &commit])).await?;
+        Ok(name)
+    }
+
+    /// Has an identity of its own, so that it works for a user who has none.
+    async fn commit_tree(&self, tree: &str, parents: &[String], message: &str) -> Result<String> {
+        let commit = self
+            .write(&[
+                "-c",
+                "user.name=Rescue",
+                "-c",
+                "user.email=rescue@localhost",
+            ])
+            .args(["commit-tree", "--no-gpg-sign", "-m", message, tree])
+            .args(parents.iter().flat_map(|parent| ["-p", parent]));
+        Ok(line(&stdout(commit).await?))
+    }
+
+    /// A copy of the index in which no file that exists is marked as not worth a look.
+    async fn candid_index(&self) -> Result<ScratchIndex> {
+        let index = ScratchIndex::copy_of(own_git_folder(&self.root).join("index"))?;
+        let listing = stdout(self.read(&["ls-files", "-v", "-z"])).await?;
+        let marked = listing.split(|&byte| byte == 0).filter_map(|entry| {
+            let (tag, path) = entry.split_at_checked(2)?;
+            let path = OsStr::from_bytes(path);
+            (matches!(tag, b"h " | b"s " | b"S ") && self.root.join(path).exists()).then_some(path)
+        });
+        for paths in Vec::from_iter(marked).chunks(PATHS_PER_COMMAND) {
+            for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                let update = self.read(&["update-index", "--no-split-index", unmark, "--"]);
+                index.run(update.args(paths)).await?;
+            }
+        }
+        Ok(index)
+    }
+}
+
+struct ScratchIndex(TempDir);
+
+impl ScratchIndex {
+    fn copy_of(original: PathBuf) -> io::Result<Self> {
+        let index = Self(TempDir::new()?);
+        if original.exists() {
+            // git looks into files that are as young as the index, so the copy keeps its age.
+            let written = original.metadata()?.modified()?;
+            fs::copy(original, index.path())?;
+            File::open(index.path())?.set_modified(written)?;
+        }
+        Ok(index)
+    }
+
+    async fn run(&self, git: Process) -> Result<String> {
+        Ok(line(&stdout(git.env(INDEX_VARIABLE, self.path())).await?))
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("index")
+    }
+}

@@ -1,0 +1,85 @@
+//! A program that runs until it is stopped, and that does not outlive this process.
+
+use std::io::{self, PipeWriter};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use grove_mcp::Result;
+use rustix::process::{Pid, Signal};
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::time::timeout;
+
+use super::Process;
+use super::job::Job;
+
+/// Leads the group. Its input ends when this process does, even by SIGKILL.
+const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0";
+
+/// A running program. Dropping it kills all that it has started.
+#[derive(Debug)]
+pub struct Daemon {
+    job: Job,
+    child: Child,
+    pid: u32,
+    grace: Duration,
+    _watchdog: (Child, PipeWriter),
+}
+
+impl Process {
+    /// Starts the program, with its standard output and standard error in one pipe. Here the
+    /// deadline is the time that it gets to end, once it is asked to.
+    pub fn start_daemon(mut self) -> Result<(Daemon, pipe::Receiver)> {
+        let (lifeline_end, lifeline) = io::pipe()?;
+        let watchdog = Command::new("sh")
+            .args(["-c", WATCHDOG])
+            .process_group(0)
+            .stdin(lifeline_end)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let job = Job::new(watchdog.id(), &Job::mark(&mut self.command));
+
+        let (output, output_end) = io::pipe()?;
+        self.command
+            .process_group(job.group.as_raw_pid())
+            .stdout(output_end.try_clone()?)
+            .stderr(output_end);
+        let child = self.command.spawn().map_err(|e| self.start_error(e))?;
+        let daemon = Daemon {
+            job,
+            pid: child
+                .id()
+                .expect("a child has an id until it is waited for"),
+            child,
+            grace: self.deadline,
+            _watchdog: (watchdog, lifeline),
+        };
+        Ok((daemon, pipe::Receiver::from_owned_fd(output.into())?))
+    }
+}
+
+impl Daemon {
+    /// The id of the program's first process.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// Whether a process is the program or was started by it.
+    pub fn includes(&self, pid: u32) -> bool {
+        Pid::from_raw(pid.cast_signed()).is_some_and(|pid| self.job.includes(pid))
+    }
+
+    /// Waits for the first process to end. Others may remain.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    /// Sends SIGTERM to all, and SIGKILL once the first process and `output_read` have both
+    /// ended, or the time is up.
+    pub async fn stop(mut self, output_read: impl Future) {
+        self.job.signal(Signal::TERM);
+        let ended = async { tokio::join!(self.child.wait(), output_read) };
+        let _ = timeout(self.grace, ended).await;
+    }
+}

@@ -1,0 +1,226 @@
+//! The activity feed: `activity.json`, which holds JSON Lines despite its name.
+
+#![allow(clippy::disallowed_methods, reason = "this module keeps the feed")]
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use grove_mcp::{JsonObject, Result, Secrets, Value, grove_type};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::clock;
+use crate::ids::WorktreeId;
+use crate::project::Project;
+use crate::store::{self, Access, FolderLock};
+
+/// Past this size the older half is dropped, however young it is.
+const MAX_FEED_BYTES: u64 = 16 << 20;
+/// How much of the end is read to show the newest events.
+const RECENT_BYTES: u64 = 1 << 20;
+const MAX_TEXT_BYTES: usize = 8 << 10;
+
+/// The feed. It is dawg's own bookkeeping, so writing to it takes no permit.
+#[derive(Debug, Clone)]
+pub struct Activity {
+    project: Project,
+    secrets: Secrets,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Event {
+    pub(crate) id: String,
+    pub(crate) timestamp: String,
+    pub(crate) category: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) severity: Severity,
+    pub(crate) title: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) worktree_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) group_key: Option<String>,
+    #[serde(default, skip_serializing_if = "JsonObject::is_empty")]
+    pub(crate) metadata: JsonObject,
+}
+
+/// How an event is shown.
+#[grove_type]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum Severity {
+    Info,
+    Success,
+    Warning,
+    Error,
+}
+
+impl Activity {
+    pub(crate) fn new(project: &Project, secrets: Secrets) -> Self {
+        Self {
+            project: project.clone(),
+            secrets,
+        }
+    }
+
+    /// Adds an event about something that has happened, which a failure here cannot undo.
+    pub(crate) fn record(&self, event: Event) {
+        if let Err(error) = self.append(event) {
+            tracing::warn!("An event is missing from the activity feed: {error}");
+        }
+    }
+
+    pub(crate) fn append(&self, mut event: Event) -> Result<()> {
+        let settings = self.project.config()?.activity;
+        if settings.categories.get(&event.category) == Some(&false) {
+            return Ok(());
+        }
+        for text in [Some(&mut event.title), event.detail.as_mut()]
+            .into_iter()
+            .flatten()
+        {
+            *text = self.secrets.redact(text).into_owned();
+            text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
+        }
+        let line = serde_json::to_string(&event)?;
+        let days = SignedDuration::from_hours(24 * i64::from(settings.retention_days));
+        let oldest = Timestamp::now().checked_sub(days).unwrap_or(Timestamp::MIN);
+
+        self.project.prepare()?;
+        let _lock = FolderLock::acquire(&self.project.path(""))?;
+        self.prune(oldest)?;
+        self.append_line(&line)
+            .map_err(|error| store::failure("write", &self.path(), &error))
+    }
+
+    /// At most `limit` events, newest first. A line that is no event is passed over.
+    pub(crate) fn recent(&self, limit: usize) -> Result<Vec<Event>> {
+        let tail = self.tail(RECENT_BYTES)?;
+        let lines = tail.rsplit(|&byte| byte == b'\n');
+        Ok(lines
+            .filter_map(|line| serde_json::from_slice(line).ok())
+            .take(limit)
+            .collect())
+    }
+
+    fn append_line(&self, line: &str) -> io::Result<()> {
+        let mut file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(self.path())?;
+        let mut last = *b"\n";
+        file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+        // A crash or an editor may have left the last line open.
+        let start = if last == *b"\n" { "" } else { "\n" };
+        file.write_all(format!("{start}{line}\n").as_bytes())
+    }
+
+    /// Drops expired events, once the first is an hour overdue. So few appends pay for it.
+    fn prune(&self, oldest: Timestamp) -> Result<()> {
+        let Ok(file) = File::open(self.path()) else {
+            return Ok(());
+        };
+        let is_full = file.metadata()?.len() > MAX_FEED_BYTES;
+        let first = BufReader::new(file)
+            .split(b'\n')
+            .map_while(Result::ok)
+            .find_map(|it| time_of(&it));
+        if !is_full && first.is_none_or(|time| oldest.duration_since(time).as_hours() < 1) {
+            return Ok(());
+        }
+        let tail = self.tail(if is_full {
+            MAX_FEED_BYTES / 2
+        } else {
+            MAX_FEED_BYTES
+        })?;
+        let lines = tail
+            .split_inclusive(|&byte| byte == b'\n')
+            .skip(is_full.into());
+        let kept = Vec::from_iter(lines.filter(|line| time_of(line).is_none_or(|it| it >= oldest)));
+        store::replace(&self.path(), &kept.concat(), Access::Usual)
+    }
+
+    fn tail(&self, bytes: u64) -> Result<Vec<u8>> {
+        let read = || {
+            let (mut file, mut tail) = (File::open(self.path())?, Vec::new());
+            file.seek(SeekFrom::Start(
+                file.metadata()?.len().saturating_sub(bytes),
+            ))?;
+            file.read_to_end(&mut tail).map(|_| tail)
+        };
+        match fs::exists(self.path()) {
+            Ok(false) => Ok(Vec::new()),
+            _ => read().map_err(|error| store::failure("read", &self.path(), &error)),
+        }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.project.path("activity.json")
+    }
+}
+
+fn time_of(line: &[u8]) -> Option<Timestamp> {
+    serde_json::from_slice::<Value>(line).ok()?["timestamp"]
+        .as_str()?
+        .parse()
+        .ok()
+}
+
+impl Event {
+    /// Something that an agent did.
+    pub(crate) fn agent(kind: &str, severity: Severity, title: impl Into<String>) -> Self {
+        Self {
+            id: Uuid::new_v4().to_string(),
+            timestamp: clock::now(),
+            category: "agent".to_owned(),
+            kind: kind.to_owned(),
+            severity,
+            title: title.into(),
+            detail: None,
+            worktree_id: None,
+            group_key: None,
+            metadata: JsonObject::new(),
+        }
+    }
+
+    /// A step in the life of a worktree.
+    pub(crate) fn worktree(
+        id: &WorktreeId,
+        kind: &str,
+        severity: Severity,
+        title: impl Into<String>,
+    ) -> Self {
+        Self {
+            category: "worktree".to_owned(),
+            ..Self::agent(kind, severity, title).about(id)
+        }
+    }
+
+    pub(crate) fn about(mut self, id: &WorktreeId) -> Self {
+        self.worktree_id = Some(id.to_string());
+        self
+    }
+
+    pub(crate) fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.detail = Some(detail.into());
+        self
+    }
+
+    pub(crate) fn group(mut self, key: String) -> Self {
+        self.group_key = Some(key);
+        self
+    }
+
+    pub(crate) fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.metadata.insert(key.to_owned(), value.into());
+        self
+    }
+}

@@ -1,0 +1,64 @@
+//! The back ends, wired together. The tools, the page and the commands all use these.
+
+use grove_mcp::Secrets;
+
+use crate::activity::Activity;
+use crate::delivery::Delivery;
+use crate::dev_servers::DevServers;
+use crate::hooks::Hooks;
+use crate::issues::Issues;
+use crate::notes::Notes;
+use crate::project::Project;
+use crate::task_file::TaskFile;
+use crate::worktrees::Worktrees;
+
+/// One project's back ends. Each is a cheap handle.
+///
+/// All state is in files, so any number of processes agree on it.
+#[derive(Debug, Clone)]
+pub struct App {
+    pub(crate) project: Project,
+    pub(crate) activity: Activity,
+    pub(crate) notes: Notes,
+    pub(crate) issues: Issues,
+    pub(crate) hooks: Hooks,
+    pub(crate) dev_servers: DevServers,
+    pub(crate) task_file: TaskFile,
+    pub(crate) worktrees: Worktrees,
+    pub(crate) delivery: Delivery,
+}
+
+impl App {
+    /// Credentials are added to `secrets` as they are read.
+    pub fn new(project: Project, secrets: Secrets) -> Self {
+        let activity = Activity::new(&project, secrets.clone());
+        let issues = Issues::new(&project, secrets.clone());
+        let hooks = Hooks::new(&project, &activity);
+        let dev_servers = DevServers::new(&project, &activity);
+        let task_file = TaskFile::new(&project, &issues, &hooks);
+        let delivery = Delivery::new(&project, &activity, secrets);
+        Self {
+            worktrees: Worktrees::new(
+                &project,
+                &activity,
+                &issues,
+                &dev_servers,
+                &task_file,
+                &delivery,
+            ),
+            notes: Notes::new(&project),
+            project,
+            activity,
+            issues,
+            hooks,
+            dev_servers,
+            task_file,
+            delivery,
+        }
+    }
+
+    /// Ends the work that this process has going in the background.
+    pub async fn shut_down(&self) {
+        tokio::join!(self.worktrees.abandon(), self.dev_servers.stop_own());
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line: the page, the MCP server, and the user's own commands.
+
+mod add;
+mod ask;
+mod init;
+mod task;
+
+use std::env;
+use std::process::ExitCode;
+
+use clap::builder::FalseyValueParser;
+use grove_mcp::{Client, DangerousPermit, Result, ServerBuilder};
+
+use crate::{App, Project, assemble, builder, web};
+
+/// From a ticket to a running worktree to a pull request. With no command, it serves the web page
+/// and /mcp.
+#[derive(clap::Args)]
+struct Flags {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Serve the page on this port and no other [default: $DAWG_PORT, `serverPort` or 6969]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Do not open the page in a browser
+    #[arg(long, env = "DAWG_NO_OPEN", value_parser = FalseyValueParser::new())]
+    no_open: bool,
+    /// If the project has no settings, write the detected ones first
+    #[arg(long, env = "DAWG_AUTO_INIT", value_parser = FalseyValueParser::new())]
+    auto_init: bool,
+    #[arg(short = 'v', hide = true)]
+    print_version: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Serve the web page and /mcp, as with no command
+    Connect,
+    /// Serve an agent on stdin and stdout, through the web server if one is running
+    Mcp,
+    /// Write the project's settings
+    Init(init::Options),
+    /// Connect GitHub, Linear or Jira
+    Add(add::Options),
+    /// Show issues, and make worktrees for them
+    Task(task::Options),
+}
+
+/// Does what the process's arguments say.
+pub fn main() -> ExitCode {
+    let (line, flags) = builder().command_line::<Flags>();
+    let is_one_call = line.has_inherited_command();
+    if flags.print_version {
+        println!("dawg {}", env!("CARGO_PKG_VERSION"));
+        ExitCode::SUCCESS
+    } else if is_one_call || matches!(flags.command, Some(Command::Mcp)) {
+        let line = line.serving_command("mcp");
+        line.run(async |builder| for_agent(builder, is_one_call).await)
+    } else {
+        line.run_own(async |builder| for_user(builder, flags).await)
+    }
+}
+
+async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBuilder> {
+    let project = Project::discover(&env::current_dir()?)?;
+    if let Some(url) = web::find(&project).await {
+        match Client::http(&url).connect().await {
+            Ok(client) => return Ok(builder.relay_to(client)),
+            Err(error) => tracing::warn!("Serving alone, since {url} fails: {error}"),
+        }
+    }
+    let app = App::new(project, builder.secrets());
+    Ok(assemble(builder, &app).on_close(async move {
+        // Nobody would be there to see a creation through.
+        if is_one_call {
+            app.worktrees.finish().await;
+        }
+        app.shut_down().await;
+    }))
+}
+
+async fn for_user(builder: ServerBuilder, flags: Flags) -> Result<()> {
+    #[allow(clippy::disallowed_methods, reason = "the user typed the command")]
+    let permit = &DangerousPermit::assume_operator_authority();
+    let folder = env::current_dir()?;
+    if flags.auto_init && !Project::discover(&folder)?.is_configured() {
+        init::run(permit, &folder, init::Options { yes: true }).await?;
+    }
+    let app = App::new(Project::discover(&folder)?, builder.secrets());
+    let outcome = match flags.command {
+        Some(Command::Init(options)) => init::run(permit, &folder, options).await,
+        Some(Command::Add(options)) => add::run(permit, &app, options).await,
+        Some(Command::Task(options)) => task::run(permit, &app, options).await,
+        Some(Command::Connect | Command::Mcp) | None => {
+            let options = web::Options {
+                port: flags.port,
+                open: !flags.no_open,
+            };
+            web::serve(app.clone(), assemble(builder, &app), options).await
+        }
+    };
+    app.shut_down().await;
+    outcome
+}

@@ -1,0 +1,148 @@
+//! `.dawg/config.json`. It is read at each use, so an edit needs no restart.
+
+use std::collections::BTreeMap;
+
+use grove_mcp::{Result, WritePermit, grove_type};
+
+use crate::project::Project;
+use crate::store::StateFile;
+
+/// The remote that branches are fetched from and pushed to.
+pub(crate) const REMOTE: &str = "origin";
+
+/// The project's settings.
+#[grove_type]
+#[derive(Debug, Clone)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Config {
+    /// The folder of a worktree in which `startCommand` runs.
+    pub project_dir: String,
+    /// Starts the dev server.
+    pub start_command: String,
+    /// Runs in a new worktree.
+    pub install_command: String,
+    /// Whether `installCommand` runs.
+    pub auto_install: bool,
+    /// Where new branches start.
+    pub base_branch: String,
+    /// The dev server's ports.
+    pub ports: Ports,
+    /// Variables for the dev server. `${3000}` stands for that port, shifted.
+    pub env_mapping: BTreeMap<String, String>,
+    /// What the ids of local tasks begin with.
+    pub local_issue_prefix: String,
+    /// Whether agents may commit.
+    pub allow_agent_commits: bool,
+    /// Whether agents may push.
+    pub allow_agent_pushes: bool,
+    /// Whether agents may open pull requests. If absent, they may where they may push.
+    #[serde(rename = "allowAgentPRs", skip_serializing_if = "Option::is_none")]
+    pub allow_agent_prs: Option<bool>,
+    /// What the activity feed keeps and announces.
+    pub activity: ActivitySettings,
+    /// The port of the web page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_port: Option<u16>,
+}
+
+/// The ports of the main checkout, and how a worktree's differ.
+#[grove_type]
+#[derive(Debug, Clone)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ports {
+    /// The ports that the dev server listens on in the main checkout.
+    pub discovered: Vec<u16>,
+    /// The distance between offsets.
+    pub offset_step: u16,
+}
+
+/// Settings of the activity feed.
+#[grove_type]
+#[derive(Debug, Clone)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ActivitySettings {
+    /// How long events are kept.
+    pub retention_days: u32,
+    /// A category that is `false` here is not recorded.
+    pub categories: BTreeMap<String, bool>,
+    /// The types of event that the page announces.
+    pub toast_events: Vec<String>,
+    /// The types of event that the browser announces while the page is hidden.
+    pub os_notification_events: Vec<String>,
+}
+
+impl Project {
+    pub(crate) fn config(&self) -> Result<Config> {
+        self.config_file().read_or_default()
+    }
+
+    pub(crate) fn is_configured(&self) -> bool {
+        self.path("config.json").exists()
+    }
+
+    pub(crate) fn create_config(&self, permit: &WritePermit, config: &Config) -> Result<()> {
+        permit.spend();
+        self.prepare()?;
+        self.config_file().write(config)
+    }
+
+    pub(crate) fn update_config(
+        &self,
+        permit: &WritePermit,
+        change: impl FnOnce(&mut Config) -> Result<()>,
+    ) -> Result<()> {
+        permit.spend();
+        self.prepare()?;
+        self.config_file().update(change)
+    }
+
+    fn config_file(&self) -> StateFile<Config> {
+        StateFile::new(self.path("config.json"))
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            project_dir: ".".to_owned(),
+            start_command: String::new(),
+            install_command: String::new(),
+            auto_install: true,
+            base_branch: "origin/main".to_owned(),
+            ports: Ports::default(),
+            env_mapping: BTreeMap::new(),
+            local_issue_prefix: "LOCAL".to_owned(),
+            allow_agent_commits: false,
+            allow_agent_pushes: false,
+            allow_agent_prs: None,
+            activity: ActivitySettings::default(),
+            server_port: None,
+        }
+    }
+}
+
+impl Default for Ports {
+    fn default() -> Self {
+        Self {
+            discovered: Vec::new(),
+            offset_step: 1,
+        }
+    }
+}
+
+impl Default for ActivitySettings {
+    fn default() -> Self {
+        let words = |text: &str| text.split_whitespace().map(str::to_owned).collect();
+        Self {
+            retention_days: 7,
+            categories: ["agent", "worktree", "system"]
+                .map(|it| (it.to_owned(), true))
+                .into(),
+            toast_events: words(
+                "creation_started creation_completed creation_failed skill_started \
+                 skill_completed skill_failed crashed connection_lost",
+            ),
+            os_notification_events: words("creation_completed skill_failed crashed"),
+        }
+    }
+}

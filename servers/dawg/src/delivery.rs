@@ -1,0 +1,232 @@
+//! Commits, pushes and pull requests, as far as the policy lets an agent make them.
+
+mod policy;
+
+use std::fmt;
+use std::sync::Arc;
+
+use grove_mcp::{Error, Result, Secrets, WritePermit, grove_type};
+use grove_mcp_common::git::Git;
+use grove_mcp_common::github::{self, GitHub, NewPullRequest, PullRequestState, Thresholds};
+use serde::{Deserialize, Serialize};
+
+pub use self::policy::{Decision, Policy};
+use crate::activity::{Activity, Event, Severity};
+use crate::config::REMOTE;
+use crate::ids::WorktreeId;
+use crate::notes::Notes;
+use crate::project::{Checkout, Project, WorktreeFile};
+use crate::store::StateFile;
+use crate::{naming, task_file};
+
+/// The way from a worktree's changes to a pull request.
+#[derive(Clone)]
+pub struct Delivery {
+    project: Project,
+    activity: Activity,
+    notes: Notes,
+    github: Arc<GitHub>,
+}
+
+/// A pull request.
+#[grove_type]
+#[derive(Debug, Clone)]
+#[serde(rename_all = "camelCase")]
+pub struct PullRequest {
+    /// Its web page.
+    pub url: String,
+    /// Its number in the repository.
+    pub number: u64,
+    /// `open`, `draft`, `closed` or `merged`.
+    pub state: String,
+    /// Whether it is a draft.
+    pub is_draft: bool,
+    /// Its title.
+    pub title: String,
+}
+
+/// A pull request as it was last seen. The worktree may have moved to another branch since.
+#[derive(Serialize, Deserialize)]
+struct Sighting {
+    branch: String,
+    pull: PullRequest,
+}
+
+impl Delivery {
+    pub(crate) fn new(project: &Project, activity: &Activity, secrets: Secrets) -> Self {
+        Self {
+            project: project.clone(),
+            activity: activity.clone(),
+            notes: Notes::new(project),
+            github: Arc::new(GitHub::from_env(secrets, Thresholds::default())),
+        }
+    }
+
+    pub(crate) fn policy(&self, id: &WorktreeId) -> Result<Policy> {
+        let issue = self.notes.issue_of(id)?;
+        let notes = issue.map(|issue| self.notes.read(&issue)).transpose()?;
+        let overrides = notes.unwrap_or_default().git_policy;
+        Ok(Policy::decide(&self.project.config()?, overrides))
+    }
+
+    /// Commits every change.
+    pub(crate) async fn commit(
+        &self,
+        permit: &WritePermit,
+        checkout: &Checkout,
+        message: &str,
+    ) -> Result<()> {
+        let id = checkout.id();
+        self.policy(id)?.commit.require()?;
+        let commit = async {
+            let issue = self.notes.issue_of(id)?;
+            let message = naming::commit_message(&self.project, issue.as_ref(), message).await?;
+            task_file::hide_own_files(checkout).await?;
+            let git = Git::new(checkout.path());
+            let repo = git.repo().await?;
+            match repo
+                .commit(permit, &message, &[repo.path(".").await?])
+                .await
+            {
+                Err(error) if error.code() == "nothing_staged" => Err(Error::new(
+                    "nothing_to_commit",
+                    "The worktree has no changes",
+                )),
+                outcome => outcome.map(|commit| commit.message),
+            }
+        };
+        self.announce(id, "commit", commit.await)
+    }
+
+    pub(crate) async fn push(&self, permit: &WritePermit, checkout: &Checkout) -> Result<()> {
+        self.policy(checkout.id())?.push.require()?;
+        let push = async {
+            let git = Git::new(checkout.path());
+            let repo = git.repo().await?;
+            let branch = repo.current_branch().await?;
+            match repo.publish(permit, REMOTE, &branch).await {
+                Err(error) if error.code() != "nothing_to_push" => Err(error),
+                _ => Ok(branch),
+            }
+        };
+        self.announce(checkout.id(), "push", push.await)
+    }
+
+    /// The branch has to be pushed already.
+    pub(crate) async fn open_pull_request(
+        &self,
+        permit: &WritePermit,
+        checkout: &Checkout,
+        title: &str,
+        body: &str,
+    ) -> Result<PullRequest> {
+        let (id, git) = (checkout.id(), Git::new(checkout.path()));
+        self.policy(id)?.create_pr.require()?;
+        let repo = git.repo().await?;
+        let head = &repo.current_branch().await?;
+        let base = self.project.config()?.base_branch;
+        let base = &repo.branch_at_remote(REMOTE, &base).await?;
+        let repository = self
+            .github
+            .repository(&repo.remote_url(REMOTE).await?)
+            .await?;
+        let new = NewPullRequest {
+            title,
+            body,
+            head,
+            base,
+        };
+        let pull = self.remember(id, repository.create_pull_request(permit, new).await?);
+        let title = format!("Opened pull request #{}: {}", pull.number, pull.title);
+        let event = Event::agent("pr_created", Severity::Success, title);
+        self.activity.record(event.about(id).detail(&pull.url));
+        Ok(pull)
+    }
+
+    /// Whether there is a token, and GitHub shows it the repository's pull requests.
+    pub(crate) async fn check_github(&self) -> Result<()> {
+        let url = Git::new(self.project.root())
+            .repo()
+            .await?
+            .remote_url(REMOTE)
+            .await?;
+        let repository = self.github.repository(&url).await?;
+        repository
+            .pull_requests(PullRequestState::Open, 1)
+            .await
+            .map(drop)
+    }
+
+    /// Asks nobody.
+    pub(crate) fn known_pull_request(
+        &self,
+        id: &WorktreeId,
+        branch: &str,
+    ) -> Result<Option<PullRequest>> {
+        let sighting = self.sighting(id).read()?;
+        Ok(sighting.filter(|it| it.branch == branch).map(|it| it.pull))
+    }
+
+    /// Asks GitHub about each branch that is pushed and not known to be merged.
+    pub(crate) async fn refresh_pull_requests(&self) -> Result<()> {
+        for checkout in self.project.checkouts()? {
+            let (id, git) = (checkout.id(), Git::new(checkout.path()));
+            let Ok(repo) = git.repo().await else { continue };
+            let status = repo.status().await?;
+            let known = self.known_pull_request(id, &status.branch)?;
+            if status.upstream.is_none() || known.is_some_and(|pull| pull.state == "merged") {
+                continue;
+            }
+            let repository = self
+                .github
+                .repository(&repo.remote_url(REMOTE).await?)
+                .await?;
+            if let Some(pull) = repository.pull_request_from(&status.branch).await? {
+                self.remember(id, pull);
+            }
+        }
+        Ok(())
+    }
+
+    /// The pull request exists whether or not it can be noted, so a failure here is only logged.
+    fn remember(&self, id: &WorktreeId, pull: github::PullRequest) -> PullRequest {
+        let sighting = Sighting {
+            pull: PullRequest {
+                state: match pull.state.as_str() {
+                    "OPEN" if pull.draft => "draft".to_owned(),
+                    state => state.to_lowercase(),
+                },
+                url: pull.url,
+                number: pull.number,
+                is_draft: pull.draft,
+                title: pull.title,
+            },
+            branch: pull.head_branch,
+        };
+        if let Err(error) = self.sighting(id).write(&sighting) {
+            tracing::warn!("A pull request is not noted: {error}");
+        }
+        sighting.pull
+    }
+
+    fn sighting(&self, id: &WorktreeId) -> StateFile<Sighting> {
+        StateFile::new(self.project.file(id, WorktreeFile::PullRequest))
+    }
+
+    fn announce(&self, id: &WorktreeId, operation: &str, outcome: Result<String>) -> Result<()> {
+        let (result, severity, detail) = match &outcome {
+            Ok(detail) => ("completed", Severity::Success, detail.as_str()),
+            Err(error) => ("failed", Severity::Error, error.message()),
+        };
+        let title = format!("A {operation} in {id} {result}");
+        let event = Event::agent(&format!("{operation}_{result}"), severity, title);
+        self.activity.record(event.about(id).detail(detail));
+        outcome.map(drop)
+    }
+}
+
+impl fmt::Debug for Delivery {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Delivery").finish_non_exhaustive()
+    }
+}

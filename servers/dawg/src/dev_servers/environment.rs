@@ -1,0 +1,56 @@
+//! What tells a dev server about its offset: variables, and a hook for Node.
+
+use std::env;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use grove_mcp::{Result, json};
+use grove_mcp_common::process::Process;
+use regex::{Captures, Regex};
+
+use crate::config::Config;
+use crate::store::{self, Access};
+
+const HOOK: &str = include_str!("hook.cjs");
+
+/// The hook holds its own numbers, since task runners pass `NODE_OPTIONS` on and drop the rest.
+pub(super) fn shift(
+    process: Process,
+    config: &Config,
+    offset: u16,
+    hook: &Path,
+) -> Result<Process> {
+    if config.ports.discovered.is_empty() {
+        return Ok(process);
+    }
+    let known = json!(config.ports.discovered);
+    let script = format!("{HOOK}\nmodule.exports({offset}, {known});\n");
+    store::replace(hook, script.as_bytes(), Access::Usual)?;
+
+    let mapped = config.env_mapping.iter();
+    let mapped = mapped.map(|(name, template)| (name, fill(template, offset)));
+    let inherited = match config.env_mapping.get("NODE_OPTIONS") {
+        Some(template) => fill(template, offset),
+        None => env::var("NODE_OPTIONS").unwrap_or_default(),
+    };
+    let quoted = hook
+        .to_string_lossy()
+        .replace('\\', r"\\")
+        .replace('"', r#"\""#);
+    let options = format!("{inherited} --require \"{quoted}\"");
+    Ok(mapped
+        .fold(process, |process, (name, value)| process.env(name, value))
+        .env("NODE_OPTIONS", options.trim_start())
+        .env("__WM_PORT_OFFSET__", offset.to_string())
+        .env("__WM_KNOWN_PORTS__", known.to_string()))
+}
+
+fn fill(template: &str, offset: u16) -> String {
+    static PORT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{([0-9]{1,5})\}").expect("a valid pattern"));
+    let shift = |found: &Captures| {
+        let base: u32 = found[1].parse().expect("five digits fit");
+        (base + u32::from(offset)).to_string()
+    };
+    PORT.replace_all(template, shift).into_owned()
+}

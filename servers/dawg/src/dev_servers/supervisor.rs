@@ -1,0 +1,123 @@
+//! Watches one dev server: keeps its log, and stops it when asked.
+
+use std::collections::VecDeque;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use grove_mcp_common::process::{Daemon, plain_text};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::net::unix::pipe;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{DevServers, Running, ports};
+use crate::activity::{Event, Severity};
+use crate::ids::WorktreeId;
+use crate::lease::Lease;
+use crate::project::WorktreeFile;
+use crate::store::{self, Access};
+
+/// The time between SIGTERM and SIGKILL.
+pub(super) const STOP_GRACE: Duration = Duration::from_secs(3);
+const RELEASE_TIME: Duration = Duration::from_secs(2);
+const TICK: Duration = Duration::from_millis(100);
+const KEPT_LINES: usize = 500;
+/// A longer line is split.
+const MAX_LINE_BYTES: u64 = 2000;
+const LINES_IN_EVENT: usize = 10;
+
+type Lines = VecDeque<String>;
+
+pub(super) struct Supervisor {
+    servers: DevServers,
+    id: WorktreeId,
+    ports: Vec<u16>,
+}
+
+impl Supervisor {
+    pub(super) fn new(servers: &DevServers, id: &WorktreeId, running: &Running) -> Self {
+        Self {
+            servers: servers.clone(),
+            id: id.clone(),
+            ports: running.ports.clone(),
+        }
+    }
+
+    /// The lease is held to the end, so that whoever waits for it finds the ports free.
+    pub(super) async fn run(self, _lease: Lease, mut daemon: Daemon, output: pipe::Receiver) {
+        let (sender, mut lines) = watch::channel(Lines::new());
+        let reading = AbortOnDropHandle::new(tokio::spawn(read_lines(output, sender)));
+        let own_exit = tokio::select! {
+            status = daemon.wait() => status.ok(),
+            () = self.keep_log_until_asked_to_stop(&mut lines) => None,
+        };
+        // The output ends when the last process that inherited it has gone.
+        daemon.stop(reading).await;
+        let _ = timeout(RELEASE_TIME, self.ports_released()).await;
+
+        let lines = lines.borrow();
+        self.save(&lines);
+        self.servers.activity.record(self.ending(own_exit, &lines));
+    }
+
+    async fn keep_log_until_asked_to_stop(&self, lines: &mut watch::Receiver<Lines>) {
+        let project = &self.servers.project;
+        let request = project.file(&self.id, WorktreeFile::StopRequest);
+        while !self.servers.closing.is_cancelled() && !request.exists() {
+            sleep(TICK).await;
+            let lines = lines.borrow_and_update();
+            if lines.has_changed() {
+                self.save(&lines);
+            }
+        }
+    }
+
+    async fn ports_released(&self) {
+        while !self.ports.iter().copied().all(ports::is_free) {
+            sleep(TICK / 10).await;
+        }
+    }
+
+    fn save(&self, lines: &Lines) {
+        let text = String::from_iter(lines.iter().flat_map(|line| [line, "\n"]));
+        let file = self.servers.project.file(&self.id, WorktreeFile::Log);
+        if let Err(error) = store::replace(&file, text.as_bytes(), Access::OwnerOnly) {
+            tracing::warn!("A dev server's log is not kept: {error}");
+        }
+    }
+
+    fn ending(&self, own_exit: Option<ExitStatus>, lines: &Lines) -> Event {
+        let id = &self.id;
+        let Some(status) = own_exit.filter(|status| !status.success()) else {
+            return Event::worktree(id, "stopped", Severity::Info, format!("Stopped {id}"));
+        };
+        let last = lines.range(lines.len().saturating_sub(LINES_IN_EVENT)..);
+        let title = format!("{id} crashed with {status}");
+        Event::worktree(id, "crashed", Severity::Error, title)
+            .detail(Vec::from_iter(last.map(String::as_str)).join("\n"))
+            .with("exitCode", status.code())
+    }
+}
+
+async fn read_lines(output: pipe::Receiver, lines: watch::Sender<Lines>) {
+    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
+    loop {
+        bytes.clear();
+        let mut limited = (&mut output).take(MAX_LINE_BYTES);
+        let Ok(1..) = limited.read_until(b'\n', &mut bytes).await else {
+            return;
+        };
+        // A progress bar redraws its line, and only the last drawing is of interest.
+        let text = plain_text(&bytes);
+        let Some(line) = text.rsplit('\r').next().filter(|it| !it.is_empty()) else {
+            continue;
+        };
+        lines.send_modify(|lines| {
+            if lines.len() == KEPT_LINES {
+                lines.pop_front();
+            }
+            lines.push_back(line.to_owned());
+        });
+    }
+}

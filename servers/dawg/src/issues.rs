@@ -1,0 +1,204 @@
+//! Issues from Jira and Linear, their stored copies, and local tasks.
+
+mod attachments;
+mod integrations;
+mod jira;
+mod linear;
+mod local;
+mod retry;
+mod task;
+
+use grove_mcp::{Error, Result, Secrets, WritePermit};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::integrations::{ApiToken, JiraSettings, LinearSettings};
+pub use self::jira::{JiraAttachment, JiraIssue, JiraRow};
+pub use self::linear::{Label, LinearComment, LinearIssue, LinearRow};
+pub(crate) use self::local::TaskDraft;
+pub use self::task::{Attachment, Comment, LinkedResource, Task};
+use self::{integrations::Integrations, jira::Jira, linear::Linear};
+use crate::ids::{IssueRef, Source};
+use crate::project::Project;
+use crate::store::StateFile;
+
+/// The issues of all three sources.
+#[derive(Debug, Clone)]
+pub struct Issues {
+    project: Project,
+    integrations: Integrations,
+}
+
+/// An issue in a list for the user.
+#[derive(Debug, Serialize)]
+pub(crate) struct Heading {
+    pub(crate) id: String,
+    pub(crate) title: String,
+    pub(crate) status: String,
+}
+
+impl Issues {
+    pub(crate) fn new(project: &Project, secrets: Secrets) -> Self {
+        Self {
+            project: project.clone(),
+            integrations: Integrations::new(project, secrets),
+        }
+    }
+
+    /// Completes a bare number with the default project, team or prefix.
+    pub(crate) fn resolve(&self, source: Source, typed: &str) -> Result<IssueRef> {
+        let typed = typed.trim().trim_start_matches('#');
+        let (default, setting) = match source {
+            Source::Local => return self.resolve_local(typed),
+            _ if typed.contains('-') => return IssueRef::new(source, &typed.to_uppercase()),
+            Source::Jira => (
+                self.integrations.jira()?.default_project_key,
+                "defaultProjectKey",
+            ),
+            Source::Linear => (
+                self.integrations.linear()?.default_team_key,
+                "defaultTeamKey",
+            ),
+        };
+        IssueRef::new(source, typed)?;
+        match default.filter(|key| !key.trim().is_empty()) {
+            Some(key) => IssueRef::new(source, &format!("{}-{typed}", key.trim()).to_uppercase()),
+            None => {
+                let message = format!("`{typed}` is not a whole key, and no `{setting}` is set");
+                Err(Error::new("invalid_issue_id", message).with_hint("Give a key such as OAK-12."))
+            }
+        }
+    }
+
+    /// The stored copy. This asks no tracker.
+    pub(crate) fn cached(&self, issue: &IssueRef) -> Result<Option<Task>> {
+        Ok(match issue.source() {
+            Source::Jira => self.copy::<JiraIssue>(issue).read()?.map(Task::from),
+            Source::Linear => self.copy::<LinearIssue>(issue).read()?.map(Task::from),
+            Source::Local => self.cached_local(issue)?,
+        })
+    }
+
+    /// The stored copy, or else the tracker's, which is not stored.
+    pub(crate) async fn task(&self, issue: &IssueRef) -> Result<Task> {
+        match issue.source() {
+            Source::Jira => self.jira_issue(issue, false).await.map(Task::from),
+            Source::Linear => self.linear_issue(issue, false).await.map(Task::from),
+            Source::Local => self
+                .cached_local(issue)?
+                .ok_or_else(|| local::missing(issue)),
+        }
+    }
+
+    /// Fetches the issue, and stores it under the key that the tracker gives.
+    pub(crate) async fn save(&self, permit: &WritePermit, issue: &IssueRef) -> Result<Task> {
+        match issue.source() {
+            Source::Jira => {
+                let mut fetched = self.jira().await?.issue(issue.key()).await?;
+                let issue = IssueRef::new(Source::Jira, &fetched.key)?;
+                if let Some(earlier) = self.copy::<JiraIssue>(&issue).read()? {
+                    attachments::keep_downloads(&earlier, &mut fetched);
+                }
+                self.store(permit, &issue, fetched)
+            }
+            Source::Linear => {
+                let fetched = self.linear()?.issue(issue.key()).await?;
+                let issue = IssueRef::new(Source::Linear, &fetched.identifier)?;
+                self.store(permit, &issue, fetched)
+            }
+            Source::Local => self.task(issue).await,
+        }
+    }
+
+    pub(crate) async fn jira_issue(&self, issue: &IssueRef, fresh: bool) -> Result<JiraIssue> {
+        match self.copy(issue).read()?.filter(|_| !fresh) {
+            Some(stored) => Ok(stored),
+            None => self.jira().await?.issue(issue.key()).await,
+        }
+    }
+
+    pub(crate) async fn linear_issue(&self, issue: &IssueRef, fresh: bool) -> Result<LinearIssue> {
+        match self.copy(issue).read()?.filter(|_| !fresh) {
+            Some(stored) => Ok(stored),
+            None => self.linear()?.issue(issue.key()).await,
+        }
+    }
+
+    pub(crate) async fn assigned_in_jira(&self, text: Option<&str>) -> Result<Vec<JiraRow>> {
+        self.jira().await?.assigned(text).await
+    }
+
+    pub(crate) async fn assigned_in_linear(&self, text: Option<&str>) -> Result<Vec<LinearRow>> {
+        self.linear()?.assigned(text).await
+    }
+
+    /// The user's open issues.
+    pub(crate) async fn assigned(&self, source: Source) -> Result<Vec<Heading>> {
+        let heading = |id, title, status| Heading { id, title, status };
+        Ok(match source {
+            Source::Jira => (self.assigned_in_jira(None).await?.into_iter())
+                .map(|it| heading(it.key, it.summary, it.status))
+                .collect(),
+            Source::Linear => (self.assigned_in_linear(None).await?.into_iter())
+                .map(|it| heading(it.identifier, it.title, it.status))
+                .collect(),
+            Source::Local => {
+                let issues = self.project.issues(source)?.into_iter();
+                let tasks = issues.filter_map(|issue| self.cached(&issue).transpose());
+                let tasks = tasks.collect::<Result<Vec<_>>>()?.into_iter();
+                (tasks.filter(|it| it.status != "done"))
+                    .map(|it| heading(it.issue_id, it.title, it.status))
+                    .collect()
+            }
+        })
+    }
+
+    pub(crate) fn is_connected(&self, source: Source) -> Result<bool> {
+        self.integrations.has(source)
+    }
+
+    /// Tries the credentials, stores them if they work, and returns whose they are.
+    pub(crate) async fn connect_jira(
+        &self,
+        permit: &WritePermit,
+        settings: JiraSettings,
+    ) -> Result<String> {
+        let jira = Jira::new(&self.integrations, settings.clone()).await?;
+        let user = jira.user().await?;
+        (self.integrations).update(permit, |stored| stored.jira = Some(settings))?;
+        Ok(user)
+    }
+
+    /// The same for Linear.
+    pub(crate) async fn connect_linear(
+        &self,
+        permit: &WritePermit,
+        settings: LinearSettings,
+    ) -> Result<String> {
+        let user = Linear::new(settings.clone())?.user().await?;
+        (self.integrations).update(permit, |stored| stored.linear = Some(settings))?;
+        Ok(user)
+    }
+
+    async fn jira(&self) -> Result<Jira> {
+        Jira::new(&self.integrations, self.integrations.jira()?).await
+    }
+
+    fn linear(&self) -> Result<Linear> {
+        Linear::new(self.integrations.linear()?)
+    }
+
+    fn store<T>(&self, permit: &WritePermit, issue: &IssueRef, fetched: T) -> Result<Task>
+    where
+        T: Serialize + DeserializeOwned + Into<Task>,
+    {
+        permit.spend();
+        self.project.prepare()?;
+        self.copy(issue).write(&fetched)?;
+        Ok(fetched.into())
+    }
+
+    fn copy<T: Serialize + DeserializeOwned>(&self, issue: &IssueRef) -> StateFile<T> {
+        StateFile::new(self.project.issue_folder(issue).join("issue.json"))
+    }
+}

@@ -1,0 +1,169 @@
+//! `integrations.json`, the credentials. These types have no schema, so no tool can return one.
+
+use grove_mcp::{Error, Result, Secrets, WritePermit};
+use serde::{Deserialize, Serialize};
+
+use crate::ids::Source;
+use crate::lease::Lease;
+use crate::project::Project;
+use crate::store::StateFile;
+
+#[derive(Debug, Clone)]
+pub(super) struct Integrations {
+    project: Project,
+    secrets: Secrets,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Stored {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) jira: Option<JiraSettings>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) linear: Option<LinearSettings>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct JiraSettings {
+    /// `oauth` or `api-token`.
+    pub(crate) auth_method: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) api_token: Option<ApiToken>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) oauth: Option<OAuth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) default_project_key: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ApiToken {
+    pub(crate) base_url: String,
+    /// Empty for Data Center, whose personal tokens need none.
+    #[serde(default)]
+    pub(crate) email: String,
+    pub(crate) token: String,
+    /// Where issues are browsed, if the API is elsewhere, as it is for a scoped token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) site_url: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OAuth {
+    pub(super) client_id: String,
+    pub(super) client_secret: String,
+    pub(super) access_token: String,
+    pub(super) refresh_token: String,
+    /// In milliseconds since 1970.
+    pub(super) expires_at: i64,
+    pub(super) cloud_id: String,
+    pub(super) site_url: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) gateway_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) token_url: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LinearSettings {
+    pub(crate) api_key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) default_team_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_url: Option<String>,
+}
+
+impl Integrations {
+    pub(super) fn new(project: &Project, secrets: Secrets) -> Self {
+        let integrations = Self {
+            project: project.clone(),
+            secrets,
+        };
+        // So that they are masked from the start, in a log or a hook's output too. A fault in the
+        // file is reported when a tracker is needed.
+        let _ = integrations.read();
+        integrations
+    }
+
+    pub(super) fn jira(&self) -> Result<JiraSettings> {
+        self.read()?.jira.ok_or_else(|| missing("Jira"))
+    }
+
+    pub(super) fn linear(&self) -> Result<LinearSettings> {
+        self.read()?.linear.ok_or_else(|| missing("Linear"))
+    }
+
+    pub(super) fn has(&self, source: Source) -> Result<bool> {
+        Ok(match source {
+            Source::Jira => self.read()?.jira.is_some(),
+            Source::Linear => self.read()?.linear.is_some(),
+            Source::Local => true,
+        })
+    }
+
+    pub(super) fn update(
+        &self,
+        permit: &WritePermit,
+        change: impl FnOnce(&mut Stored),
+    ) -> Result<()> {
+        permit.spend();
+        self.change(change)
+    }
+
+    /// Runs `renew` on the stored tokens, and keeps the result. A refresh token works once, so
+    /// processes take turns. It is bookkeeping, which a read may cause too.
+    pub(super) async fn renew_oauth<Renewal>(
+        &self,
+        renew: impl FnOnce(OAuth) -> Renewal,
+    ) -> Result<OAuth>
+    where
+        Renewal: Future<Output = Result<OAuth>>,
+    {
+        let _turn = Lease::wait_for(&self.project.state_root().join("oauth.lock")).await?;
+        let oauth = renew(self.jira()?.oauth.ok_or_else(|| missing("Jira"))?).await?;
+        self.change(|stored| stored.jira.get_or_insert_default().oauth = Some(oauth.clone()))?;
+        self.read().map(|_| oauth)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Stored)) -> Result<()> {
+        self.project.prepare()?;
+        self.file().update(|stored| {
+            change(stored);
+            Ok(())
+        })
+    }
+
+    fn read(&self) -> Result<Stored> {
+        let stored = self.file().read_or_default()?;
+        let jira = stored.jira.iter();
+        let tokens = jira
+            .clone()
+            .flat_map(|it| &it.api_token)
+            .map(|it| &it.token);
+        let oauth = jira.flat_map(|it| &it.oauth);
+        let oauth = oauth.flat_map(|it| [&it.client_secret, &it.access_token, &it.refresh_token]);
+        let keys = stored.linear.iter().map(|it| &it.api_key);
+        for secret in tokens.chain(oauth).chain(keys) {
+            self.secrets.add(secret.trim());
+        }
+        Ok(stored)
+    }
+
+    fn file(&self) -> StateFile<Stored> {
+        StateFile::new(self.project.path("integrations.json")).owner_only()
+    }
+}
+
+pub(super) fn missing(tracker: &str) -> Error {
+    Error::new(
+        "not_connected",
+        format!("{tracker} is not connected to this project"),
+    )
+    .with_hint(reconnect(tracker))
+}
+
+pub(super) fn reconnect(tracker: &str) -> String {
+    format!("The user has to run `dawg add {}`.", tracker.to_lowercase())
+}

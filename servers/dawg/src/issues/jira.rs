@@ -1,0 +1,130 @@
+//! Jira's REST API, for Cloud and for Data Center.
+
+mod connection;
+mod document;
+mod issue;
+
+use std::collections::HashSet;
+
+use grove_mcp::{Error, Result, Value};
+
+pub(super) use self::connection::Jira;
+pub use self::issue::{JiraAttachment, JiraIssue, JiraRow};
+
+const MAX_ROWS: usize = 50;
+/// Jira may make pages shorter than asked.
+const MAX_PAGES: usize = 25;
+const ROW_FIELDS: &str = "summary,status,priority,issuetype,assignee";
+const FURTHER_FIELDS: &str = "description,reporter,labels,created,updated,attachment";
+
+impl Jira {
+    /// The user's unresolved issues, the latest first.
+    pub(super) async fn assigned(&self, text: Option<&str>) -> Result<Vec<JiraRow>> {
+        let jql = jql(text.unwrap_or_default());
+        let path: &[&str] = if self.is_cloud {
+            &["search", "jql"]
+        } else {
+            &["search"]
+        };
+        let (mut rows, mut keys, mut tokens) = (Vec::new(), HashSet::new(), HashSet::new());
+        let (mut received, mut next) = (0, None);
+        for _ in 0..MAX_PAGES {
+            let limit = (MAX_ROWS - rows.len()).to_string();
+            let mut query = vec![
+                ("jql", jql.clone()),
+                ("fields", ROW_FIELDS.into()),
+                ("maxResults", limit),
+            ];
+            query.extend(next);
+            let page = self.json(path, &query).await?;
+            let issues = page["issues"]
+                .as_array()
+                .ok_or_else(|| malformed("`issues`"))?;
+            received += issues.len();
+            let new = issues.iter().map(|issue| JiraRow::new(issue, &self.site));
+            rows.extend(new.filter(|row| keys.insert(row.key.clone())));
+
+            next = match (page["nextPageToken"].as_str(), page["total"].as_u64()) {
+                (Some(token), _) if tokens.insert(token.to_owned()) => {
+                    Some(("nextPageToken", token.to_owned()))
+                }
+                (None, Some(total)) if !self.is_cloud && (received as u64) < total => {
+                    Some(("startAt", received.to_string()))
+                }
+                _ => None,
+            };
+            if next.is_none() || issues.is_empty() || rows.len() >= MAX_ROWS {
+                break;
+            }
+        }
+        rows.truncate(MAX_ROWS);
+        Ok(rows)
+    }
+
+    pub(super) async fn issue(&self, key: &str) -> Result<JiraIssue> {
+        let fields = ("fields", format!("{ROW_FIELDS},{FURTHER_FIELDS}"));
+        let issue = self.json(&["issue", key], &[fields]).await;
+        let issue = issue.map_err(|error| match error.code() {
+            "not_found" => Error::new(
+                "issue_not_found",
+                format!("Jira has no {key} that you may see"),
+            ),
+            _ => error,
+        })?;
+        let key = issue["key"].as_str().ok_or_else(|| malformed("`key`"))?;
+        let query = [("orderBy", "-created".into()), ("maxResults", "50".into())];
+        let comments = self.json(&["issue", key, "comment"], &query).await?;
+        Ok(JiraIssue::new(&issue, &comments, &self.site))
+    }
+
+    pub(super) async fn user(&self) -> Result<String> {
+        let user = self.json(&["myself"], &[]).await?;
+        let name = user["displayName"].as_str().map(str::to_owned);
+        name.ok_or_else(|| malformed("`displayName`"))
+    }
+
+    /// The path is built here, and not taken from the issue, so the credentials reach only Jira.
+    pub(super) async fn download(&self, file: &JiraAttachment, limit: usize) -> Result<Vec<u8>> {
+        let request = || {
+            let request = if self.is_cloud {
+                let content = self.api(&["attachment", "content", &file.id]);
+                content.query("redirect", false)
+            } else {
+                self.get(&["secure", "attachment", &file.id, &file.filename])
+            };
+            request.body_limit(limit)
+        };
+        let response = self.send(request).await?;
+        if response.is_truncated() {
+            return Err(Error::new("too_large", format!("It is over {limit} bytes")));
+        }
+        Ok(response.body().to_vec())
+    }
+
+    async fn json(&self, path: &[&str], query: &[(&str, String)]) -> Result<Value> {
+        let request = || {
+            let parameters = query.iter();
+            parameters.fold(self.api(path), |request, (name, value)| {
+                request.query(name, value)
+            })
+        };
+        self.send(request).await?.json()
+    }
+}
+
+/// A quoted JQL string is parsed again as a text query, so escaping would not keep it text.
+/// Syntax is dropped instead, which Jira's index does with those characters anyway.
+fn jql(text: &str) -> String {
+    let is_syntax = |c: char| c.is_control() || r#"+-&|!(){}[]^~*?\:/"'"#.contains(c);
+    let text = text.to_lowercase().replace(is_syntax, " ");
+    let clause = match Vec::from_iter(text.split_whitespace()).join(" ").as_str() {
+        "" => String::new(),
+        words => format!(" AND text ~ \"{words}\""),
+    };
+    format!("assignee = currentUser() AND resolution = Unresolved{clause} ORDER BY updated DESC")
+}
+
+fn malformed(what: &str) -> Error {
+    Error::new("upstream_malformed", format!("Jira's answer has no {what}"))
+        .with_hint("Check Jira's `baseUrl` in .dawg/integrations.json.")
+}

@@ -1,0 +1,197 @@
+//! Tasks that the user keeps in the project itself.
+
+use std::collections::BTreeMap;
+
+use grove_mcp::{Error, Result, WritePermit};
+use serde::{Deserialize, Serialize};
+
+use super::{Attachment, Issues, Task};
+use crate::clock;
+use crate::ids::{IssueRef, Source};
+use crate::store::{self, StateFile};
+
+/// `task.json`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct LocalTask {
+    pub(crate) id: String,
+    title: String,
+    #[serde(default)]
+    description: String,
+    #[serde(default)]
+    status: Status,
+    #[serde(default)]
+    priority: Priority,
+    #[serde(default)]
+    labels: Vec<String>,
+    #[serde(default)]
+    created_at: String,
+    #[serde(default)]
+    updated_at: String,
+}
+
+/// What the user edits.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct TaskDraft {
+    title: String,
+    description: String,
+    status: Status,
+    priority: Priority,
+    labels: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Status {
+    #[default]
+    Todo,
+    InProgress,
+    Done,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Priority {
+    High,
+    #[default]
+    Medium,
+    Low,
+}
+
+impl Issues {
+    pub(crate) fn local_task(&self, issue: &IssueRef) -> Result<LocalTask> {
+        self.task_file(issue).read()?.ok_or_else(|| missing(issue))
+    }
+
+    pub(crate) fn create_local(&self, permit: &WritePermit, draft: TaskDraft) -> Result<LocalTask> {
+        draft.check()?;
+        permit.spend();
+        self.project.prepare()?;
+        let counter = StateFile::new(self.project.path("issues/local/.counter"));
+        let issue = counter.update(|last: &mut u32| {
+            // The counter may have been deleted or set back.
+            for number in last.saturating_add(1)..u32::MAX {
+                let issue = self.numbered(&number.to_string())?;
+                if !self.project.issue_folder(&issue).exists() {
+                    *last = number;
+                    return Ok(issue);
+                }
+            }
+            Err(Error::new(
+                "corrupt_state",
+                "The counter of local tasks is at its end",
+            ))
+        })?;
+        let task = draft.into_task(&issue, clock::now());
+        self.task_file(&issue).write(&task).map(|()| task)
+    }
+
+    pub(crate) fn update_local(
+        &self,
+        permit: &WritePermit,
+        issue: &IssueRef,
+        draft: TaskDraft,
+    ) -> Result<()> {
+        draft.check()?;
+        let created_at = self.local_task(issue)?.created_at;
+        permit.spend();
+        self.task_file(issue)
+            .write(&draft.into_task(issue, created_at))
+    }
+
+    /// With its notes and attachments. Its worktree stays.
+    pub(crate) fn delete_local(&self, permit: &WritePermit, issue: &IssueRef) -> Result<()> {
+        self.local_task(issue)?;
+        permit.spend();
+        store::remove(&self.project.issue_folder(issue))
+    }
+
+    pub(super) fn resolve_local(&self, typed: &str) -> Result<IssueRef> {
+        let literal = IssueRef::new(Source::Local, typed)?;
+        let existing = self.project.issues(Source::Local)?;
+        let find = |wanted: &IssueRef| {
+            let mut issues = existing.iter();
+            issues.find(|it| it.key().eq_ignore_ascii_case(wanted.key()))
+        };
+        let found = find(&literal).or_else(|| find(&self.numbered(typed).ok()?));
+        found.cloned().ok_or_else(|| missing(&literal))
+    }
+
+    pub(super) fn cached_local(&self, issue: &IssueRef) -> Result<Option<Task>> {
+        let Some(task) = self.task_file(issue).read()? else {
+            return Ok(None);
+        };
+        let status = match task.status {
+            Status::Todo => "todo",
+            Status::InProgress => "in-progress",
+            Status::Done => "done",
+        };
+        Ok(Some(Task {
+            description: task.description,
+            attachments: self.local_attachments(issue)?,
+            ..Task::new(
+                Source::Local,
+                issue.to_string(),
+                task.title,
+                status.to_owned(),
+            )
+        }))
+    }
+
+    fn local_attachments(&self, issue: &IssueRef) -> Result<Vec<Attachment>> {
+        let folder = self.project.issue_folder(issue).join("attachments");
+        let mut types: BTreeMap<String, String> =
+            StateFile::new(folder.join(".meta.json")).read_or_default()?;
+        let names = store::names_in(&folder)?.into_iter();
+        let attachment = |filename: String| Attachment {
+            local_path: folder.join(&filename).display().to_string(),
+            mime_type: (types.remove(&filename)).unwrap_or("application/octet-stream".into()),
+            filename,
+        };
+        Ok(names
+            .filter(|it| !it.starts_with('.'))
+            .map(attachment)
+            .collect())
+    }
+
+    fn numbered(&self, number: &str) -> Result<IssueRef> {
+        match self.project.config()?.local_issue_prefix.trim() {
+            "" => IssueRef::new(Source::Local, number),
+            prefix => IssueRef::new(Source::Local, &format!("{prefix}-{number}")),
+        }
+    }
+
+    fn task_file(&self, issue: &IssueRef) -> StateFile<LocalTask> {
+        StateFile::new(self.project.issue_folder(issue).join("task.json"))
+    }
+}
+
+impl TaskDraft {
+    fn check(&self) -> Result<()> {
+        if self.title.trim().is_empty() {
+            return Err(Error::new("invalid_task", "A task needs a title"));
+        }
+        Ok(())
+    }
+
+    fn into_task(self, issue: &IssueRef, created_at: String) -> LocalTask {
+        LocalTask {
+            id: issue.to_string(),
+            title: self.title.trim().to_owned(),
+            description: self.description,
+            status: self.status,
+            priority: self.priority,
+            labels: self.labels,
+            created_at,
+            updated_at: clock::now(),
+        }
+    }
+}
+
+pub(super) fn missing(issue: &IssueRef) -> Error {
+    Error::new(
+        "issue_not_found",
+        format!("There is no local task `{issue}`"),
+    )
+}

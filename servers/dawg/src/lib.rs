@@ -1,0 +1,67 @@
+//! dawg: from a ticket to a running worktree to a pull request.
+//!
+//! [`tools`] is the server's manual. It reaches the outside only through back ends.
+
+mod activity;
+mod app;
+pub mod cli;
+mod clock;
+mod config;
+mod delivery;
+mod dev_servers;
+mod env_files;
+mod hooks;
+mod ids;
+mod issues;
+mod lease;
+mod naming;
+mod notes;
+mod project;
+mod shell;
+mod store;
+mod task_file;
+pub mod tools;
+mod web;
+mod worktrees;
+
+use grove_mcp::{PermissionFilter, ResultGuard, Rule, Server, ServerBuilder, Tier};
+
+pub use crate::app::App;
+pub use crate::project::Project;
+
+/// A long ticket or a long checklist cannot be asked for in parts.
+const RESULT_BYTES: usize = 4 << 20;
+
+/// The server's identity, which is known before any project is found.
+pub fn builder() -> ServerBuilder {
+    Server::builder("dawg", env!("CARGO_PKG_VERSION"))
+        .instructions(include_str!("instructions.md"))
+        .result_guard(ResultGuard::new(RESULT_BYTES))
+        .permissions(PermissionFilter::default().rule(Tier::Write, Rule::Allow))
+}
+
+/// Adds the tools, the prompt and their back ends.
+pub fn assemble(builder: ServerBuilder, app: &App) -> ServerBuilder {
+    let builder = builder
+        .state(app.project.clone())
+        .state(app.activity.clone())
+        .state(app.notes.clone())
+        .state(app.issues.clone())
+        .state(app.hooks.clone())
+        .state(app.dev_servers.clone())
+        .state(app.task_file.clone())
+        .state(app.worktrees.clone())
+        .state(app.delivery.clone());
+    let areas = [
+        tools::issues::add_to,
+        tools::worktrees::add_to,
+        tools::dev_servers::add_to,
+        tools::git::add_to,
+        tools::tasks::add_to,
+        tools::hooks::add_to,
+        tools::project::add_to,
+    ];
+    areas
+        .iter()
+        .fold(builder, |builder, add_to| add_to(builder))
+}

@@ -1,0 +1,5 @@
+//! The `dawg` program.
+
+fn main() -> std::process::ExitCode {
+    dawg::cli::main()
+}

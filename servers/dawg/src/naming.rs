@@ -1,0 +1,68 @@
+//! The project's rules for branch names and commit messages, which are JavaScript modules.
+
+#![allow(clippy::disallowed_methods, reason = "this module starts Node")]
+
+use std::time::Duration;
+
+use grove_mcp::{Error, Result, Value, json};
+use grove_mcp_common::process::Process;
+
+use crate::ids::{IssueRef, Source};
+use crate::project::Project;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+
+/// Prints the result as a last line of JSON, whatever the rule itself prints or leaves pending.
+const RUNNER: &str = r#"
+const { pathToFileURL } = await import("node:url");
+const rule = await import(pathToFileURL(process.argv[1]));
+const result = await rule.default(JSON.parse(process.env.DAWG_RULE_INPUT));
+process.stdout.write(`\n${JSON.stringify(result)}`, () => process.exit(0));
+"#;
+
+pub(crate) async fn branch(project: &Project, issue: &IssueRef, title: &str) -> Result<String> {
+    let input = json!({"issueId": issue.key(), "name": title, "type": issue.source()});
+    let name = apply(project, "branch-name", Some(issue.source()), &input).await?;
+    Ok(name.unwrap_or_else(|| issue.key().to_owned()))
+}
+
+pub(crate) async fn commit_message(
+    project: &Project,
+    issue: Option<&IssueRef>,
+    message: &str,
+) -> Result<String> {
+    let (key, source) = issue.map(|it| (it.key(), it.source())).unzip();
+    let input = json!({"message": message, "issueId": key, "source": source});
+    let formatted = apply(project, "commit-message", source, &input).await?;
+    Ok(formatted.unwrap_or_else(|| message.to_owned()))
+}
+
+/// `None` if there is no such rule, or it throws or gives no text.
+async fn apply(
+    project: &Project,
+    rule: &str,
+    source: Option<Source>,
+    input: &Value,
+) -> Result<Option<String>> {
+    let specific = source.map(|source| format!("scripts/{rule}.{}.mjs", source.as_str()));
+    let names = specific.into_iter().chain([format!("scripts/{rule}.mjs")]);
+    let Some(file) = names.map(|it| project.path(&it)).find(|it| it.is_file()) else {
+        return Ok(None);
+    };
+    let node = Process::new("node", DEADLINE)
+        .args(["--input-type=module", "--eval", RUNNER])
+        .args([&file])
+        .current_dir(project.root())
+        .env("DAWG_RULE_INPUT", input.to_string());
+    let output = node.run().await.map_err(|error| {
+        let message = format!("The rule {} did not run. {error}", file.display());
+        Error::new("rule_failed", message).with_hint("Rules need Node on the PATH.")
+    })?;
+    let last_line = output.stdout.rsplit(|&byte| byte == b'\n').next();
+    let text = serde_json::from_slice::<String>(last_line.unwrap_or_default()).ok();
+    let text = text.filter(|text| output.status.success() && !text.trim().is_empty());
+    if text.is_none() {
+        tracing::warn!("{} gave no text. {}", file.display(), output.stderr);
+    }
+    Ok(text.map(|text| text.trim().to_owned()))
+}

@@ -1,0 +1,193 @@
+//! Finds the project, and knows where each thing is kept in it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use grove_mcp::{Error, Result, Value};
+
+use crate::ids::{IssueRef, Source, WorktreeId};
+use crate::store::{self, Access, FolderLock, StateFile};
+
+const IGNORE_RULES: &str = "*\n!.gitignore\n!config.json\n";
+
+/// The files that only this program reads. The last component is the version of their formats.
+const STATE_FOLDER: &str = "state/v1";
+
+/// The folder that holds `.dawg/`.
+#[derive(Debug, Clone)]
+pub struct Project {
+    root: Arc<Path>,
+}
+
+impl Project {
+    /// The nearest configured folder at or above `start`, or else `start`. From inside a worktree
+    /// it is the main project, though the worktree has its own copy of the configuration.
+    pub fn discover(start: &Path) -> Result<Self> {
+        let start = start
+            .canonicalize()
+            .map_err(|error| store::failure("open", start, &error))?;
+        let worktrees = start
+            .ancestors()
+            .filter(|it| it.ends_with(".dawg/worktrees"));
+        let main = worktrees.last().and_then(|it| it.ancestors().nth(2));
+        let configured = || {
+            start
+                .ancestors()
+                .find(|it| it.join(".dawg/config.json").exists())
+        };
+        Ok(Self::at(main.or_else(configured).unwrap_or(&start)))
+    }
+
+    pub(crate) fn at(root: &Path) -> Self {
+        Self { root: root.into() }
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// `name` in `package.json`. That file is not ours, so a broken one is no error.
+    pub(crate) fn name(&self) -> Option<String> {
+        let manifest = StateFile::<Value>::new(self.root.join("package.json"))
+            .read()
+            .ok()??;
+        Some(manifest.get("name")?.as_str()?.to_owned())
+    }
+
+    /// A path under `.dawg/`.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.root.join(".dawg").join(name)
+    }
+
+    /// Makes `.dawg/`, ignored by git. Call it before the first write there.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        let rules = self.path(".gitignore");
+        if !rules.exists() {
+            let _lock = FolderLock::acquire(&self.path(""))?;
+            store::replace(&rules, IGNORE_RULES.as_bytes(), Access::Usual)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn issue_folder(&self, issue: &IssueRef) -> PathBuf {
+        self.path("issues")
+            .join(issue.source().as_str())
+            .join(issue.key())
+    }
+
+    /// The issues that have a folder.
+    pub(crate) fn issues(&self, source: Source) -> Result<Vec<IssueRef>> {
+        let folder = self.path("issues").join(source.as_str());
+        let keys = store::names_in(&folder)?
+            .into_iter()
+            .filter(|key| folder.join(key).is_dir());
+        Ok(keys
+            .filter_map(|key| IssueRef::new(source, &key).ok())
+            .collect())
+    }
+
+    /// Where a worktree is or would be.
+    pub(crate) fn worktree_folder(&self, id: &WorktreeId) -> PathBuf {
+        self.path("worktrees").join(id.as_str())
+    }
+
+    /// Holds a folder for each worktree. See [`state_folder`](Self::state_folder).
+    pub(crate) fn state_root(&self) -> PathBuf {
+        self.path(STATE_FOLDER)
+    }
+
+    /// What is known about a worktree. It is outside the checkout, so no commit takes it in.
+    pub(crate) fn state_folder(&self, id: &WorktreeId) -> PathBuf {
+        self.state_root().join(id.as_str())
+    }
+
+    pub(crate) fn file(&self, id: &WorktreeId, file: WorktreeFile) -> PathBuf {
+        self.state_folder(id).join(file.name())
+    }
+
+    /// Those with a state folder, whether or not they have a checkout.
+    pub(crate) fn ids_with_state(&self) -> Result<Vec<WorktreeId>> {
+        let names = store::names_in(&self.state_root())?;
+        Ok(names
+            .iter()
+            .flat_map(|name| WorktreeId::new(name))
+            .collect())
+    }
+
+    /// The worktrees that exist.
+    pub(crate) fn checkouts(&self) -> Result<Vec<Checkout>> {
+        let names = store::names_in(&self.path("worktrees"))?;
+        Ok(names
+            .iter()
+            .filter_map(|name| self.existing(WorktreeId::new(name).ok()?))
+            .collect())
+    }
+
+    /// The worktree that a caller named, which has to exist.
+    pub(crate) fn checkout(&self, id: &str) -> Result<Checkout> {
+        self.existing(WorktreeId::new(id)?).ok_or_else(|| {
+            Error::new("worktree_not_found", format!("There is no worktree `{id}`"))
+                .with_hint("list_worktrees gives the ids, and shows one that is still being made.")
+        })
+    }
+
+    fn existing(&self, id: WorktreeId) -> Option<Checkout> {
+        let path = self.worktree_folder(&id);
+        path.join(".git").exists().then_some(Checkout { id, path })
+    }
+}
+
+/// The files in a worktree's state folder.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum WorktreeFile {
+    /// Held while the worktree is made or removed.
+    ChangeLease,
+    Creation,
+    /// Held while its dev server runs.
+    ServerLease,
+    Server,
+    /// Asks the process that holds the server's lease to stop it.
+    StopRequest,
+    Log,
+    NodeHook,
+    /// Held while its hooks run.
+    HooksLease,
+    LatestRun,
+    SkillReports,
+    PullRequest,
+}
+
+impl WorktreeFile {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::ChangeLease => "change.lock",
+            Self::Creation => "creation.json",
+            Self::ServerLease => "server.lock",
+            Self::Server => "server.json",
+            Self::StopRequest => "server.stop",
+            Self::Log => "server.log",
+            Self::NodeHook => "ports.cjs",
+            Self::HooksLease => "hooks.lock",
+            Self::LatestRun => "latest-run.json",
+            Self::SkillReports => "skill-results.json",
+            Self::PullRequest => "pull-request.json",
+        }
+    }
+}
+
+/// A worktree that was found to exist.
+#[derive(Debug, Clone)]
+pub(crate) struct Checkout {
+    id: WorktreeId,
+    path: PathBuf,
+}
+
+impl Checkout {
+    pub(crate) fn id(&self) -> &WorktreeId {
+        &self.id
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+}

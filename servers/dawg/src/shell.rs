@@ -1,0 +1,53 @@
+//! The commands that the user has configured: installs, hooks and dev servers.
+
+#![allow(clippy::disallowed_methods, reason = "this module starts programs")]
+
+use std::path::Path;
+use std::time::Duration;
+
+use grove_mcp::{Result, WritePermit};
+use grove_mcp_common::process::{Excerpt, Process, plain_text};
+
+/// How much is kept of each end of each stream.
+const KEPT_BYTES: usize = 8 << 10;
+
+pub(crate) fn command(line: &str, folder: &Path, deadline: Duration) -> Process {
+    let process = Process::new("sh", deadline).args(["-c", line]);
+    process.current_dir(folder)
+}
+
+pub(crate) struct Outcome {
+    /// How it went wrong, as the end of a sentence.
+    pub(crate) fault: Option<String>,
+    /// Standard output, then standard error.
+    pub(crate) output: String,
+}
+
+/// Runs a line to its end or its deadline, and leaves nothing running.
+pub(crate) async fn run(
+    permit: &WritePermit,
+    line: &str,
+    folder: &Path,
+    deadline: Duration,
+) -> Result<Outcome> {
+    permit.spend();
+    let process = command(line, folder, deadline).env("FORCE_COLOR", "0");
+    let capture = process.run_contained(KEPT_BYTES, || Ok(())).await?;
+    let fault = match capture.status {
+        Some(status) if status.success() => None,
+        Some(status) => Some(format!("ended with {status}")),
+        None => Some(format!("was stopped after {} s", deadline.as_secs())),
+    };
+    let output = [text(&capture.stdout), text(&capture.stderr)].join("\n");
+    let output = output.trim().to_owned();
+    Ok(Outcome { fault, output })
+}
+
+fn text(stream: &Excerpt) -> String {
+    if stream.total == stream.bytes.len() as u64 {
+        return plain_text(&stream.bytes);
+    }
+    let (head, tail) = stream.bytes.split_at(KEPT_BYTES);
+    let (head, tail, total) = (plain_text(head), plain_text(tail), stream.total);
+    format!("{head}\n[cut: {total} bytes in all]\n{tail}")
+}

@@ -1,0 +1,81 @@
+//! A worktree's dev server.
+
+use grove_mcp::prelude::*;
+
+use super::{DONE, Done};
+use crate::dev_servers::DevServers;
+use crate::ids::WorktreeId;
+use crate::project::Project;
+
+const LOG_LINES: usize = 100;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<start_worktree>()
+        .tool::<stop_worktree>()
+        .tool::<get_logs>()
+}
+
+/// Start a worktree's dev server on ports of its own.
+///
+/// It returns before the server is ready; get_logs shows when it is.
+#[grove_tool(tier = "write", idempotent)]
+pub async fn start_worktree(
+    project: &Project,
+    servers: &DevServers,
+    permit: &WritePermit,
+    /// The worktree.
+    id: String,
+) -> Result<Started> {
+    let running = servers.start(permit, &project.checkout(&id)?)?;
+    Ok(Started {
+        success: true,
+        ports: running.ports,
+        pid: running.pid,
+    })
+}
+
+/// Stop a worktree's dev server, and all that it has started.
+#[grove_tool(tier = "write", idempotent, closed_world)]
+pub async fn stop_worktree(
+    servers: &DevServers,
+    permit: &WritePermit,
+    /// The worktree.
+    id: String,
+) -> Result<Done> {
+    servers.stop(permit, &WorktreeId::new(&id)?).await?;
+    Ok(DONE)
+}
+
+/// Get the last 100 lines that a worktree's dev server has printed, even if it has since ended.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn get_logs(
+    project: &Project,
+    servers: &DevServers,
+    /// The worktree.
+    id: String,
+) -> Result<Logs> {
+    let mut logs = servers.logs(project.checkout(&id)?.id())?;
+    logs.drain(..logs.len().saturating_sub(LOG_LINES));
+    Ok(Logs { logs })
+}
+
+/// A dev server is running.
+#[grove_type]
+#[derive(Debug)]
+pub struct Started {
+    /// Always true: a failure is an error.
+    pub success: bool,
+    /// The project's ports, shifted. Empty if the project has none configured.
+    pub ports: Vec<u16>,
+    /// The server's process.
+    pub pid: u32,
+}
+
+/// A dev server's output.
+#[grove_type]
+#[derive(Debug)]
+pub struct Logs {
+    /// Oldest first, without colours or blank lines.
+    pub logs: Vec<String>,
+}

@@ -1,0 +1,92 @@
+//! Commits, pushes and pull requests, under the user's policy.
+
+use grove_mcp::prelude::*;
+
+use super::{DONE, Done};
+use crate::delivery::Delivery;
+pub use crate::delivery::{Decision, Policy, PullRequest};
+use crate::project::Project;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<commit>()
+        .tool::<push>()
+        .tool::<create_pr>()
+        .tool::<get_git_policy>()
+}
+
+/// Commit all changes in a worktree, if the policy allows it.
+///
+/// A rule of the project's may reformat the message.
+#[grove_tool(tier = "write", closed_world, timeout = "10m")]
+pub async fn commit(
+    project: &Project,
+    delivery: &Delivery,
+    permit: &WritePermit,
+    /// The worktree.
+    id: String,
+    /// The commit message.
+    #[arg(min = 1, max = 20_000)]
+    message: String,
+) -> Result<Done> {
+    delivery
+        .commit(permit, &project.checkout(&id)?, &message)
+        .await?;
+    Ok(DONE)
+}
+
+/// Push a worktree's branch to `origin`, if the policy allows it. It never forces.
+#[grove_tool(tier = "write", idempotent, timeout = "10m")]
+pub async fn push(
+    project: &Project,
+    delivery: &Delivery,
+    permit: &WritePermit,
+    /// The worktree.
+    id: String,
+) -> Result<Done> {
+    delivery.push(permit, &project.checkout(&id)?).await?;
+    Ok(DONE)
+}
+
+/// Open a GitHub pull request for a worktree's branch, if the policy allows it. Push first.
+#[grove_tool(tier = "write", timeout = "2m")]
+pub async fn create_pr(
+    project: &Project,
+    delivery: &Delivery,
+    permit: &WritePermit,
+    /// The worktree.
+    id: String,
+    /// The title.
+    #[arg(min = 1)]
+    title: String,
+    /// The description, in Markdown.
+    #[arg(default)]
+    body: String,
+) -> Result<Opened> {
+    let checkout = project.checkout(&id)?;
+    let pr = delivery
+        .open_pull_request(permit, &checkout, &title, &body)
+        .await?;
+    Ok(Opened { success: true, pr })
+}
+
+/// Tell whether you may commit, push and open a pull request in a worktree.
+#[grove_tool(tier = "read", closed_world)]
+pub async fn get_git_policy(
+    project: &Project,
+    delivery: &Delivery,
+    /// The worktree.
+    id: String,
+) -> Result<Policy> {
+    delivery.policy(project.checkout(&id)?.id())
+}
+
+/// A pull request is open.
+#[grove_type]
+#[derive(Debug)]
+pub struct Opened {
+    /// Always true: a failure is an error.
+    pub success: bool,
+    /// The pull request.
+    pub pr: PullRequest,
+}

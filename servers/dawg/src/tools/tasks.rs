@@ -1,0 +1,146 @@
+//! What there is to do: an issue's context, its notes and its checklist.
+
+use grove_mcp::prelude::*;
+
+pub use crate::ids::Source;
+use crate::ids::WorktreeId;
+use crate::issues::Issues;
+pub use crate::issues::{Attachment, Comment, LinkedResource, Task};
+use crate::notes::Notes;
+pub use crate::notes::Todo;
+use crate::project::Project;
+pub use crate::task_file::TaskContext;
+use crate::task_file::TaskFile;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<get_task_context>()
+        .tool::<read_issue_notes>()
+        .tool::<update_todo>()
+        .prompt::<work_on_task>()
+}
+
+/// Get a worktree's issue, the user's directions and the todos. This also renews its TASK.md.
+#[grove_tool(tier = "read", rename_all = "camelCase")]
+pub async fn get_task_context(
+    project: &Project,
+    task_file: &TaskFile,
+    /// The worktree.
+    worktree_id: String,
+) -> Result<TaskContext> {
+    task_file.context(&project.checkout(&worktree_id)?).await
+}
+
+/// Get the user's directions and the todos of an issue.
+///
+/// Give either `worktreeId`, or both `source` and `issueId`.
+#[grove_tool(tier = "read", rename_all = "camelCase", closed_world)]
+pub async fn read_issue_notes(
+    issues: &Issues,
+    notes: &Notes,
+    /// A worktree, for the issue that it is linked to.
+    worktree_id: Option<String>,
+    /// Where the issue is kept.
+    source: Option<Source>,
+    /// The issue's key.
+    issue_id: Option<String>,
+) -> Result<SharedNotes> {
+    let issue = match (worktree_id.filter(|id| !id.is_empty()), source, issue_id) {
+        (Some(id), ..) => notes.linked_issue(&WorktreeId::new(&id)?)?,
+        (None, Some(source), Some(key)) => issues.resolve(source, &key)?,
+        _ => {
+            let message = "Give either `worktreeId`, or both `source` and `issueId`";
+            return Err(Error::new("invalid_arguments", message));
+        }
+    };
+    let notes = notes.read(&issue)?;
+    Ok(SharedNotes {
+        source: issue.source(),
+        issue_id: issue.to_string(),
+        ai_context: notes.ai_context.map(|note| note.content),
+        todos: notes.todos,
+    })
+}
+
+/// Add, tick or delete a todo of an issue. The user watches the list, so tick each as you finish it.
+#[grove_tool(tier = "write", rename_all = "camelCase", closed_world)]
+pub async fn update_todo(
+    issues: &Issues,
+    notes: &Notes,
+    task_file: &TaskFile,
+    permit: &WritePermit,
+    /// Where the issue is kept.
+    source: Source,
+    /// The issue's key.
+    issue_id: String,
+    /// What to do.
+    action: TodoAction,
+    /// The todo to toggle or delete.
+    todo_id: Option<String>,
+    /// The todo to add.
+    #[arg(max = 2000)]
+    text: Option<String>,
+) -> Result<Todos> {
+    let issue = issues.resolve(source, &issue_id)?;
+    let todo_id = todo_id.or_fail("invalid_arguments", "That action needs `todoId`");
+    let updated = notes.update(permit, &issue, |notes| match action {
+        TodoAction::Add => notes.add_todo(&text.unwrap_or_default()),
+        TodoAction::Toggle => notes.todo_mut(&todo_id?).map(|todo| todo.checked ^= true),
+        TodoAction::Delete => todo_id.map(|id| notes.delete_todo(&id)),
+    })?;
+    // An error here would invite a second call, which would toggle the todo back.
+    let stale = task_file.refresh(&issue).await.err();
+    Ok(Todos {
+        success: true,
+        todos: updated.todos,
+        warning: stale.map(|error| format!("TASK.md is out of date. {error}")),
+    })
+}
+
+/// Take an issue from its ticket to finished work, in a worktree of its own.
+#[grove_prompt(name = "work-on-task", rename_all = "camelCase")]
+pub async fn work_on_task(
+    /// The issue's key, such as PROJ-123, or its number.
+    issue_id: String,
+) -> String {
+    format!(include_str!("work_on_task.md"), issue = issue_id.trim())
+}
+
+/// A change to a checklist.
+#[grove_type]
+#[derive(Debug, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum TodoAction {
+    Add,
+    Toggle,
+    Delete,
+}
+
+/// The notes on an issue that are meant for agents.
+#[grove_type]
+#[derive(Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct SharedNotes {
+    /// Where the issue is kept.
+    pub source: Source,
+    /// Its key.
+    pub issue_id: String,
+    /// The user's directions, which outrank the description.
+    pub ai_context: Option<String>,
+    /// The checklist.
+    pub todos: Vec<Todo>,
+}
+
+/// A checklist after a change.
+#[grove_type]
+#[derive(Debug)]
+pub struct Todos {
+    /// Always true: a failure is an error.
+    pub success: bool,
+    /// The whole list.
+    pub todos: Vec<Todo>,
+    /// Why TASK.md does not show the change, if it does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}

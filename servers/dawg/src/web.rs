@@ -1,0 +1,107 @@
+//! The web server: `/mcp` for agents, and the page for their user.
+
+mod actions;
+mod address;
+mod assets;
+mod live;
+mod markdown;
+mod routes;
+mod sections;
+
+use std::time::Duration;
+
+use grove_mcp::{Http, Result, ServerBuilder};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::address::Address;
+pub(crate) use self::address::find;
+use crate::app::App;
+
+const PULL_REQUEST_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Options {
+    /// This port and no other. With 0 the system picks one.
+    pub(crate) port: Option<u16>,
+    /// Whether to show the page in the user's browser.
+    pub(crate) open: bool,
+}
+
+/// What the page's handlers share.
+#[derive(Clone)]
+struct Site {
+    app: App,
+    /// Tells open pages to look at the files without waiting for their next turn.
+    changed: watch::Sender<()>,
+    /// The user's actions, which finish even if the page is closed.
+    actions: TaskTracker,
+    stopping: CancellationToken,
+}
+
+/// Serves until the process is told to stop. A project has one server, so if it is there already
+/// this only points to it.
+pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) -> Result<()> {
+    if let Some(address) = Address::of_live_server(&app.project).await {
+        eprintln!("dawg is already serving this project at {address}");
+        if options.open {
+            address.open_in_browser();
+        }
+        return Ok(());
+    }
+
+    let server = builder.build()?;
+    let site = Site {
+        app: app.clone(),
+        changed: watch::Sender::new(()),
+        actions: TaskTracker::new(),
+        stopping: CancellationToken::new(),
+    };
+    let stop = stop_signal(site.stopping.clone())?;
+    let (listener, address) = address::listen(&app.project, options.port).await?;
+    let announcement = address.announce(&app.project)?;
+    eprintln!("dawg is serving {address}, with MCP at {address}/mcp");
+    if options.open {
+        address.open_in_browser();
+    }
+
+    let http = Http::new(server.clone())
+        .without_sessions()
+        .routes(routes::router(site.clone()));
+    let served = tokio::select! {
+        served = http.serve_until(listener, stop) => served,
+        () = follow_pull_requests(&app) => Ok(()),
+    };
+    drop(announcement);
+    site.actions.close();
+    site.actions.wait().await;
+    server.close().await;
+    served
+}
+
+async fn follow_pull_requests(app: &App) {
+    loop {
+        if let Err(error) = app.delivery.refresh_pull_requests().await {
+            tracing::debug!("Pull requests were not refreshed: {error}");
+        }
+        sleep(PULL_REQUEST_INTERVAL).await;
+    }
+}
+
+/// Closing the terminal is as usual a way to end this server as Ctrl-C.
+fn stop_signal(stopping: CancellationToken) -> Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+        stopping.cancel();
+    })
+}

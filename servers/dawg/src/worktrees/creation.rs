@@ -1,0 +1,244 @@
+//! Making a worktree: what can be refused at once is, and the rest goes on in the background.
+
+use std::time::Duration;
+
+use grove_mcp::{Error, Result, ResultExt, WritePermit};
+use grove_mcp_common::git::{BranchName, Git, Repo};
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::{Worktree, Worktrees};
+use crate::activity::{Event, Severity};
+use crate::config::{Config, REMOTE};
+use crate::ids::{IssueRef, WorktreeId};
+use crate::issues::Task;
+use crate::lease::Lease;
+use crate::project::{Checkout, WorktreeFile};
+use crate::store::{self, StateFile};
+use crate::{env_files, naming, shell, task_file};
+
+const INSTALL_DEADLINE: Duration = Duration::from_secs(3600);
+const MAX_MESSAGE_BYTES: usize = 2000;
+const INTERRUPTED: &str = "dawg was stopped before the worktree was ready";
+
+/// A creation that is under way or has failed. Success removes the record.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub(super) branch: String,
+    pub(super) message: String,
+    pub(super) failed: bool,
+}
+
+impl Worktrees {
+    pub(crate) async fn create(
+        &self,
+        permit: &WritePermit,
+        branch: &str,
+        name: Option<&str>,
+    ) -> Result<Worktree> {
+        let branch = branch.trim();
+        let id = match name.map(str::trim).filter(|name| !name.is_empty()) {
+            Some(name) => WorktreeId::new(name),
+            None => WorktreeId::for_branch(branch),
+        };
+        self.begin(permit, id, branch, None).await
+    }
+
+    /// Fetches the issue anew, and makes a worktree that is named after it.
+    pub(crate) async fn create_for_issue(
+        &self,
+        permit: &WritePermit,
+        issue: &IssueRef,
+    ) -> Result<(Worktree, Task)> {
+        let task = self.issues.save(permit, issue).await?;
+        // An issue that has moved has a new key.
+        let issue = task.issue()?;
+        let branch = naming::branch(&self.project, &issue, &task.title).await?;
+        let id = WorktreeId::new(issue.key());
+        Ok((self.begin(permit, id, &branch, Some(issue)).await?, task))
+    }
+
+    pub(super) fn progress(&self, id: &WorktreeId) -> Result<Option<Progress>> {
+        let is_under_way = || Lease::is_held(&self.project.file(id, WorktreeFile::ChangeLease));
+        let file = StateFile::<Progress>::new(self.project.file(id, WorktreeFile::Creation));
+        // The record is written after the lease is taken, and settled before it is given up.
+        let was_under_way = is_under_way();
+        let Some(mut progress) = file.read()? else {
+            return Ok(None);
+        };
+        if !progress.failed && !was_under_way && !is_under_way() {
+            (progress.failed, progress.message) = (true, INTERRUPTED.to_owned());
+        }
+        Ok(Some(progress))
+    }
+
+    /// A bad branch is reported before the id that was made from it.
+    async fn begin(
+        &self,
+        permit: &WritePermit,
+        id: Result<WorktreeId>,
+        branch: &str,
+        issue: Option<IssueRef>,
+    ) -> Result<Worktree> {
+        let (config, git) = (self.project.config()?, Git::new(self.project.root()));
+        let repo = git.repo().await?;
+        repo.base_commit(&config.base_branch).await?;
+        let (branch, id) = (repo.branch_name(branch).await?, id?);
+        self.check_vacant(&id)?;
+        check_not_checked_out(&repo, &branch).await?;
+
+        permit.spend();
+        let lease = self.claim(&id)?;
+        self.check_vacant(&id)?;
+        match &issue {
+            Some(issue) => self.notes.link(permit, issue, &id)?,
+            None => self.notes.unlink(permit, &id)?,
+        }
+        let creation = Creation {
+            worktrees: self.clone(),
+            permit: permit.clone(),
+            id: id.clone(),
+            branch,
+            issue,
+            config,
+        };
+        let progress = creation.report("Checking out", false)?;
+        let title = format!("Creating {id}");
+        creation.announce("creation_started", Severity::Info, title, None);
+        self.creations.spawn(creation.run(lease));
+        Ok(Worktree::being_made(&self.project, &id, progress))
+    }
+
+    fn check_vacant(&self, id: &WorktreeId) -> Result<()> {
+        if !self.project.worktree_folder(id).exists() {
+            return Ok(());
+        }
+        Err(Error::new(
+            "WORKTREE_EXISTS",
+            format!("The worktree `{id}` exists already"),
+        )
+        .with_hint("Work in that one, or give the new one another `name`.")
+        .with_detail("worktreeId", id.as_str()))
+    }
+}
+
+async fn check_not_checked_out(repo: &Repo<'_>, branch: &BranchName) -> Result<()> {
+    let branch = branch.as_str();
+    let mut records = repo.worktrees().await?.into_iter();
+    match records.find(|it| it.branch.as_deref() == Some(branch) && it.path.exists()) {
+        None => Ok(()),
+        Some(holder) => {
+            let message = format!("`{branch}` is checked out at {}", holder.path.display());
+            Err(Error::new("branch_in_use", message)
+                .with_hint("git allows a branch in one worktree at a time. Name another."))
+        }
+    }
+}
+
+struct Creation {
+    worktrees: Worktrees,
+    permit: WritePermit,
+    id: WorktreeId,
+    branch: BranchName,
+    issue: Option<IssueRef>,
+    config: Config,
+}
+
+impl Creation {
+    async fn run(self, _lease: Lease) {
+        let id = &self.id;
+        let Err(error) = self.make().await else {
+            let title = format!("{id} is ready");
+            return self.announce("creation_completed", Severity::Success, title, None);
+        };
+        if let Err(error) = self.report(error.message(), true) {
+            tracing::warn!("The failure of `{id}` is not kept: {error}");
+        }
+        let title = format!("Creating {id} failed");
+        self.announce("creation_failed", Severity::Error, title, Some(&error));
+    }
+
+    async fn make(&self) -> Result<()> {
+        let checkout = self.check_out().await?;
+        let closing = &self.worktrees.closing;
+        let furnished = closing.run_until_cancelled(self.furnish(&checkout)).await;
+        furnished.or_fail("interrupted", INTERRUPTED)??;
+        store::remove(
+            &self
+                .worktrees
+                .project
+                .file(&self.id, WorktreeFile::Creation),
+        )
+    }
+
+    async fn check_out(&self) -> Result<Checkout> {
+        let (project, permit) = (&self.worktrees.project, &self.permit);
+        let (git, folder) = (Git::new(project.root()), project.worktree_folder(&self.id));
+        let repo = git.repo().await?;
+        let turn = self.worktrees.git_turn().await?;
+        for record in repo.worktrees().await? {
+            // A folder that was deleted by hand leaves a record that holds its name and branch.
+            let is_wanted = record.branch.as_deref() == Some(self.branch.as_str());
+            let is_stale = record.path.parent() == folder.parent() && !record.path.exists();
+            if is_stale && (is_wanted || record.path == folder) {
+                repo.remove_worktree(permit, &record.path).await?;
+            }
+        }
+        let base = &self.config.base_branch;
+        (repo.add_worktree(permit, &folder, &self.branch, REMOTE, base)).await?;
+        drop(turn);
+
+        let checkout = project.checkout(self.id.as_str())?;
+        task_file::hide_own_files(&checkout).await?;
+        let root = repo.root().to_owned();
+        let copied = spawn_blocking(move || env_files::copy(&root, &folder)).await;
+        copied.or_fail("io_error", "The .env files were not copied")??;
+        if let Some(issue) = &self.issue {
+            self.worktrees.task_file.refresh(issue).await?;
+        }
+        Ok(checkout)
+    }
+
+    async fn furnish(&self, checkout: &Checkout) -> Result<()> {
+        if let Some(issue) = &self.issue {
+            self.report("Downloading attachments", false)?;
+            let issues = &self.worktrees.issues;
+            issues.download_attachments(&self.permit, issue).await?;
+            self.worktrees.task_file.refresh(issue).await?;
+        }
+        let install = self.config.install_command.trim();
+        if !self.config.auto_install || install.is_empty() {
+            return Ok(());
+        }
+        self.report(&format!("Running {install}"), false)?;
+        let outcome = shell::run(&self.permit, install, checkout.path(), INSTALL_DEADLINE).await?;
+        let Some(fault) = outcome.fault else {
+            return Ok(());
+        };
+        let output = &outcome.output;
+        let start = output.ceil_char_boundary(output.len().saturating_sub(MAX_MESSAGE_BYTES));
+        let message = format!("`{install}` {fault}\n{}", &output[start..]);
+        Err(Error::new("install_failed", message.trim_end()))
+    }
+
+    fn report(&self, message: &str, failed: bool) -> Result<Progress> {
+        let progress = Progress {
+            branch: self.branch.as_str().to_owned(),
+            message: message.to_owned(),
+            failed,
+        };
+        let file = self
+            .worktrees
+            .project
+            .file(&self.id, WorktreeFile::Creation);
+        StateFile::new(file).write(&progress).map(|()| progress)
+    }
+
+    fn announce(&self, kind: &str, severity: Severity, title: String, cause: Option<&Error>) {
+        let mut event = Event::worktree(&self.id, kind, severity, title)
+            .group(format!("worktree-creation:{}", self.id))
+            .with("branch", self.branch.as_str());
+        event.detail = cause.map(|error| error.message().to_owned());
+        self.worktrees.activity.record(event);
+    }
+}

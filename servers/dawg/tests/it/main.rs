@@ -1,0 +1,14 @@
+//! The real binary on the real git, each test with its own home, repository and bare remote.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
+#![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
+
+mod commands;
+mod dev_servers;
+mod hooks;
+mod removal;
+mod sandbox;
+mod state;
+mod trackers;
+mod web;
+mod worktrees;

@@ -1,0 +1,101 @@
+//! Removing a worktree loses no work.
+
+use serde_json::json;
+
+use crate::sandbox::{Agent, Sandbox};
+
+/// With the worktree `LOCAL-1`, in which `script` has run.
+fn worked_in(script: &str) -> (Sandbox, Agent) {
+    let sandbox = Sandbox::new();
+    sandbox.task("LOCAL-1");
+    sandbox.write(".env", "A=1");
+    assert!(sandbox.type_in(&["task", "local", "1"], "create").0);
+    sandbox.sh(&format!("cd .dawg/worktrees/LOCAL-1; {script}"));
+    let agent = sandbox.agent();
+    (sandbox, agent)
+}
+
+#[test]
+fn dawgs_own_files_are_no_dirt_and_the_branch_stays() {
+    let (sandbox, mut agent) = worked_in("test -e TASK.md -a -e .env; touch .dawg-review.md");
+    for _ in 0..2 {
+        assert_eq!(
+            agent.ok("remove_worktree", json!({"id": "LOCAL-1"})),
+            json!({"success": true})
+        );
+    }
+    assert_eq!(
+        agent.ok("list_worktrees", json!({})),
+        json!({"worktrees": []})
+    );
+    assert_eq!(sandbox.sh("git branch --list LOCAL-1"), "LOCAL-1");
+    agent.fails(
+        "read_issue_notes",
+        json!({"worktreeId": "LOCAL-1"}),
+        "no_linked_issue",
+    );
+}
+
+#[test]
+fn uncommitted_work_is_refused_by_name_and_saved_by_force() {
+    let (sandbox, mut agent) = worked_in("echo bark > oak.txt; mkdir new; echo leaf > 'new/é l m'");
+    let refusal = agent.fails(
+        "remove_worktree",
+        json!({"id": "LOCAL-1"}),
+        "uncommitted_changes",
+    );
+    assert!(refusal.ends_with(": new/é l m, oak.txt"), "{refusal}");
+
+    let removed = agent.ok("remove_worktree", json!({"id": "LOCAL-1", "force": true}));
+    let saved = removed["savedRef"].as_str().unwrap();
+    assert_eq!(
+        sandbox.sh(&format!("git show {saved}:oak.txt '{saved}:new/é l m'")),
+        "bark\nleaf"
+    );
+    assert_eq!(
+        sandbox.sh("git rev-parse LOCAL-1"),
+        sandbox.sh("git rev-parse main")
+    );
+    assert!(!sandbox.root.join(".dawg/worktrees/LOCAL-1").exists());
+}
+
+#[test]
+fn work_that_git_status_hides_counts_too() {
+    for script in [
+        "git update-index --assume-unchanged oak.txt; echo bark > oak.txt",
+        "git config status.showUntrackedFiles no; touch new",
+        "git switch -q --detach; git commit -q --allow-empty -m Loose",
+        "echo B=2 >> .env",
+    ] {
+        let (_sandbox, mut agent) = worked_in(script);
+        agent.fails(
+            "remove_worktree",
+            json!({"id": "LOCAL-1"}),
+            "uncommitted_changes",
+        );
+    }
+}
+
+#[test]
+fn force_overrides_neither_a_lock_nor_what_it_cannot_save() {
+    for (script, code) in [
+        ("git worktree lock --reason Mine .", "worktree_locked"),
+        ("git init -q inner; touch inner/work", "nested_work"),
+        ("rm .git", "not_a_worktree"),
+    ] {
+        let (sandbox, mut agent) = worked_in(script);
+        agent.fails(
+            "remove_worktree",
+            json!({"id": "LOCAL-1", "force": true}),
+            code,
+        );
+        assert_eq!(sandbox.read(".dawg/worktrees/LOCAL-1/oak.txt"), "roots\n");
+    }
+}
+
+#[test]
+fn a_clean_submodule_is_no_obstacle() {
+    let add = r#"git submodule add -q "$HOME/remote.git" inner; git commit -qm Graft"#;
+    let (_sandbox, mut agent) = worked_in(add);
+    agent.ok("remove_worktree", json!({"id": "LOCAL-1"}));
+}

@@ -1,0 +1,176 @@
+//! The web server, and `dawg mcp` as its relay. A browser tries the page, in the interop suite.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+
+use reqwest::{Method, RequestBuilder};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::dev_servers::{is_free, project, serve};
+use crate::sandbox::{Agent, Sandbox};
+
+struct Web {
+    server: Child,
+    origin: String,
+}
+
+impl Web {
+    fn start(sandbox: &Sandbox) -> Self {
+        let mut dawg = sandbox.dawg();
+        let mut server = dawg
+            .args(["connect", "--port=0"])
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(server.stderr.as_mut().unwrap()).lines();
+        let is_up = lines.any(|line| line.unwrap().starts_with("dawg is serving"));
+        assert!(is_up);
+        let announced: Value = sandbox.read(".dawg/server.json").parse().unwrap();
+        let origin = announced["url"]
+            .as_str()
+            .unwrap()
+            .replace("localhost", "127.0.0.1");
+        Self { server, origin }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let client = grove_mcp_common::http::client_builder()
+            .no_proxy()
+            .build()
+            .unwrap();
+        client.request(method, format!("{}{path}", self.origin))
+    }
+
+    async fn act(&self, action: Value) -> Value {
+        let request = self.request(Method::POST, "/api/actions").json(&action);
+        request.send().await.unwrap().json().await.unwrap()
+    }
+}
+
+impl Drop for Web {
+    fn drop(&mut self) {
+        kill_process(Pid::from_child(&self.server), Signal::TERM).unwrap();
+        self.server.wait().unwrap();
+    }
+}
+
+#[test]
+fn through_the_relay_a_dev_server_belongs_to_the_web_server() {
+    let (sandbox, _stranger) = project("$LISTENER 600");
+    let web = Web::start(&sandbox);
+    let mut agent = sandbox.agent();
+    agent.worktree("oak");
+    let port = serve(&mut agent, "oak");
+    let prompt = json!({"name": "work-on-task", "arguments": {"issueId": "OAK-7"}});
+    assert!(
+        agent.request("prompts/get", prompt)["result"]
+            .to_string()
+            .contains("OAK-7")
+    );
+    drop(agent);
+    assert!(!is_free(port));
+
+    let mut reader = Agent::start(sandbox.dawg().args(["mcp", "--read-only"]));
+    assert_eq!(reader.settled("oak")["status"], "running");
+    let stop = json!({"name": "stop_worktree", "arguments": {"id": "oak"}});
+    assert_eq!(reader.request("tools/call", stop)["error"]["code"], -32602);
+    assert!(sandbox.type_in(&[], "").1.contains("already serving"));
+
+    drop(web);
+    assert!(is_free(port) && !sandbox.root.join(".dawg/server.json").exists());
+}
+
+#[test]
+fn a_server_that_is_dead_or_another_projects_is_not_relayed_to() {
+    let (theirs, ours) = (Sandbox::new(), Sandbox::new());
+    let web = Web::start(&theirs);
+    ours.write(".dawg/server.json", theirs.read(".dawg/server.json"));
+    ours.write("package.json", r#"{"name": "ours"}"#);
+    assert_eq!(
+        ours.agent().ok("get_config", json!({}))["projectName"],
+        "ours"
+    );
+    drop(web);
+    assert_eq!(
+        ours.agent().ok("get_config", json!({}))["projectName"],
+        "ours"
+    );
+}
+
+#[tokio::test]
+async fn another_site_cannot_drive_the_page_and_mcp_has_no_sessions() {
+    let sandbox = Sandbox::new();
+    let web = Web::start(&sandbox);
+    let action = json!({"action": "configure", "changes": {"allowAgentPushes": true}});
+    let post = || web.request(Method::POST, "/api/actions");
+    for (request, status) in [
+        (
+            post()
+                .json(&action)
+                .header("origin", "https://other.example"),
+            403,
+        ),
+        (
+            post().json(&action).header("origin", "http://localhost:1"),
+            403,
+        ),
+        (post().json(&action).header("host", "other.example"), 403),
+        (
+            post().json(&action).header("sec-fetch-site", "same-site"),
+            403,
+        ),
+        (
+            post()
+                .body(action.to_string())
+                .header("content-type", "text/plain"),
+            415,
+        ),
+        (web.request(Method::GET, "/mcp"), 405),
+        (web.request(Method::DELETE, "/mcp"), 405),
+        (web.request(Method::GET, "/"), 200),
+    ] {
+        let described = format!("{request:?}");
+        assert_eq!(
+            request.send().await.unwrap().status(),
+            status,
+            "{described}"
+        );
+    }
+    assert!(!sandbox.root.join(".dawg/config.json").exists());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn discovery_saves_the_projects_own_ports_and_maps_their_variables() {
+    let (sandbox, free) = project("");
+    let port = free.local_addr().unwrap().port();
+    drop(free);
+    let start = format!("PORT={port} $LISTENER 3");
+    sandbox.configure(json!({"startCommand": start, "envMapping": {"OWN": "kept"}, "colour": 7}));
+    sandbox.write(
+        "web/.env",
+        format!("API=http://localhost:{port}/v1\r\nOWN=http://a:{port}\r\n"),
+    );
+
+    let found = Web::start(&sandbox)
+        .act(json!({"action": "discoverPorts"}))
+        .await;
+    assert_eq!(found, json!({"ports": [port]}));
+    let config: Value = sandbox.read(".dawg/config.json").parse().unwrap();
+    let mapping = json!({"OWN": "kept", "API": format!("http://localhost:${{{port}}}/v1")});
+    assert_eq!(
+        json!([config["envMapping"], config["colour"]]),
+        json!([mapping, 7])
+    );
+}
+
+#[tokio::test]
+async fn a_new_task_takes_no_id_that_is_in_use() {
+    let sandbox = Sandbox::new();
+    sandbox.task("LOCAL-3");
+    sandbox.write(".dawg/issues/local/.counter", "2");
+    let create = json!({"action": "createTask", "draft": {"title": "Dig"}});
+    assert_eq!(Web::start(&sandbox).act(create).await["id"], "LOCAL-4");
+    assert_eq!(sandbox.read(".dawg/issues/local/.counter").trim(), "4");
+}
