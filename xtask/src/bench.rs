@@ -7,6 +7,7 @@ pub(crate) fn run(suite: Option<&str>) -> anyhow::Result<()> {
     cargo::run(&[
         "build",
         "--release",
+        "-pdawg",
         "-pgrove-bench",
         "-pgrove-fixture",
         "-pgrove-mcp-server",

@@ -12,9 +12,16 @@ use crate::cargo;
 
 const NODE_MAJOR: &str = "22";
 
+const ESLINT_ARGS: [&str; 4] = [
+    "--config=conformance/interop/eslint.config.js",
+    "--max-warnings=0",
+    "conformance/interop",
+    "servers/dawg/src",
+];
+
 const LINTS: [&[&str]; 5] = [
-    &["eslint", "--max-warnings=0", "."],
     &["tsc"],
+    &["tsc", "--project", "tsconfig.page.json"],
     &["ruff", "check", "--quiet"],
     &["ruff", "format", "--quiet", "--diff"],
     &["mypy", "."],
@@ -29,6 +36,8 @@ pub(crate) fn run(only: Option<&str>) -> Result<()> {
 
     tools.install()?;
     if only.is_none() {
+        let top = tools.source.join("../..");
+        cargo::succeed(tools.command("eslint").current_dir(top).args(ESLINT_ARGS))?;
         for lint in LINTS {
             cargo::succeed(tools.command(lint[0]).args(&lint[1..]))?;
         }

@@ -4,6 +4,7 @@
 //! A suite is a module with a `run` function that prints Markdown.
 
 mod baseline;
+mod dawg;
 mod http;
 mod replay;
 mod spread;
@@ -41,6 +42,8 @@ enum Suite {
     Sql,
     /// Calls and lists through weft, and its memory.
     Weft,
+    /// Listing many worktrees with dawg.
+    Dawg,
 }
 
 impl Suite {
@@ -51,6 +54,7 @@ impl Suite {
             Self::Replay => replay::run(),
             Self::Sql => sql::run(),
             Self::Weft => weft::run(),
+            Self::Dawg => dawg::run(),
         }
     }
 }

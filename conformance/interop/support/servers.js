@@ -41,6 +41,13 @@ export const SERVERS = [
     call: { name: "read_file", arguments: { path: ".git/HEAD" } },
     expected: /refs\/heads\/trunk/,
   },
+  {
+    command: "dawg",
+    args: ["mcp"],
+    network: true,
+    call: { name: "list_worktrees", arguments: {} },
+    expected: /"worktrees":\s*\[\]/,
+  },
 ];
 
 /**
