@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use grove_mcp::{Error, Result, ResultExt, WritePermit};
+pub use reqwest::multipart::{Form as Multipart, Part};
 use reqwest::redirect::{Action, Attempt, Policy};
 use reqwest::{Client, ClientBuilder, RequestBuilder};
 pub use reqwest::{Method, StatusCode, Url};
@@ -162,6 +163,11 @@ impl Request {
     /// Sets a form as the body.
     pub fn form(self, body: &impl Serialize) -> Self {
         self.map(|request| request.form(body))
+    }
+
+    /// Sets a multipart form as the body.
+    pub fn multipart(self, form: Multipart) -> Self {
+        self.map(|request| request.multipart(form))
     }
 
     /// Sets the body.

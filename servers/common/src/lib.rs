@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to the servers and makes no promise of a stable API. It needs Unix.
 
+pub mod address;
 pub mod git;
 pub mod github;
 pub mod http;

@@ -319,8 +319,13 @@ async fn read_tail(
 
 /// A program's output as text, trimmed and without colours.
 pub fn plain_text(bytes: &[u8]) -> String {
+    without_colours(bytes).trim().to_owned()
+}
+
+/// The same, with its indentation.
+pub fn without_colours(bytes: &[u8]) -> String {
     static TERMINAL_CODE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
     let text = String::from_utf8_lossy(bytes);
-    TERMINAL_CODE.replace_all(&text, "").trim().to_owned()
+    TERMINAL_CODE.replace_all(&text, "").into_owned()
 }

@@ -9,7 +9,10 @@ use std::env;
 use std::process::ExitCode;
 
 use clap::builder::FalseyValueParser;
-use grove_mcp::{Client, DangerousPermit, Result, ServerBuilder};
+use grove_mcp::{
+    Call, Client, DangerousPermit, Error, Middleware, Next, Result, ServerBuilder, ToolOutput,
+    async_trait,
+};
 
 use crate::{App, Project, assemble, builder, web};
 
@@ -65,7 +68,7 @@ async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBu
     let project = Project::discover(&env::current_dir()?)?;
     if let Some(url) = web::find(&project).await {
         match Client::http(&url).connect().await {
-            Ok(client) => return Ok(builder.relay_to(client)),
+            Ok(client) => return Ok(builder.relay_to(client).middleware(ExplainOutage(url))),
             Err(error) => tracing::warn!("Serving alone, since {url} fails: {error}"),
         }
     }
@@ -77,6 +80,23 @@ async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBu
         }
         app.shut_down().await;
     }))
+}
+
+/// Says which server a relay has lost, since the agent does not know that there is one.
+struct ExplainOutage(String);
+
+#[async_trait]
+impl Middleware for ExplainOutage {
+    async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
+        next.run(call).await.map_err(|error| match error.code() {
+            "unreachable" => Error::new(
+                "unreachable",
+                format!("dawg's web server has left {}", self.0),
+            )
+            .with_hint("The user has to run `dawg` on that port again, or to reconnect you."),
+            _ => error,
+        })
+    }
 }
 
 async fn for_user(builder: ServerBuilder, flags: Flags) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::ids::WorktreeId;
 use crate::notes::Notes;
 use crate::project::{Checkout, Project, WorktreeFile};
 use crate::store::StateFile;
-use crate::{naming, task_file};
+use crate::{env_files, naming, task_file};
 
 /// The way from a worktree's changes to a pull request.
 #[derive(Clone)]
@@ -84,8 +84,11 @@ impl Delivery {
             task_file::hide_own_files(checkout).await?;
             let git = Git::new(checkout.path());
             let repo = git.repo().await?;
+            // Their secrets are the user's, whether or not the project ignores them.
+            let mut copies = repo.untracked_files().await?;
+            copies.retain(|name| env_files::has_original(self.project.root(), name));
             match repo
-                .commit(permit, &message, &[repo.path(".").await?])
+                .commit_except(permit, &message, &[repo.path(".").await?], &copies)
                 .await
             {
                 Err(error) if error.code() == "nothing_staged" => Err(Error::new(

@@ -74,9 +74,14 @@ impl DevServers {
         let is_changing = Lease::is_held(&file(WorktreeFile::ChangeLease));
         let lease = Lease::take(&file(WorktreeFile::ServerLease))?.filter(|_| !is_changing);
         let lease = lease.ok_or_else(|| id.busy())?;
-        store::remove(&file(WorktreeFile::Server))?;
-        store::remove(&file(WorktreeFile::StopRequest))?;
-        store::remove(&file(WorktreeFile::Log))?;
+        for of_last_run in [
+            WorktreeFile::Server,
+            WorktreeFile::StopRequest,
+            WorktreeFile::Log,
+            WorktreeFile::Crash,
+        ] {
+            store::remove(&file(of_last_run))?;
+        }
 
         let (offset, ports) = ports::allocate(&config.ports, &self.all_running()?)?;
         let process = environment::shift(process, &config, offset, &file(WorktreeFile::NodeHook))?;
@@ -123,6 +128,11 @@ impl DevServers {
     pub(crate) fn logs(&self, id: &WorktreeId) -> Result<Vec<String>> {
         let text = store::read_text(&self.project.file(id, WorktreeFile::Log))?;
         Ok(text.unwrap_or_default().lines().map(String::from).collect())
+    }
+
+    /// How the latest run ended, if it failed.
+    pub(crate) fn crash(&self, id: &WorktreeId) -> Result<Option<String>> {
+        store::read_text(&self.project.file(id, WorktreeFile::Crash))
     }
 
     fn all_running(&self) -> Result<Vec<Running>> {

@@ -48,7 +48,12 @@ pub(crate) fn copy(root: &Path, worktree: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Whether a worktree's file is such a copy, and still the same as its original.
+/// Whether a worktree's untracked file of this name is such a copy.
+pub(crate) fn has_original(root: &Path, name: &str) -> bool {
+    is_named_so(Path::new(name)) && root.join(name).is_file()
+}
+
+/// Whether it is one, and still the same as its original.
 pub(crate) fn is_unchanged_copy(root: &Path, worktree: &Path, name: &str) -> bool {
     let read = |top: &Path| fs::read(top.join(name)).ok();
     is_named_so(Path::new(name)) && read(root).is_some_and(|it| Some(it) == read(worktree))

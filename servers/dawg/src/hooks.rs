@@ -11,6 +11,7 @@ pub use self::reports::SkillReport;
 pub(crate) use self::reports::SkillUpdate;
 pub use self::runs::{HooksStatus, Run, RunStatus, StepResult, StepStatus};
 use crate::activity::Activity;
+use crate::ids::WorktreeId;
 use crate::notes::Notes;
 use crate::project::Project;
 use crate::store::StateFile;
@@ -165,6 +166,11 @@ impl Trigger {
             Self::OnDemand => "on-demand",
         }
     }
+}
+
+pub(crate) fn running(id: &WorktreeId) -> Error {
+    Error::new("hooks_running", format!("Hooks are running in `{id}`"))
+        .with_hint("get_hooks_status shows when they have ended.")
 }
 
 fn enabled() -> bool {

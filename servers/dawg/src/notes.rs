@@ -172,7 +172,7 @@ impl Notes {
     }
 
     fn file(&self, issue: &IssueRef) -> StateFile<IssueNotes> {
-        StateFile::new(self.project.issue_folder(issue).join("notes.json"))
+        StateFile::new(self.project.issue_folder(issue).join("notes.json")).private()
     }
 }
 

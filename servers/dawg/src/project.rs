@@ -6,6 +6,7 @@ use std::sync::Arc;
 use grove_mcp::{Error, Result, Value};
 
 use crate::ids::{IssueRef, Source, WorktreeId};
+use crate::lease::Lease;
 use crate::store::{self, Access, FolderLock, StateFile};
 
 const IGNORE_RULES: &str = "*\n!.gitignore\n!config.json\n";
@@ -125,9 +126,13 @@ impl Project {
 
     /// The worktree that a caller named, which has to exist.
     pub(crate) fn checkout(&self, id: &str) -> Result<Checkout> {
-        self.existing(WorktreeId::new(id)?).ok_or_else(|| {
+        let id = WorktreeId::new(id)?;
+        self.existing(id.clone()).ok_or_else(|| {
+            if Lease::is_held(&self.file(&id, WorktreeFile::ChangeLease)) {
+                return id.busy();
+            }
             Error::new("worktree_not_found", format!("There is no worktree `{id}`"))
-                .with_hint("list_worktrees gives the ids, and shows one that is still being made.")
+                .with_hint("list_worktrees gives the ids.")
         })
     }
 
@@ -149,6 +154,8 @@ pub(crate) enum WorktreeFile {
     /// Asks the process that holds the server's lease to stop it.
     StopRequest,
     Log,
+    /// How the last run ended, if it failed.
+    Crash,
     NodeHook,
     /// Held while its hooks run.
     HooksLease,
@@ -166,6 +173,7 @@ impl WorktreeFile {
             Self::Server => "server.json",
             Self::StopRequest => "server.stop",
             Self::Log => "server.log",
+            Self::Crash => "server.crash",
             Self::NodeHook => "ports.cjs",
             Self::HooksLease => "hooks.lock",
             Self::LatestRun => "latest-run.json",

@@ -27,6 +27,7 @@ const LOCK_RETRY: Duration = Duration::from_millis(2);
 pub(crate) struct StateFile<T> {
     path: PathBuf,
     access: Access,
+    is_private: bool,
     holds: PhantomData<fn() -> T>,
 }
 
@@ -43,12 +44,19 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         Self {
             path,
             access: Access::Usual,
+            is_private: false,
             holds: PhantomData,
         }
     }
 
     pub(crate) fn owner_only(mut self) -> Self {
         self.access = Access::OwnerOnly;
+        self.private()
+    }
+
+    /// Keeps the file's content out of error messages.
+    pub(crate) fn private(mut self) -> Self {
+        self.is_private = true;
         self
     }
 
@@ -87,15 +95,14 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
 
     fn parse<As: DeserializeOwned>(&self, text: &str) -> Result<As> {
         serde_json::from_str(text).map_err(|error| {
-            let problem = match self.access {
-                // serde quotes the value that it did not expect.
-                Access::OwnerOnly if error.is_data() => {
-                    format!(
-                        "a key is missing or has a wrong value at line {}",
-                        error.line()
-                    )
-                }
-                _ => error.to_string(),
+            // serde quotes the value that it did not expect.
+            let problem = if self.is_private && error.is_data() {
+                format!(
+                    "a key is missing or has a wrong value at line {}",
+                    error.line()
+                )
+            } else {
+                error.to_string()
             };
             corrupt(&self.path, &problem)
         })

@@ -13,7 +13,8 @@ use crate::project::{Checkout, Project};
 use crate::store::{self, Access, FolderLock};
 
 const FILE_NAME: &str = "TASK.md";
-const OWN_FILES: [&str; 2] = ["/TASK.md", "/.dawg-*.md"];
+const TASK_PATTERN: &str = "/TASK.md";
+const REPORT_PATTERN: &str = "/.dawg-*.md";
 /// Where the original dawg keeps hook results.
 const RESULT_FILES: [&str; 2] = ["/hooks/latest-run.json", "/hooks/skill-results.json"];
 
@@ -98,7 +99,7 @@ impl TaskFile {
         if repo.is_tracked(&repo.path(FILE_NAME).await?).await? {
             return Ok(());
         }
-        repo.exclude(&OWN_FILES).await?;
+        repo.exclude(&[TASK_PATTERN]).await?;
         // With the notes locked, the last to write has seen the last change.
         let _lock = FolderLock::acquire(&self.project.issue_folder(issue))?;
         let text = markdown::render(task, &self.notes.read(issue)?, &self.hooks.config()?);
@@ -110,9 +111,16 @@ impl TaskFile {
 /// Has git ignore what dawg writes into a checkout, so that it is neither committed nor missed.
 pub(crate) async fn hide_own_files(checkout: &Checkout) -> Result<()> {
     let exists = |pattern: &&str| checkout.path().join(&pattern[1..]).exists();
-    let patterns = OWN_FILES
-        .into_iter()
-        .chain(RESULT_FILES.into_iter().filter(exists));
-    let (patterns, git) = (Vec::from_iter(patterns), Git::new(checkout.path()));
-    git.repo().await?.exclude(&patterns).await
+    let mut patterns = Vec::from_iter(RESULT_FILES.into_iter().filter(exists));
+    patterns.push(REPORT_PATTERN);
+    // The original dawg leaves its TASK.md untracked, and says in it that it is generated.
+    let task = store::read_text(&checkout.path().join(FILE_NAME)).unwrap_or_default();
+    if task.is_some_and(|text| text.to_lowercase().contains("generate")) {
+        patterns.push(TASK_PATTERN);
+    }
+    Git::new(checkout.path())
+        .repo()
+        .await?
+        .exclude(&patterns)
+        .await
 }

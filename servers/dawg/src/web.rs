@@ -20,6 +20,7 @@ use tokio_util::task::TaskTracker;
 use self::address::Address;
 pub(crate) use self::address::find;
 use crate::app::App;
+use crate::lease::Lease;
 
 const PULL_REQUEST_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -45,6 +46,8 @@ struct Site {
 /// Serves until the process is told to stop. A project has one server, so if it is there already
 /// this only points to it.
 pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) -> Result<()> {
+    app.project.prepare()?;
+    let starting = Lease::wait_for(&app.project.state_root().join("web.lock")).await?;
     if let Some(address) = Address::of_live_server(&app.project).await {
         eprintln!("dawg is already serving this project at {address}");
         if options.open {
@@ -63,6 +66,7 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
     let stop = stop_signal(site.stopping.clone())?;
     let (listener, address) = address::listen(&app.project, options.port).await?;
     let announcement = address.announce(&app.project)?;
+    drop(starting);
     eprintln!("dawg is serving {address}, with MCP at {address}/mcp");
     if options.open {
         address.open_in_browser();

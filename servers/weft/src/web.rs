@@ -1,6 +1,5 @@
 //! Fetching pages and searching the web.
 
-mod address;
 mod charset;
 mod fetch;
 mod markdown;

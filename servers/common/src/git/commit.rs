@@ -28,11 +28,22 @@ impl Repo<'_> {
         message: &str,
         files: &[RepoPath],
     ) -> Result<NewCommit> {
+        self.commit_except(permit, message, files, &[]).await
+    }
+
+    /// The same, but of what is below `files`, `untracked` is not staged.
+    pub async fn commit_except(
+        &self,
+        permit: &WritePermit,
+        message: &str,
+        files: &[RepoPath],
+        untracked: &[String],
+    ) -> Result<NewCommit> {
         let _turn = self.git.commit_turn.lock().await;
         permit.spend();
         let index = self.index_transaction().await?;
         let parent = self.head_or_empty_tree().await?;
-        self.stage(&index, &parent, files).await?;
+        self.stage(&index, &parent, files, untracked).await?;
         self.require_changes(&index, &parent).await?;
 
         let commit = self
@@ -51,7 +62,13 @@ impl Repo<'_> {
         self.newest_commit().await
     }
 
-    async fn stage(&self, index: &IndexTransaction, head: &str, files: &[RepoPath]) -> Result<()> {
+    async fn stage(
+        &self,
+        index: &IndexTransaction,
+        head: &str,
+        files: &[RepoPath],
+        except: &[String],
+    ) -> Result<()> {
         if files.is_empty() {
             return Ok(());
         }
@@ -66,6 +83,11 @@ impl Repo<'_> {
             }
         }
 
+        pathspecs.extend(
+            except
+                .iter()
+                .map(|it| format!(":(exclude,literal){it}").into()),
+        );
         let add = self.write(&["add", "--"]).args(pathspecs);
         let output = add.env(INDEX_VARIABLE, index.path()).run().await?;
         if !output.status.success() {

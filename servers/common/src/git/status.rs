@@ -49,6 +49,14 @@ impl Repo<'_> {
         Ok(tracked.chain(status.untracked).collect())
     }
 
+    /// Names each file that is neither tracked nor ignored.
+    pub async fn untracked_files(&self) -> Result<Vec<String>> {
+        Ok(self
+            .status_of("--untracked-files=all", &[])
+            .await?
+            .untracked)
+    }
+
     /// Counts the entries of the stash.
     pub async fn stash_count(&self) -> Result<usize> {
         let count = self.read(&["rev-list", "--walk-reflogs", "--count", "--ignore-missing"]);

@@ -48,7 +48,7 @@ impl Process {
         keep: usize,
         confine: impl FnOnce() -> Result<()> + Send,
     ) -> Result<Capture> {
-        let name = Job::mark(&mut self.command);
+        let job = Job::prepare(&mut self.command)?;
         let runtime = Handle::current();
         let start = || {
             let _entered = runtime.enter();
@@ -60,7 +60,6 @@ impl Process {
             started.unwrap_or_else(|payload| panic::resume_unwind(payload))
         })?;
         let leader = group.leader();
-        let job = Job::new(leader.id(), &name);
 
         let ending = async {
             let status = timeout(self.deadline, leader.wait()).await.ok();

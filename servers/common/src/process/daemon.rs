@@ -1,20 +1,17 @@
 //! A program that runs until it is stopped, and that does not outlive this process.
 
-use std::io::{self, PipeWriter};
-use std::process::{ExitStatus, Stdio};
+use std::io;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use grove_mcp::Result;
 use rustix::process::{Pid, Signal};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
+use tokio::process::Child;
 use tokio::time::timeout;
 
 use super::Process;
 use super::job::Job;
-
-/// Leads the group. Its input ends when this process does, even by SIGKILL.
-const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0";
 
 /// A running program. Dropping it kills all that it has started.
 #[derive(Debug)]
@@ -23,26 +20,15 @@ pub struct Daemon {
     child: Child,
     pid: u32,
     grace: Duration,
-    _watchdog: (Child, PipeWriter),
 }
 
 impl Process {
     /// Starts the program, with its standard output and standard error in one pipe. Here the
     /// deadline is the time that it gets to end, once it is asked to.
     pub fn start_daemon(mut self) -> Result<(Daemon, pipe::Receiver)> {
-        let (lifeline_end, lifeline) = io::pipe()?;
-        let watchdog = Command::new("sh")
-            .args(["-c", WATCHDOG])
-            .process_group(0)
-            .stdin(lifeline_end)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let job = Job::new(watchdog.id(), &Job::mark(&mut self.command));
-
+        let job = Job::prepare(&mut self.command)?;
         let (output, output_end) = io::pipe()?;
         self.command
-            .process_group(job.group.as_raw_pid())
             .stdout(output_end.try_clone()?)
             .stderr(output_end);
         let child = self.command.spawn().map_err(|e| self.start_error(e))?;
@@ -53,7 +39,6 @@ impl Process {
                 .expect("a child has an id until it is waited for"),
             child,
             grace: self.deadline,
-            _watchdog: (watchdog, lifeline),
         };
         Ok((daemon, pipe::Receiver::from_owned_fd(output.into())?))
     }

@@ -1,10 +1,12 @@
 //! Finding all that a program has started.
 
 use std::fs;
+use std::io::{self, PipeWriter};
+use std::process::Stdio;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 /// The variable by which a descendant is known once it has left the process group.
 const JOB_VARIABLE: &str = "GROVE_JOB";
@@ -12,34 +14,49 @@ const JOB_VARIABLE: &str = "GROVE_JOB";
 /// How often strays are looked for, since one may fork while the others are being killed.
 const MAX_SWEEPS: usize = 16;
 
-/// A program and its descendants, which are killed when this is dropped.
+/// Leads the group. Its input ends when this process does, even by SIGKILL.
+const WATCHDOG: &str = "trap '' HUP INT TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0";
+
+/// A program and its descendants, which are killed when this is dropped or this process dies.
 #[derive(Debug)]
 pub(super) struct Job {
-    pub(super) group: Pid,
+    group: Pid,
     /// The entry that their environments share.
     mark: String,
     /// When the program started, where `/proc` tells.
     started: Option<u64>,
+    _watchdog: (Child, PipeWriter),
 }
 
 impl Job {
-    /// Gives a program that is yet to start a name of its own, which [`new`](Self::new) takes.
-    pub(super) fn mark(command: &mut Command) -> String {
+    /// Makes a group, and sets up a command to start in it.
+    pub(super) fn prepare(command: &mut Command) -> io::Result<Self> {
         static JOBS: AtomicU64 = AtomicU64::new(0);
-        let number = JOBS.fetch_add(1, Ordering::Relaxed);
-        let name = format!("{}.{number}", std::process::id());
-        command.env(JOB_VARIABLE, &name);
-        name
-    }
-
-    pub(super) fn new(leader: Option<u32>, name: &str) -> Self {
-        let group = leader.and_then(|id| Pid::from_raw(id.cast_signed()));
+        let (lifeline_end, lifeline) = io::pipe()?;
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG])
+            .env_clear()
+            .process_group(0)
+            .stdin(lifeline_end)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let group = watchdog.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let group = group.expect("a child has an id until it is waited for");
-        Self {
+        let name = format!(
+            "{}.{}",
+            std::process::id(),
+            JOBS.fetch_add(1, Ordering::Relaxed)
+        );
+        command
+            .process_group(group.as_raw_pid())
+            .env(JOB_VARIABLE, &name);
+        Ok(Self {
             group,
             mark: format!("{JOB_VARIABLE}={name}"),
             started: start_time(group),
-        }
+            _watchdog: (watchdog, lifeline),
+        })
     }
 
     /// Signals the group, and those who have left it.

@@ -74,7 +74,15 @@ fn mapping(root: &Path, ports: &[u16]) -> BTreeMap<String, String> {
     let files = env_files::find(root).into_iter();
     let texts = Vec::from_iter(files.filter_map(|it| store::read_text(&root.join(it)).ok()?));
     let lines = texts.iter().flat_map(|text| text.lines());
-    lines.filter_map(|line| entry(line, ports)).collect()
+    let entries = BTreeSet::from_iter(lines.filter_map(|line| entry(line, ports)));
+    // Two apps may each have their own `PORT`, and one value for both would make them collide.
+    let entries = Vec::from_iter(entries);
+    let by_name = entries.chunk_by(|a, b| a.0 == b.0);
+    by_name
+        .filter(|same| same.len() == 1)
+        .flatten()
+        .cloned()
+        .collect()
 }
 
 /// `config.json` is committed, so only a bare port or an address with no credentials is copied.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use grove_mcp_common::process::{Daemon, plain_text};
+use grove_mcp_common::process::{Daemon, without_colours};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::sync::watch;
@@ -58,7 +58,13 @@ impl Supervisor {
 
         let lines = lines.borrow();
         self.save(&lines);
-        self.servers.activity.record(self.ending(own_exit, &lines));
+        let event = self.ending(own_exit, &lines);
+        if event.severity == Severity::Error {
+            let file = self.servers.project.file(&self.id, WorktreeFile::Crash);
+            // The feed has it too.
+            let _ = store::replace(&file, event.title.as_bytes(), Access::Usual);
+        }
+        self.servers.activity.record(event);
     }
 
     async fn keep_log_until_asked_to_stop(&self, lines: &mut watch::Receiver<Lines>) {
@@ -109,8 +115,13 @@ async fn read_lines(output: pipe::Receiver, lines: watch::Sender<Lines>) {
             return;
         };
         // A progress bar redraws its line, and only the last drawing is of interest.
-        let text = plain_text(&bytes);
-        let Some(line) = text.rsplit('\r').next().filter(|it| !it.is_empty()) else {
+        let text = without_colours(&bytes);
+        let Some(line) = text
+            .trim_end()
+            .rsplit('\r')
+            .next()
+            .filter(|it| !it.is_empty())
+        else {
             continue;
         };
         lines.send_modify(|lines| {

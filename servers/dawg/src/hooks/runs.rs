@@ -123,13 +123,7 @@ impl Hooks {
         let (id, steps) = (checkout.id(), self.select(trigger, step_id)?);
         permit.spend();
         let lease = Lease::take(&self.project.file(id, WorktreeFile::HooksLease))?;
-        let _lease = lease.ok_or_else(|| {
-            Error::new(
-                "hooks_running",
-                format!("Hooks are running in `{id}` already"),
-            )
-            .with_hint("get_hooks_status shows when they have ended.")
-        })?;
+        let _lease = lease.ok_or_else(|| super::running(id))?;
         let file = StateFile::new(self.project.file(id, WorktreeFile::LatestRun));
         let mut run = Run {
             id: format!("run-{}", Timestamp::now().as_millisecond()),

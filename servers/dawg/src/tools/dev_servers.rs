@@ -66,7 +66,8 @@ pub async fn get_logs(
 pub struct Started {
     /// Always true: a failure is an error.
     pub success: bool,
-    /// The project's ports, shifted. Empty if the project has none configured.
+    /// The project's ports, shifted. Empty until the user has found them on dawg's page, and
+    /// until then two worktrees' servers can collide.
     pub ports: Vec<u16>,
     /// The server's process.
     pub pid: u32,

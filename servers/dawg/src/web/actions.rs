@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::hooks::{HooksConfig, Trigger};
 use crate::ids::{IssueRef, Source, WorktreeId};
 use crate::issues::TaskDraft;
-use crate::notes::{IssueNotes, Note, PolicyOverrides, SkillOverride};
+use crate::notes::{IssueNotes, Note, PolicyOverride, SkillOverride};
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "camelCase")]
@@ -71,12 +71,21 @@ pub(super) enum Action {
 #[serde(rename_all = "camelCase")]
 pub(super) enum NotesEdit {
     AddTodo(String),
-    CheckTodo { id: String, checked: bool },
-    RewordTodo { id: String, text: String },
+    CheckTodo {
+        id: String,
+        checked: bool,
+    },
+    RewordTodo {
+        id: String,
+        text: String,
+    },
     DeleteTodo(String),
     Personal(String),
     AiContext(String),
-    GitPolicy(PolicyOverrides),
+    AgentCommits(PolicyOverride),
+    AgentPushes(PolicyOverride),
+    #[serde(rename = "agentPRs")]
+    AgentPrs(PolicyOverride),
     HookSkills(BTreeMap<String, SkillOverride>),
 }
 
@@ -189,7 +198,9 @@ impl NotesEdit {
             Self::DeleteTodo(id) => notes.delete_todo(&id),
             Self::Personal(text) => notes.personal = Note::new(text),
             Self::AiContext(text) => notes.ai_context = Note::new(text),
-            Self::GitPolicy(overrides) => notes.git_policy = overrides,
+            Self::AgentCommits(choice) => notes.git_policy.agent_commits = choice,
+            Self::AgentPushes(choice) => notes.git_policy.agent_pushes = choice,
+            Self::AgentPrs(choice) => notes.git_policy.agent_prs = choice,
             Self::HookSkills(overrides) => notes.hook_skills.extend(overrides),
         }
         Ok(())

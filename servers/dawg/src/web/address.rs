@@ -109,7 +109,6 @@ impl Address {
     }
 
     pub(super) fn announce(self, project: &Project) -> Result<Announcement> {
-        project.prepare()?;
         server_file(project).write(&ServerFile {
             url: self.to_string(),
             pid: process::id(),

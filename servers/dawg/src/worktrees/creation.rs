@@ -117,7 +117,7 @@ impl Worktrees {
             "WORKTREE_EXISTS",
             format!("The worktree `{id}` exists already"),
         )
-        .with_hint("Work in that one, or give the new one another `name`.")
+        .with_hint("Work in that one. create_worktree can give another a different `name`.")
         .with_detail("worktreeId", id.as_str()))
     }
 }
@@ -175,7 +175,11 @@ impl Creation {
         let (project, permit) = (&self.worktrees.project, &self.permit);
         let (git, folder) = (Git::new(project.root()), project.worktree_folder(&self.id));
         let repo = git.repo().await?;
-        let turn = self.worktrees.git_turn().await?;
+        let turn = self
+            .worktrees
+            .closing
+            .run_until_cancelled(self.worktrees.git_turn());
+        let turn = turn.await.or_fail("interrupted", INTERRUPTED)??;
         for record in repo.worktrees().await? {
             // A folder that was deleted by hand leaves a record that holds its name and branch.
             let is_wanted = record.branch.as_deref() == Some(self.branch.as_str());
@@ -187,6 +191,11 @@ impl Creation {
         let base = &self.config.base_branch;
         (repo.add_worktree(permit, &folder, &self.branch, REMOTE, base)).await?;
         drop(turn);
+        if *base != Config::default().base_branch && !repo.has_revision(base).await? {
+            let title =
+                format!("`baseBranch` is {base}, which does not exist, so a usual one is used");
+            self.announce("base_missing", Severity::Warning, title, None);
+        }
 
         let checkout = project.checkout(self.id.as_str())?;
         task_file::hide_own_files(&checkout).await?;

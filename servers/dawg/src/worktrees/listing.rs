@@ -39,7 +39,7 @@ pub struct Worktree {
     pub branch: String,
     /// Where it is in its life.
     pub status: Status,
-    /// The current step of its creation, or what went wrong, such as a failed install.
+    /// The current step of its creation, or what went wrong, such as a failed install or a crash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status_message: Option<String>,
     /// The ports of its dev server, while that runs.
@@ -92,7 +92,12 @@ impl Worktrees {
         // Read before the folders, so that a checkout in the making is not taken for a ready one.
         let mut listed = BTreeMap::new();
         for id in self.project.ids_with_state()? {
-            if let Some(progress) = self.progress(&id)? {
+            let unreadable = |error: grove_mcp::Error| Progress {
+                branch: String::new(),
+                message: error.message().to_owned(),
+                failed: true,
+            };
+            if let Some(progress) = self.progress(&id).unwrap_or_else(|it| Some(unreadable(it))) {
                 listed.insert(
                     id.clone(),
                     Worktree::being_made(&self.project, &id, progress),
@@ -124,6 +129,9 @@ impl Worktrees {
         if let Some(running) = self.dev_servers.running(id)? {
             (it.status, it.ports) = (Status::Running, running.ports);
             (it.offset, it.pid) = (Some(running.offset), Some(running.pid));
+        }
+        if let Some(crash) = self.dev_servers.crash(id)? {
+            it.status_message = Some(format!("{crash}. Its log says why."));
         }
         if let Some(pull) = self.delivery.known_pull_request(id, &it.branch)? {
             (it.github_pr_url, it.github_pr_state) = (Some(pull.url), Some(pull.state));

@@ -6,7 +6,8 @@ use grove_mcp_common::git::{Git, Repo, Unsaved};
 use super::Worktrees;
 use crate::activity::{Event, Severity};
 use crate::ids::WorktreeId;
-use crate::project::Checkout;
+use crate::lease::Lease;
+use crate::project::{Checkout, WorktreeFile};
 use crate::{env_files, store, task_file};
 
 const NAMED_FILES: usize = 50;
@@ -35,6 +36,8 @@ impl Worktrees {
         let (repo, folder) = (git.repo().await?, self.project.worktree_folder(&id));
         permit.spend();
         let _claim = self.claim(&id)?;
+        let hooks = Lease::take(&self.project.file(&id, WorktreeFile::HooksLease))?;
+        let _hooks = hooks.ok_or_else(|| crate::hooks::running(&id))?;
         let mut records = repo.worktrees().await?.into_iter();
         let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
         let record = records.find(|record| record.path == real_folder);

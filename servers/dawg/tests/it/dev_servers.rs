@@ -100,7 +100,7 @@ fn no_server_outlives_its_dawg_however_that_ends() {
 #[test]
 fn the_last_hundred_lines_outlive_a_crash_and_its_dawg() {
     let (sandbox, _stranger) =
-        project(r"seq 5000; echo; printf '1%%\r100%%\r\n'; printf end >&2; exit 3");
+        project(r"seq 5000; echo; printf '1%%\r100%%\r\n'; printf '  end' >&2; exit 3");
     let mut agent = sandbox.agent();
     agent.worktree("oak");
     agent.ok("start_worktree", json!({"id": "oak"}));
@@ -109,8 +109,10 @@ fn the_last_hundred_lines_outlive_a_crash_and_its_dawg() {
     });
     drop(agent);
 
+    let message = sandbox.agent().settled("oak")["statusMessage"].to_string();
+    assert!(message.contains("crashed with exit status: 3"), "{message}");
     let numbers = (4903..=5000).map(|number| number.to_string());
-    let expected = Value::from_iter(numbers.chain(["100%".into(), "end".into()]));
+    let expected = Value::from_iter(numbers.chain(["100%".into(), "  end".into()]));
     assert_eq!(
         sandbox.agent().ok("get_logs", json!({"id": "oak"}))["logs"],
         expected

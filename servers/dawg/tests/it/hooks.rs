@@ -53,7 +53,7 @@ fn a_flood_of_output_keeps_both_ends() {
 
 #[test]
 fn a_run_shows_to_others_and_fails_if_its_process_is_killed() {
-    let wait = "for _ in $(seq 600); do test -e ~/go && break; sleep 0.1; done";
+    let wait = "exec 9> lock; flock 9; touch up; sleep 120";
     let (sandbox, mut runner) = with_steps(json!([{"command": "true"}, {"command": wait}]));
     let call = json!({"name": "run_hooks", "arguments": {"worktreeId": "oak"}});
     runner.send(&json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call}));
@@ -65,10 +65,17 @@ fn a_run_shows_to_others_and_fails_if_its_process_is_killed() {
     });
     assert_eq!(status["status"], "running");
     watcher.fails("run_hooks", oak.clone(), "hooks_running");
+    watcher.fails(
+        "remove_worktree",
+        json!({"id": "oak", "force": true}),
+        "hooks_running",
+    );
+    let up = sandbox.root.join(".dawg/worktrees/oak/up");
+    eventually("the second step runs", || up.exists().then_some(()));
 
     runner.server.kill().unwrap();
     drop(runner);
-    sandbox.write("../go", "");
+    sandbox.assert_released(".dawg/worktrees/oak/lock");
     assert_eq!(
         watcher.ok("get_hooks_status", oak)["steps"][1]["status"],
         "failed"

@@ -66,6 +66,7 @@ fn work_that_git_status_hides_counts_too() {
         "git config status.showUntrackedFiles no; touch new",
         "git switch -q --detach; git commit -q --allow-empty -m Loose",
         "echo B=2 >> .env",
+        "echo bark > oak.txt; git -c sequence.editor='echo break >' rebase -qi --autostash HEAD",
     ] {
         let (_sandbox, mut agent) = worked_in(script);
         agent.fails(

@@ -102,6 +102,32 @@ fn a_corrupt_file_is_named_with_its_line_and_is_never_overwritten() {
 }
 
 #[test]
+fn an_error_quotes_no_personal_note() {
+    let sandbox = with_task();
+    sandbox.write(NOTES, r#"{"personal": "Private"}"#);
+    let error = sandbox
+        .agent()
+        .fails("update_todo", add("Water"), "corrupt_state");
+    assert!(
+        error.contains("line 1") && !error.contains("Private"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_corrupt_record_of_one_worktree_hides_no_other() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".dawg/state/v1/elm/creation.json", "{");
+    let mut agent = sandbox.agent();
+    assert_eq!(agent.worktree("oak")["status"], "stopped");
+    assert!(
+        agent.settled("elm")["statusMessage"]
+            .to_string()
+            .contains("creation.json")
+    );
+}
+
+#[test]
 fn unknown_keys_survive_in_a_file_as_an_editor_saves_it() {
     let sandbox = with_task();
     let todo = r#"{"id": "a", "text": "Dig", "owner": "Ada"}"#;
@@ -139,7 +165,7 @@ fn a_folder_of_the_original_dawg_opens_as_it_is() {
         ".dawg/worktrees/OAK-1/hooks/latest-run.json",
         run.to_string(),
     );
-    sandbox.write(".dawg/worktrees/OAK-1/TASK.md", "Old");
+    sandbox.write(".dawg/worktrees/OAK-1/TASK.md", "Auto-generated");
 
     let (mut agent, id) = (sandbox.agent(), json!({"worktreeId": "OAK-1"}));
     assert_eq!(agent.settled("OAK-1")["jiraStatus"], "To Do");

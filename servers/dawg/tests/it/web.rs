@@ -78,6 +78,11 @@ fn through_the_relay_a_dev_server_belongs_to_the_web_server() {
     assert!(sandbox.type_in(&[], "").1.contains("already serving"));
 
     drop(web);
+    assert!(
+        reader
+            .fails("list_worktrees", json!({}), "unreachable")
+            .contains("web server")
+    );
     assert!(is_free(port) && !sandbox.root.join(".dawg/server.json").exists());
 }
 
@@ -152,6 +157,9 @@ async fn discovery_saves_the_projects_own_ports_and_maps_their_variables() {
         "web/.env",
         format!("API=http://localhost:{port}/v1\r\nOWN=http://a:{port}\r\n"),
     );
+
+    sandbox.write("a/.env", format!("HOST=a:{port}"));
+    sandbox.write("b/.env", format!("HOST=b:{port}"));
 
     let found = Web::start(&sandbox)
         .act(json!({"action": "discoverPorts"}))

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use grove_mcp::{Error, Result};
+use grove_mcp_common::address::Kind;
 use url::{Host, Url};
 
-use super::address::Kind;
 use crate::Config;
 
 const METADATA_NAMES: [&str; 2] = ["metadata.google.internal", "metadata.internal"];

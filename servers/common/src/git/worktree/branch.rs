@@ -73,6 +73,11 @@ impl Repo<'_> {
             .with_hint("A worktree starts from a commit, so make the first one."))
     }
 
+    /// Whether `revision` names a commit.
+    pub async fn has_revision(&self, revision: &str) -> Result<bool> {
+        Ok(self.resolve(revision).await?.is_some())
+    }
+
     /// The likeliest base for new branches: the remote's default branch, one of the usual names,
     /// or else the current branch.
     pub async fn usual_base(&self, remote: &str) -> Result<String> {

@@ -26,7 +26,7 @@ pub struct Unsaved {
     pub changed: BTreeSet<String>,
     /// Untracked files. A repository among them is one entry, which ends in `/`.
     pub untracked: BTreeSet<String>,
-    /// Commits of a detached `HEAD` that are on no branch or tag.
+    /// Commits on no branch or tag: those of a detached `HEAD`, and what a rebase has stashed.
     pub loose_commits: u32,
     /// Repositories inside it with work of their own, which no ref of this one can keep.
     pub repositories: Vec<String>,
@@ -60,7 +60,8 @@ impl Repo<'_> {
         Ok(Unsaved {
             changed: paths(false),
             untracked: paths(true),
-            loose_commits: self.count_commits(&loose).await?,
+            loose_commits: self.count_commits(&loose).await?
+                + self.autostashes().await?.len() as u32,
             repositories: self.nested_with_work().await?,
         })
     }
@@ -79,6 +80,7 @@ impl Repo<'_> {
         let index = self.candid_index().await?;
         let mut parents = Vec::from_iter(self.resolve("HEAD").await?);
         parents.extend(self.resolve("MERGE_HEAD").await?);
+        parents.extend(self.autostashes().await?);
         // An index with conflicts makes no tree. Both sides are in the files and the parents.
         if let Ok(staged) = index.run(self.write(&["write-tree"])).await {
             parents.push(
@@ -101,6 +103,21 @@ impl Repo<'_> {
         let name = format!("{prefix}{commit:.12}");
         stdout(self.write(&["update-ref", "--", &name, &commit])).await?;
         Ok(name)
+    }
+
+    /// Changes that an unfinished rebase or merge has put aside, where `git stash` does not look.
+    async fn autostashes(&self) -> Result<Vec<String>> {
+        let folder = own_git_folder(&self.root);
+        let files = ["rebase-merge/autostash", "rebase-apply/autostash"];
+        let texts = files
+            .iter()
+            .flat_map(|name| fs::read_to_string(folder.join(name)));
+        let of_rebases = Vec::from_iter(texts.map(|text| text.trim().to_owned()));
+        Ok(Vec::from_iter(
+            of_rebases
+                .into_iter()
+                .chain(self.resolve("MERGE_AUTOSTASH").await?),
+        ))
     }
 
     /// Has an identity of its own, so that it works for a user who has none.

@@ -2,7 +2,7 @@
 
 import { button, dialog } from "./controls.js";
 import { h, update } from "./dom.js";
-import { changes, content, followAddress, href, state } from "./state.js";
+import { changes, content, followAddress, followVisibility, href, state } from "./state.js";
 import { toasts } from "./toasts.js";
 import { activityView } from "./views/activity.js";
 import { editTask, newWorktree } from "./views/dialogs.js";
@@ -106,4 +106,5 @@ changes.addEventListener("change", () => {
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 document.body.append(root, toasts);
 addEventListener("hashchange", followAddress);
+document.addEventListener("visibilitychange", followVisibility);
 followAddress();

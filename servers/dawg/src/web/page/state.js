@@ -52,15 +52,23 @@ export function followAddress() {
     query.set("issue", second);
   }
   const url = new URL(`/api/events?${query}`, location.href).href;
-  if (stream?.url !== url) listen(url);
+  if (stream?.url !== url || stream.readyState === EventSource.CLOSED) listen(url);
   changed();
+}
+
+/** A browser has six connections to a host, so a hidden tab gives its own up unless it notifies. */
+export function followVisibility() {
+  if (!document.hidden) followAddress();
+  else if (globalThis.Notification?.permission !== "granted") stream?.close();
 }
 
 /** @param {string} url */
 function listen(url) {
   stream?.close();
-  for (const name of OF_SELECTION) delete state.sections[name];
-  state.fetchedTask = undefined;
+  if (stream?.url !== url) {
+    for (const name of OF_SELECTION) delete state.sections[name];
+    state.fetchedTask = undefined;
+  }
   stream = new EventSource(url);
   stream.onerror = () => {
     state.isConnected = false;

@@ -56,7 +56,7 @@ export function noteCard(title, help, issue, key, notes) {
 export function overridesCard(issue, { gitPolicy, hookSkills }) {
   const policies = Object.entries(POLICIES).map(([key, label]) => {
     /** @param {string} choice */
-    const choose = (choice) => editNotes(issue, { gitPolicy: { ...gitPolicy, [key]: choice } });
+    const choose = (choice) => editNotes(issue, { [key]: choice });
     return field(label, select(key, { ...INHERIT, allow: "Allow", deny: "Deny" }, gitPolicy[key], choose));
   });
   const skills = (content(state.sections.hooks)?.skills ?? []).map(({ skillName, trigger }) => {

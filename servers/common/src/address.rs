@@ -11,16 +11,20 @@ const METADATA_V4: [[u8; 4]; 4] = [
 ];
 const METADATA_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254);
 
+/// Where an address leads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
+    /// One machine on the public internet.
     Public,
-    /// Anything that is not one machine on the public internet.
+    /// Anything else, such as loopback or a company's network.
     Private,
+    /// A cloud's service that hands out credentials.
     Metadata,
 }
 
 impl Kind {
-    pub(super) fn of(address: IpAddr) -> Self {
+    /// An IPv6 address that holds an IPv4 one is of that one's kind.
+    pub fn of(address: IpAddr) -> Self {
         match address {
             IpAddr::V4(address) => Self::of_v4(address),
             IpAddr::V6(address) => Self::of_v6(address),
