@@ -223,8 +223,7 @@ fn run_to_end(
 ) -> ExitCode {
     logging::init(secrets.clone(), log_level);
     block_on(threads, work).unwrap_or_else(|error| {
-        let parts = [Some(error.to_string()), error.causes()];
-        let problem = Vec::from_iter(parts.into_iter().flatten()).join(": ");
+        let problem = format!("{error:#}");
         let advice = error
             .hint()
             .map(|hint| format!("\n{hint}"))

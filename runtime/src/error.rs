@@ -168,9 +168,13 @@ impl Error {
     }
 }
 
+/// The message. `{:#}` adds the private causes, for a log.
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.message())
+        match self.causes().filter(|_| formatter.alternate()) {
+            Some(causes) => write!(formatter, "{}: {causes}", self.message()),
+            None => formatter.write_str(self.message()),
+        }
     }
 }
 

@@ -28,6 +28,16 @@ impl ToolOutput {
         self
     }
 
+    /// Adds a block at the end. A structured result keeps its copy as text, which comes first.
+    #[must_use]
+    pub fn followed_by(mut self, block: Content) -> Self {
+        let copy = self.structured.as_ref().filter(|_| self.content.is_empty());
+        self.content
+            .extend(copy.map(|json| Content::text(json.to_string())));
+        self.content.push(block);
+        self
+    }
+
     /// Marks the result as a failure, to pass on another server's. A tool returns an
     /// [`Error`](crate::Error) instead.
     #[must_use]

@@ -11,6 +11,7 @@ pub(crate) fn run(suite: Option<&str>) -> anyhow::Result<()> {
         "-pgrove-bench",
         "-pgrove-fixture",
         "-pgrove-mcp-server",
+        "-pmycelium",
         "-pweft",
     ])?;
     let bench = cargo::binary("release", "grove-bench")?;

@@ -6,6 +6,8 @@
 mod baseline;
 mod dawg;
 mod http;
+mod memory;
+mod mycelium;
 mod replay;
 mod spread;
 mod sql;
@@ -44,6 +46,8 @@ enum Suite {
     Weft,
     /// Listing many worktrees with dawg.
     Dawg,
+    /// Signed-in calls to mycelium, and its idle connections.
+    Mycelium,
 }
 
 impl Suite {
@@ -55,6 +59,7 @@ impl Suite {
             Self::Sql => sql::run(),
             Self::Weft => weft::run(),
             Self::Dawg => dawg::run(),
+            Self::Mycelium => mycelium::run(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::baseline::Baseline;
@@ -125,13 +125,8 @@ fn peak_megabytes() -> Result<f64> {
         let is_right = content.is_some_and(|content| content.starts_with(&mark));
         ensure!(is_right, "bad reply: {reply}");
     }
-    let status = fs::read_to_string(format!("/proc/{}/status", client.process_id()));
-    let status = status.context("peak memory is measured only on Linux")?;
-    client.finish()?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    let peak = peak.context("the process has no peak memory")?;
-    let kibibytes: f64 = peak.trim_end_matches("kB").trim().parse()?;
-    Ok(kibibytes * 1024.0 / 1e6)
+    let peak = crate::memory::megabytes(client.process_id(), "VmHWM");
+    client.finish().and(peak)
 }
 
 fn print(rounds: &[Round]) {

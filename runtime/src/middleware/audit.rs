@@ -67,6 +67,13 @@ pub struct AuditRecord<'a> {
     pub duration_us: u64,
 }
 
+impl AuditRecord<'_> {
+    /// The arguments as JSON, unless the call had none that could be read.
+    pub fn arguments(&self) -> Option<&str> {
+        self.arguments.map(RawValue::get)
+    }
+}
+
 /// How a call stands. A mutating call that runs has two records: `Started`, then how it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

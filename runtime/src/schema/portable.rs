@@ -114,7 +114,11 @@ fn rewrite_children(object: &mut JsonObject, direction: Direction) {
         .unwrap_or_default();
     if let Some(Value::Object(properties)) = object.get_mut("properties") {
         for (name, property) in properties {
-            if direction == Direction::Input && !required.iter().any(|each| each == name) {
+            let mark = property
+                .as_object_mut()
+                .and_then(|it| it.shift_remove("nullable"));
+            let keeps_null = mark.is_some() || required.iter().any(|each| each == name);
+            if direction == Direction::Input && !keeps_null {
                 drop_null(property);
             }
             rewrite(property, direction);

@@ -15,7 +15,7 @@ use super::{Identity, Inner, Server};
 use crate::cli::Options;
 use crate::protocol::Seal;
 use crate::tool::definition::Definition;
-use crate::tool::inject::State;
+use crate::tool::inject::{FromCaller, State};
 use crate::{
     AuditLog, AuditSink, Changes, Error, Middleware, PermissionFilter, Prompt, RateLimit,
     RateLimiter, Resource, Result, ResultGuard, Secrets, Tool, ToolProvider, UsedAnswers,
@@ -100,12 +100,18 @@ impl ServerBuilder {
     }
 
     /// Adds a value that tools borrow by its type. There can be one of each type.
-    pub fn state<T: Any + Send + Sync>(mut self, value: T) -> Self {
-        if self
-            .state
-            .insert(TypeId::of::<T>(), Box::new(value))
-            .is_some()
-        {
+    pub fn state<T: Any + Send + Sync>(self, value: T) -> Self {
+        self.lend::<T>(Box::new(value))
+    }
+
+    /// Lets tools borrow the `T` that [`Caller::with_data`](crate::Caller::with_data) has attached
+    /// to whoever calls. A call by one who has none fails.
+    pub fn caller_data<T: Any + Send + Sync>(self) -> Self {
+        self.lend::<T>(Box::new(FromCaller))
+    }
+
+    fn lend<T: Any>(mut self, value: Box<dyn Any + Send + Sync>) -> Self {
+        if self.state.insert(TypeId::of::<T>(), value).is_some() {
             self.repeated_state = Some(type_name::<T>());
         }
         self

@@ -15,6 +15,9 @@ use crate::{Caller, Context, DangerousPermit, Error, JsonObject, Result, ToolOut
 
 pub(crate) type State = HashMap<TypeId, Box<dyn Any + Send + Sync>>;
 
+/// Stands in the state for a type that each caller brings.
+pub(crate) struct FromCaller;
+
 pub type Running = BoxFuture<'static, Result<ToolOutput>>;
 
 /// All that a function is called with, once every check has passed.
@@ -58,6 +61,10 @@ pub trait FromState<T> {
 impl<T: Any> FromState<T> for Inject<T> {
     fn get<Tier>(call: &Invocation) -> Result<&T> {
         let state = call.state.get(&TypeId::of::<T>());
+        if state.is_some_and(|state| state.is::<FromCaller>()) {
+            let missing = || Error::new("not_signed_in", "This needs a signed-in caller");
+            return call.context.caller().data().ok_or_else(missing);
+        }
         let state = state.and_then(|state| state.downcast_ref());
         state.ok_or_else(|| Need::of::<T>().unmet("The tool"))
     }

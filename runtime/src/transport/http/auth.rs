@@ -90,27 +90,38 @@ impl Shared {
                 LOCAL.clone()
             });
         };
-        let refuse = |message, error| {
-            Refusal::new(StatusCode::UNAUTHORIZED, message)
-                .with_challenge(&self.challenge(headers, endpoint, error))
-        };
         let credentials = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
         let Some((_, token)) =
             credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         else {
-            return Err(refuse("A bearer token is required", ""));
+            return Err(self.unauthorized(headers, endpoint, false).await);
         };
         match verifier.verify(token.trim()).await {
             Ok(Some(caller)) => Ok(caller),
-            Ok(None) => Err(refuse(
-                "The token is not valid",
-                r#"error="invalid_token", "#,
-            )),
+            Ok(None) => Err(self.unauthorized(headers, endpoint, true).await),
             Err(error) => {
                 tracing::warn!("a token could not be verified: {error}");
                 Err(Refusal::unavailable("Tokens cannot be verified just now"))
             }
         }
+    }
+
+    async fn unauthorized(&self, headers: &HeaderMap, endpoint: &str, has_token: bool) -> Refusal {
+        let (message, mut details) = if has_token {
+            (
+                "The token is not valid",
+                r#"error="invalid_token", "#.to_owned(),
+            )
+        } else {
+            ("A bearer token is required", String::new())
+        };
+        // Clients cope badly with asking for more later, so they are told to ask for all.
+        let scopes = Vec::from_iter(self.server.scopes().await).join(" ");
+        if !self.auth.issuers.is_empty() && !scopes.is_empty() {
+            details += &format!(r#"scope="{scopes}", "#);
+        }
+        Refusal::new(StatusCode::UNAUTHORIZED, message)
+            .with_challenge(&self.challenge(headers, endpoint, &details))
     }
 
     /// The challenge that tells a client which scopes to ask for.

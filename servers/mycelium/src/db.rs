@@ -1,0 +1,125 @@
+//! SQLite or PostgreSQL, behind the SQL that both understand.
+//!
+//! There are no open transactions. A batch is sent whole and is atomic, and a statement that must
+//! win a race says so in its `WHERE`.
+
+mod migrations;
+mod postgres;
+mod sqlite;
+
+use std::borrow::Cow;
+
+use grove_mcp::{Error, Result, Value};
+use serde::de::DeserializeOwned;
+
+use self::postgres::Postgres;
+use self::sqlite::Sqlite;
+use crate::settings::Database;
+
+/// A statement and its parameters, which are `$1`, `$2` and so on.
+macro_rules! sql {
+    ($text:expr $(, $parameter:expr)* $(,)?) => {
+        $crate::db::Statement { text: $text.into(), parameters: vec![$($parameter.into()),*] }
+    };
+}
+pub(crate) use sql;
+
+#[derive(Clone)]
+pub(crate) enum Db {
+    Sqlite(Sqlite),
+    Postgres(Postgres),
+}
+
+pub(crate) struct Statement {
+    pub(crate) text: Cow<'static, str>,
+    pub(crate) parameters: Vec<Parameter>,
+}
+
+/// Every column is `TEXT` or `BIGINT`.
+pub(crate) enum Parameter {
+    Text(Option<String>),
+    Integer(i64),
+}
+
+/// Each row is a JSON array.
+type Rows = Vec<Value>;
+
+impl Db {
+    /// Brings the schema up to date.
+    pub(crate) async fn open(database: &Database) -> Result<Self> {
+        let db = match database {
+            Database::Sqlite(path) => Self::Sqlite(Sqlite::open(path)?),
+            Database::Postgres(url) => Self::Postgres(Postgres::new(url)?),
+        };
+        migrations::apply(&db).await.map(|()| db)
+    }
+
+    /// Runs all or none, and gives the rows of the last, each as a tuple or a struct in order.
+    pub(crate) async fn batch<Row: DeserializeOwned>(
+        &self,
+        batch: Vec<Statement>,
+    ) -> Result<Vec<Row>> {
+        let rows = match self {
+            Self::Sqlite(sqlite) => sqlite.run(batch).await?,
+            Self::Postgres(postgres) => postgres.run(batch).await?,
+        };
+        let rows = rows.into_iter().map(serde_json::from_value);
+        rows.collect::<Result<_, _>>().map_err(failure)
+    }
+
+    pub(crate) async fn rows<Row: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Vec<Row>> {
+        self.batch(vec![statement]).await
+    }
+
+    pub(crate) async fn row<Row: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Option<Row>> {
+        Ok(self.rows(statement).await?.pop())
+    }
+
+    /// Whether the last statement gave a row.
+    pub(crate) async fn run(&self, batch: impl Into<Vec<Statement>>) -> Result<bool> {
+        Ok(!self.batch::<Value>(batch.into()).await?.is_empty())
+    }
+}
+
+fn failure(cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::new("storage_unavailable", "mycelium's database failed")
+        .with_hint("Try again later.")
+        .with_cause(cause)
+}
+
+impl From<i64> for Parameter {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<Option<&str>> for Parameter {
+    /// PostgreSQL's text cannot hold a NUL.
+    fn from(text: Option<&str>) -> Self {
+        Self::Text(text.map(|text| text.replace('\0', "\u{fffd}")))
+    }
+}
+
+impl From<&str> for Parameter {
+    fn from(text: &str) -> Self {
+        Some(text).into()
+    }
+}
+
+impl From<&String> for Parameter {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<String> for Parameter {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}

@@ -1,0 +1,91 @@
+//! PostgreSQL, through a pool. No statement is prepared by name, so a pooler may stand between.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use deadpool_postgres::{Manager, Object, Pool};
+use grove_mcp::{Result, ResultExt, Value};
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::time::timeout;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Config, Error, GenericClient, NoTls, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::{Parameter, Rows, Statement, failure};
+
+const CONNECTIONS: usize = 16;
+const DEADLINE: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub(crate) struct Postgres(Pool);
+
+impl Postgres {
+    pub(super) fn new(url: &str) -> Result<Self> {
+        let config: Config = url
+            .parse()
+            .or_fail("invalid_config", "DATABASE_URL cannot be read")?;
+        let manager = if config.get_ssl_mode() == SslMode::Require {
+            #[expect(deprecated, reason = "the other provider takes minutes to build")]
+            let provider = Arc::new(rustls::crypto::ring::default_provider());
+            let tls = rustls::ClientConfig::builder_with_provider(provider)
+                .with_safe_default_protocol_versions()
+                .and_then(BuilderVerifierExt::with_platform_verifier)
+                .map_err(failure)?;
+            Manager::new(config, MakeRustlsConnect::new(tls.with_no_client_auth()))
+        } else {
+            Manager::new(config, NoTls)
+        };
+        let pool = Pool::builder(manager).max_size(CONNECTIONS).build();
+        pool.map(Self).map_err(failure)
+    }
+
+    pub(super) async fn run(&self, batch: Vec<Statement>) -> Result<Rows> {
+        let pool = self.0.clone();
+        // As a task, so that a caller who leaves cannot return a connection in mid-transaction.
+        let running = tokio::spawn(async move {
+            let mut client = timeout(DEADLINE, pool.get())
+                .await
+                .map_err(failure)?
+                .map_err(failure)?;
+            let outcome = timeout(DEADLINE, run(&mut client, &batch)).await;
+            if outcome.is_err() {
+                drop(Object::take(client));
+            }
+            outcome.map_err(failure)?.map_err(failure)
+        });
+        running.await.map_err(failure)?
+    }
+}
+
+async fn run(client: &mut tokio_postgres::Client, batch: &[Statement]) -> Result<Rows, Error> {
+    if let [statement] = batch {
+        return query(client, statement).await;
+    }
+    let (transaction, mut rows) = (client.transaction().await?, Rows::new());
+    for statement in batch {
+        rows = query(&transaction, statement).await?;
+    }
+    transaction.commit().await.map(|()| rows)
+}
+
+async fn query(client: &impl GenericClient, statement: &Statement) -> Result<Rows, Error> {
+    let parameters = Vec::from_iter(statement.parameters.iter().map(typed));
+    let rows = client.query_typed(&statement.text, &parameters).await?;
+    rows.iter().map(read).collect()
+}
+
+fn typed(parameter: &Parameter) -> (&(dyn ToSql + Sync), Type) {
+    match parameter {
+        Parameter::Text(text) => (text, Type::TEXT),
+        Parameter::Integer(number) => (number, Type::INT8),
+    }
+}
+
+fn read(row: &Row) -> Result<Value, Error> {
+    let cell = |index: usize| match *row.columns()[index].type_() {
+        Type::INT8 => row.try_get::<_, Option<i64>>(index).map(Value::from),
+        _ => row.try_get::<_, Option<String>>(index).map(Value::from),
+    };
+    (0..row.len()).map(cell).collect()
+}

@@ -1,0 +1,48 @@
+//! The `mycelium` program.
+
+use std::process::ExitCode;
+
+use grove_mcp::{Error, ResultExt};
+use mycelium::{Settings, builder, for_listing, serve};
+use tokio::net::TcpListener;
+
+/// The remote MCP server for Grove's services. Its other settings are environment variables.
+#[derive(clap::Args)]
+struct Flags {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Serve /mcp, /sse, WebSocket and the sign-in
+    Serve {
+        /// Where to listen
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
+        listen: String,
+        /// Where clients and browsers reach this server [default: its loopback address]
+        #[arg(long, value_name = "URL")]
+        public_url: Option<String>,
+    },
+}
+
+fn main() -> ExitCode {
+    let (line, flags) = builder().command_line::<Flags>();
+    if line.has_inherited_command() {
+        return line.run(async |builder| for_listing(builder).await);
+    }
+    line.run_own(async |builder| {
+        let Some(Command::Serve { listen, public_url }) = flags.command else {
+            return Err(Error::new(
+                "usage",
+                "mycelium serves only signed-in users, on the network",
+            )
+            .with_hint("Run `mycelium serve`."));
+        };
+        let settings = Settings::read(public_url, |name| std::env::var(name).ok())?;
+        #[allow(clippy::disallowed_methods, reason = "the server's own socket")]
+        let listener = TcpListener::bind(&listen).await;
+        let listener = listener.or_fail("cannot_listen", format!("Cannot listen on {listen}"))?;
+        serve(builder, settings, listener).await
+    })
+}

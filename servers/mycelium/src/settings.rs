@@ -1,0 +1,232 @@
+//! The operator's settings. Each variable is named here once.
+
+use std::path::PathBuf;
+
+use grove_mcp::{Error, Result};
+use url::Url;
+
+/// All that the server is started with.
+pub struct Settings {
+    /// An origin, with no slash at its end.
+    pub(crate) public_url: Option<String>,
+    pub(crate) database: Database,
+    /// The key that seals, and then those that only open.
+    pub(crate) keys: Vec<String>,
+    pub(crate) heartwood: Heartwood,
+    pub(crate) services: Services,
+    pub(crate) calls_per_minute: i64,
+    pub(crate) sign_ins_per_minute: i64,
+    pub(crate) refresh_grace_seconds: i64,
+    pub(crate) trusted_client_hosts: Vec<String>,
+    pub(crate) allowed_origins: Vec<String>,
+    pub(crate) webhook_secret: Option<String>,
+}
+
+pub(crate) enum Database {
+    Sqlite(PathBuf),
+    Postgres(String),
+}
+
+pub(crate) struct Heartwood {
+    pub(crate) client_id: String,
+    pub(crate) client_secret: String,
+    pub(crate) authorize_url: Url,
+    pub(crate) token_url: String,
+    pub(crate) userinfo_url: String,
+    pub(crate) revoke_url: String,
+    pub(crate) scope: String,
+    pub(crate) tenants_claim: String,
+    pub(crate) takes_json: bool,
+}
+
+pub(crate) struct Services {
+    pub(crate) lattice: String,
+    pub(crate) bloom: String,
+    pub(crate) amber: String,
+    pub(crate) meadow: String,
+    pub(crate) scout: String,
+    pub(crate) rings: Option<String>,
+    pub(crate) rings_token: Option<String>,
+    pub(crate) meadow_has_visibility: bool,
+}
+
+impl Settings {
+    /// Reads the environment variables that `lookup` gives. This reaches nothing.
+    pub fn read(
+        public_url: Option<String>,
+        lookup: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self> {
+        let variables = Variables(&lookup);
+        let database = Database::parse(variables.optional("DATABASE_URL"))?;
+        let mut keys = Vec::from_iter(variables.optional("COOKIE_ENCRYPTION_KEY"));
+        let old_keys = variables.list("COOKIE_ENCRYPTION_OLD_KEYS");
+        if keys.is_empty() && (!old_keys.is_empty() || matches!(database, Database::Postgres(_))) {
+            return Err(invalid(
+                "COOKIE_ENCRYPTION_KEY",
+                "is needed with PostgreSQL, and with old keys",
+            )
+            .with_hint("Make one with `openssl rand -hex 32`, and give it to every replica."));
+        }
+        keys.extend(old_keys);
+        Ok(Self {
+            public_url: public_url.as_deref().map(origin).transpose()?,
+            database,
+            keys,
+            heartwood: Heartwood::read(&variables)?,
+            services: Services::read(&lookup)?,
+            calls_per_minute: variables.number("MYCELIUM_CALLS_PER_MINUTE", 600)?,
+            sign_ins_per_minute: variables.number("MYCELIUM_SIGN_INS_PER_MINUTE", 600)?,
+            refresh_grace_seconds: variables.number("MYCELIUM_REFRESH_GRACE_SECONDS", 120)?,
+            trusted_client_hosts: variables.list("MYCELIUM_TRUSTED_CLIENT_HOSTS"),
+            allowed_origins: variables.list("MYCELIUM_ALLOWED_ORIGINS"),
+            webhook_secret: variables.optional("BLOOM_WEBHOOK_SECRET"),
+        })
+    }
+
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &String> {
+        let optional = self.webhook_secret.iter().chain(&self.services.rings_token);
+        (self.keys.iter().chain(optional)).chain([&self.heartwood.client_secret])
+    }
+}
+
+impl Database {
+    fn parse(url: Option<String>) -> Result<Self> {
+        let url = url.unwrap_or_else(|| "sqlite:mycelium.db".to_owned());
+        match url.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
+            Some(("sqlite", path)) if !path.trim_matches('/').is_empty() => {
+                Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into()))
+            }
+            _ => Err(invalid(
+                "DATABASE_URL",
+                "has to be postgres://… or sqlite:PATH",
+            )),
+        }
+    }
+}
+
+impl Heartwood {
+    fn read(variables: &Variables) -> Result<Self> {
+        let base = variables.url("HEARTWOOD_URL", &variables.required("HEARTWOOD_URL")?)?;
+        let endpoint = |name, path| variables.url(name, &format!("{base}/oauth/{path}"));
+        let text = |name, default: &str| variables.optional(name).unwrap_or_else(|| default.into());
+        Ok(Self {
+            client_id: variables.required("HEARTWOOD_CLIENT_ID")?,
+            client_secret: variables.required("HEARTWOOD_CLIENT_SECRET")?,
+            authorize_url: web_url(
+                "HEARTWOOD_AUTHORIZE_URL",
+                &endpoint("HEARTWOOD_AUTHORIZE_URL", "authorize")?,
+            )?,
+            token_url: endpoint("HEARTWOOD_TOKEN_URL", "token")?,
+            userinfo_url: endpoint("HEARTWOOD_USERINFO_URL", "userinfo")?,
+            revoke_url: endpoint("HEARTWOOD_REVOKE_URL", "revoke")?,
+            scope: text(
+                "HEARTWOOD_SCOPE",
+                "openid profile tenants:read tenants:write",
+            ),
+            tenants_claim: text("HEARTWOOD_TENANTS_CLAIM", "tenants"),
+            takes_json: variables.flag("HEARTWOOD_TOKEN_JSON")?,
+        })
+    }
+}
+
+impl Services {
+    pub(crate) fn read(lookup: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let variables = Variables(lookup);
+        let rings = variables.optional("RINGS_URL");
+        Ok(Self {
+            lattice: variables.url("LATTICE_URL", "https://lattice.grove.place")?,
+            bloom: variables.url("BLOOM_URL", "https://bloom.grove.place")?,
+            amber: variables.url("AMBER_URL", "https://amber-api.grove.place")?,
+            meadow: variables.url("MEADOW_URL", "https://meadow.grove.place")?,
+            scout: variables.url("SCOUT_URL", "https://scout.grove.place")?,
+            rings: rings
+                .map(|url| variables.url("RINGS_URL", &url))
+                .transpose()?,
+            rings_token: variables.optional("RINGS_TOKEN"),
+            meadow_has_visibility: variables.flag("MEADOW_HAS_VISIBILITY")?,
+        })
+    }
+}
+
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<String>);
+
+impl Variables<'_> {
+    /// An empty variable counts as absent.
+    fn optional(&self, name: &str) -> Option<String> {
+        Some(self.0(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    fn required(&self, name: &str) -> Result<String> {
+        self.optional(name)
+            .ok_or_else(|| invalid(name, "is not set"))
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        let text = self.optional(name).unwrap_or_default();
+        let items = text.split(',').map(str::trim).filter(|it| !it.is_empty());
+        items.map(str::to_owned).collect()
+    }
+
+    fn number(&self, name: &str, default: u32) -> Result<i64> {
+        let number = self.optional(name).map_or(Ok(default), |text| text.parse());
+        match number {
+            Ok(number @ 1..) => Ok(number.into()),
+            _ => Err(invalid(name, "has to be a whole number, of 1 or more")),
+        }
+    }
+
+    fn flag(&self, name: &str) -> Result<bool> {
+        match self
+            .optional(name)
+            .unwrap_or_default()
+            .to_lowercase()
+            .as_str()
+        {
+            "true" | "1" => Ok(true),
+            "false" | "0" | "" => Ok(false),
+            _ => Err(invalid(name, "has to be true or false")),
+        }
+    }
+
+    /// With no slash at its end.
+    fn url(&self, name: &str, default: &str) -> Result<String> {
+        let text = self.optional(name).unwrap_or_else(|| default.to_owned());
+        web_url(name, &text).map(|_| text.trim_end_matches('/').to_owned())
+    }
+}
+
+fn web_url(name: &str, text: &str) -> Result<Url> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| invalid(name, "has to start with http:// or https://"))
+}
+
+/// Clients look for an authorization server's documents at the root of its host.
+fn origin(text: &str) -> Result<String> {
+    let url = web_url("--public-url", text)?;
+    if url.path() != "/" || url.query().is_some() {
+        return Err(invalid(
+            "--public-url",
+            "cannot have a path: write https://HOST",
+        ));
+    }
+    if url.scheme() == "http" && !crate::oauth::is_loopback(&url) {
+        return Err(invalid(
+            "--public-url",
+            "has to be https, unless it is on loopback",
+        ));
+    }
+    Ok(url.origin().ascii_serialization())
+}
+
+fn invalid(name: &str, problem: &str) -> Error {
+    Error::new("invalid_config", format!("{name} {problem}"))
+}
+
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Settings").finish_non_exhaustive()
+    }
+}

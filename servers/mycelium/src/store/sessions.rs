@@ -1,0 +1,51 @@
+//! Whose each Bloom session is. Bloom itself does not know.
+
+use grove_mcp::{Error, Result};
+
+use super::Store;
+use crate::clock;
+use crate::db::sql;
+use crate::user::User;
+
+impl Store {
+    /// The first user to be noted keeps the session.
+    pub(crate) async fn note_session(&self, user: &User, id: &str, is_stopped: bool) -> Result<()> {
+        let note = sql!(
+            "INSERT INTO bloom_sessions VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE
+             SET is_stopped = $3 WHERE bloom_sessions.user_id = $2",
+            id,
+            &user.id,
+            i64::from(is_stopped),
+            clock::now(),
+        );
+        self.db.run([note]).await.map(drop)
+    }
+
+    pub(crate) async fn session_owner(&self, id: &str) -> Result<Option<String>> {
+        let select = sql!("SELECT user_id FROM bloom_sessions WHERE id = $1", id);
+        Ok(self.db.row(select).await?.map(|(owner,)| owner))
+    }
+
+    /// Refuses a session that another user has started here.
+    pub(crate) async fn check_session(&self, user: &User, id: &str) -> Result<()> {
+        match self.session_owner(id).await? {
+            Some(owner) if owner != user.id => Err(no_such_session()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The newest that has not been stopped from here.
+    pub(crate) async fn active_session(&self, user: &User) -> Result<Option<String>> {
+        let select = sql!(
+            "SELECT id FROM bloom_sessions WHERE user_id = $1 AND is_stopped = 0
+             ORDER BY created_at DESC LIMIT 1",
+            &user.id
+        );
+        Ok(self.db.row(select).await?.map(|(id,)| id))
+    }
+}
+
+pub(crate) fn no_such_session() -> Error {
+    Error::new("not_found", "You have no such Bloom session")
+        .with_hint("bloom_session_start starts one.")
+}

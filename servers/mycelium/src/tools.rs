@@ -1,0 +1,48 @@
+//! The tools, by service. Fields that a service adds to its records are passed on as they are.
+
+pub mod amber;
+pub mod bloom;
+pub mod context;
+pub mod lattice;
+pub mod meadow;
+pub mod rings;
+pub mod scout;
+mod suggestions;
+
+use grove_mcp::{ServerBuilder, grove_type};
+
+pub use crate::services::Services;
+pub use crate::store::Store;
+pub use crate::user::User;
+
+pub(crate) fn add_to(builder: ServerBuilder, services: Services, store: Store) -> ServerBuilder {
+    let builder = builder.state(services).state(store).caller_data::<User>();
+    let areas = [
+        lattice::add_to,
+        bloom::add_to,
+        amber::add_to,
+        rings::add_to,
+        meadow::add_to,
+        scout::add_to,
+        context::add_to,
+    ];
+    areas
+        .iter()
+        .fold(builder, |builder, add_to| add_to(builder))
+}
+
+/// Something is gone.
+#[grove_type]
+#[derive(Debug)]
+pub struct Deleted {
+    /// Its slug or its path.
+    pub deleted: String,
+}
+
+/// An object without its nulls, for a service that tells absent from null.
+fn compact(mut object: grove_mcp::Value) -> grove_mcp::Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

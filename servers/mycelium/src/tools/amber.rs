@@ -1,0 +1,298 @@
+//! Amber: files.
+
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
+use grove_mcp::prelude::*;
+use grove_mcp::{JsonObject, Value, json};
+use grove_mcp_common::http::{Method, Multipart, Part};
+use serde::Deserialize;
+
+use super::{Deleted, Services, User};
+
+const MAX_DOWNLOAD_BYTES: usize = 1 << 20;
+const PAGE_FILES: usize = 100;
+/// Amber cannot search by path, so its list is read, up to this far.
+const MAX_PAGES: usize = 100;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<amber_upload>()
+        .tool::<amber_download>()
+        .tool::<amber_list>()
+        .tool::<amber_delete>()
+        .tool::<amber_presign>()
+}
+
+/// Store a file. Amber chooses its final path, which is the `key` in the result.
+#[grove_tool(tier = "write", scopes = ["amber:write"], rename_all = "camelCase")]
+pub async fn amber_upload(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// Its folder and name, such as `notes/plan.md`.
+    #[arg(min = 1, max = 1000)]
+    path: String,
+    /// Text, or base64 if `encoding` says so.
+    content: String,
+    /// Such as `image/png`. By default, plain text or plain bytes.
+    #[arg(max = 200)]
+    content_type: Option<String>,
+    /// How `content` is written.
+    #[arg(default)]
+    encoding: Encoding,
+) -> Result<Stored> {
+    let path = checked(&path)?;
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let invalid = |problem| Error::new("invalid_arguments", problem);
+    let (bytes, usual_type) = match encoding {
+        Encoding::Utf8 => (content.into_bytes(), "text/plain; charset=utf-8"),
+        Encoding::Base64 => {
+            let bytes = BASE64.decode(String::from_iter(content.split_whitespace()));
+            let bytes =
+                bytes.map_err(|error| invalid(format!("`content` is not base64: {error}")))?;
+            (bytes, "application/octet-stream")
+        }
+    };
+    let file = Part::bytes(bytes).file_name(name.to_owned());
+    let file = file.mime_str(content_type.as_deref().unwrap_or(usual_type));
+    let file = file.map_err(|_| invalid("`contentType` is not a media type".into()))?;
+    let form = Multipart::new()
+        .text("path", folder.to_owned())
+        .part("file", file);
+    let request = services
+        .amber
+        .change(permit, user, Method::POST, &["storage", "files"]);
+    request.with(|it| it.multipart(form)).json().await
+}
+
+/// Get a file of up to 1 MiB. For a larger one, use amber_presign.
+#[grove_tool(tier = "read", scopes = ["amber:read"], verbatim, result_bytes = 8 << 20)]
+pub async fn amber_download(
+    services: &Services,
+    user: &User,
+    /// The file's whole key, as amber_list gives it in `r2_key`.
+    #[arg(min = 1, max = 1000)]
+    path: String,
+) -> Result<Download> {
+    let request = services
+        .amber
+        .get(user, &["storage", "download", checked(&path)?]);
+    let response = request
+        .with(|it| it.body_limit(MAX_DOWNLOAD_BYTES))
+        .send()
+        .await?;
+    if response.is_truncated() {
+        return Err(Error::new("too_large", "The file is over 1 MiB")
+            .with_hint("amber_presign gives a link to it."));
+    }
+    let (encoding, content) = match str::from_utf8(response.body()) {
+        Ok(text) if !text.contains('\0') => (Encoding::Utf8, text.to_owned()),
+        _ => (Encoding::Base64, BASE64.encode(response.body())),
+    };
+    Ok(Download {
+        content_type: response.header("content-type").map(str::to_owned),
+        size: response.body().len(),
+        encoding,
+        content,
+    })
+}
+
+/// List the user's files.
+#[grove_tool(tier = "read", scopes = ["amber:read"], result_bytes = 2 << 20)]
+pub async fn amber_list(
+    services: &Services,
+    user: &User,
+    /// Only files whose key starts so, with or without the owner's folder that begins every key.
+    #[arg(max = 1000)]
+    prefix: Option<String>,
+    /// How many.
+    #[arg(default = 100, min = 1, max = 1000)]
+    limit: u32,
+) -> Result<Files> {
+    let prefix = prefix
+        .as_deref()
+        .unwrap_or_default()
+        .trim_start_matches('/');
+    let is_wanted = |key: &str| {
+        key.starts_with(prefix)
+            || key
+                .split_once('/')
+                .is_some_and(|it| it.1.starts_with(prefix))
+    };
+    search(services, user, limit as usize, is_wanted).await
+}
+
+/// Move a file to Amber's trash.
+#[grove_tool(tier = "write", scopes = ["amber:write"], destructive, idempotent)]
+pub async fn amber_delete(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// The file's whole key, as amber_list gives it in `r2_key`.
+    #[arg(min = 1, max = 1000)]
+    path: String,
+) -> Result<Deleted> {
+    let key = checked(&path)?;
+    let found = search(services, user, 1, |each| each == key).await?;
+    let id = found
+        .files
+        .first()
+        .and_then(|file| file.more.get("id"))
+        .ok_or_else(|| {
+            let reach = if found.has_more {
+                " among the first 10,000"
+            } else {
+                ""
+            };
+            Error::new(
+                "not_found",
+                format!("Amber has no file with the key {key}{reach}"),
+            )
+            .with_hint("amber_list gives the keys.")
+        })?;
+    let id = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
+    services
+        .amber
+        .change(permit, user, Method::DELETE, &["storage", "files", &id])
+        .send()
+        .await?;
+    Ok(Deleted {
+        deleted: key.to_owned(),
+    })
+}
+
+/// Get a link from which anyone who has it can download a file, for a time.
+#[grove_tool(tier = "read", scopes = ["amber:read"], rename_all = "camelCase", verbatim)]
+pub async fn amber_presign(
+    services: &Services,
+    user: &User,
+    /// The file's whole key, as amber_list gives it in `r2_key`.
+    #[arg(min = 1, max = 1000)]
+    path: String,
+    /// How long the link works, in seconds.
+    #[arg(default = 3600, min = 1, max = 604_800)]
+    expires_in: u32,
+) -> Result<Link> {
+    let body = json!({"key": checked(&path)?, "operation": "get", "expiresIn": expires_in});
+    let request = services.amber.ask(user, &["storage", "presign"]);
+    request.with(|it| it.json(&body)).json().await
+}
+
+async fn search(
+    services: &Services,
+    user: &User,
+    limit: usize,
+    is_wanted: impl Fn(&str) -> bool,
+) -> Result<Files> {
+    #[derive(Deserialize)]
+    struct Page {
+        files: Vec<File>,
+        total: Option<usize>,
+    }
+
+    let (mut files, mut offset, mut has_more) = (Vec::new(), 0, true);
+    for _ in 0..MAX_PAGES {
+        let request = services
+            .amber
+            .get(user, &["storage", "files"])
+            .query("limit", PAGE_FILES);
+        let page: Page = request.query("offset", offset).json().await?;
+        let count = page.files.len();
+        offset += count;
+        has_more = count > 0
+            && page
+                .total
+                .map_or(count >= PAGE_FILES, |total| offset < total);
+        let is_present = |file: &File| file.more.get("deleted_at").is_none_or(Value::is_null);
+        files.extend(
+            page.files
+                .into_iter()
+                .filter(|it| is_present(it) && is_wanted(&it.r2_key)),
+        );
+        if !has_more || files.len() >= limit {
+            break;
+        }
+    }
+    has_more |= files.len() > limit;
+    files.truncate(limit);
+    Ok(Files { files, has_more })
+}
+
+fn checked(path: &str) -> Result<&str> {
+    let key = path.trim_start_matches('/');
+    if key.split('/').any(|part| matches!(part, "" | "." | "..")) || key.contains(char::is_control)
+    {
+        let message = "A path cannot have an empty part, `.`, `..` or a control character";
+        return Err(Error::new("invalid_arguments", message));
+    }
+    Ok(key)
+}
+
+/// How a file's content is written as text.
+#[grove_type]
+#[derive(Debug, Clone, Copy, Default)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Base64,
+}
+
+/// A file has been stored.
+#[grove_type]
+#[derive(Debug)]
+pub struct Stored {
+    /// Its `path` for other tools.
+    pub key: String,
+    /// Amber's other fields, such as `size` and `url`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}
+
+/// A file's content.
+#[grove_type]
+#[derive(Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct Download {
+    /// Its type.
+    pub content_type: Option<String>,
+    /// In bytes.
+    pub size: usize,
+    /// How `content` is written.
+    pub encoding: Encoding,
+    /// The whole file.
+    pub content: String,
+}
+
+/// A file in a list.
+#[grove_type]
+#[derive(Debug)]
+pub struct File {
+    /// Its `path` for other tools.
+    pub r2_key: String,
+    /// Amber's other fields, such as `mime_type` and `size_bytes`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}
+
+/// Some files.
+#[grove_type]
+#[derive(Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct Files {
+    /// In Amber's order.
+    pub files: Vec<File>,
+    /// Whether there may be more that match.
+    pub has_more: bool,
+}
+
+/// A link to a file.
+#[grove_type]
+#[derive(Debug)]
+pub struct Link {
+    /// The link.
+    pub url: String,
+    /// Amber's other fields, such as `expiresAt`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}

@@ -1,0 +1,192 @@
+//! Bloom: coding sessions on a remote machine.
+
+use grove_mcp::prelude::*;
+use grove_mcp::{JsonObject, json};
+use grove_mcp_common::http::Method;
+use serde::Deserialize;
+
+use super::{Services, Store, User, compact};
+use crate::store::no_such_session;
+use crate::user::Region;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<bloom_session_start>()
+        .tool::<bloom_session_status>()
+        .tool::<bloom_session_stop>()
+        .tool::<bloom_task_submit>()
+        .tool::<bloom_logs>()
+}
+
+/// Start a coding session, which costs money until it is stopped. Its project becomes the active one.
+#[grove_tool(tier = "write", scopes = ["bloom:write"], verbatim)]
+pub async fn bloom_session_start(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    permit: &WritePermit,
+    /// The project's name.
+    #[arg(min = 1, max = 200)]
+    project: String,
+    /// By default the user's preference, which starts as `eu`.
+    region: Option<Region>,
+    /// A first task for the session's agent.
+    #[arg(max = 100_000)]
+    task: Option<String>,
+) -> Result<Session> {
+    let region = region.unwrap_or(user.preferences.default_region);
+    let body =
+        compact(json!({"project": project, "region": region, "task": task, "userId": user.id}));
+    let request = services
+        .bloom
+        .change(permit, user, Method::POST, &["sessions"]);
+    let mut session: Session = request.with(|it| it.json(&body)).json().await?;
+    for name in ["project", "region", "task"] {
+        if let Some(value) = body.get(name) {
+            session.more.entry(name).or_insert_with(|| value.clone());
+        }
+    }
+    let noted = async {
+        store.note_session(user, &session.id, false).await?;
+        store.set_project(permit, user, &project).await
+    };
+    let advice = format!(
+        "The session {} has started all the same. Do not start another.",
+        session.id
+    );
+    noted.await.map_err(|error| error.with_hint(advice))?;
+    Ok(session)
+}
+
+/// Get a session's state.
+#[grove_tool(tier = "read", scopes = ["bloom:read"], rename_all = "camelCase", verbatim)]
+pub async fn bloom_session_status(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    /// By default, the user's latest that is not stopped.
+    #[arg(min = 1, max = 200)]
+    session_id: Option<String>,
+) -> Result<Session> {
+    #[derive(Deserialize)]
+    struct Listing {
+        sessions: Vec<Session>,
+    }
+
+    let known = match session_id {
+        Some(id) => store.check_session(user, &id).await.map(|()| Some(id))?,
+        None => store.active_session(user).await?,
+    };
+    let session = match known {
+        Some(id) => {
+            let session: Session = services.bloom.get(user, &["sessions", &id]).json().await?;
+            Some(session).filter(|it| it.user_id.as_ref().is_none_or(|id| *id == user.id))
+        }
+        None => {
+            let listing: Listing = services.bloom.get(user, &["sessions"]).json().await?;
+            let is_running = |it: &Session| it.status.as_deref() != Some("terminated");
+            let mut sessions = listing.sessions.into_iter().filter(is_running);
+            sessions.find(|it| it.user_id.as_ref() == Some(&user.id))
+        }
+    };
+    session.ok_or_else(no_such_session)
+}
+
+/// Stop a session, and whatever it is doing.
+#[grove_tool(tier = "write", scopes = ["bloom:write"], rename_all = "camelCase", destructive, idempotent)]
+pub async fn bloom_session_stop(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    permit: &WritePermit,
+    /// The session.
+    #[arg(min = 1, max = 200)]
+    session_id: String,
+) -> Result<Session> {
+    store.check_session(user, &session_id).await?;
+    let request = services
+        .bloom
+        .change(permit, user, Method::DELETE, &["sessions", &session_id]);
+    let session = request.json().await?;
+    store.note_session(user, &session_id, true).await?;
+    Ok(session)
+}
+
+/// Queue a task in a running session.
+#[grove_tool(tier = "write", scopes = ["bloom:write"], rename_all = "camelCase")]
+pub async fn bloom_task_submit(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    permit: &WritePermit,
+    /// The session.
+    #[arg(min = 1, max = 200)]
+    session_id: String,
+    /// What its agent is to do.
+    #[arg(min = 1, max = 100_000)]
+    task: String,
+) -> Result<Queued> {
+    store.check_session(user, &session_id).await?;
+    let path = ["sessions", &session_id, "tasks"];
+    let request = services.bloom.change(permit, user, Method::POST, &path);
+    request
+        .with(|it| it.json(&json!({"task": task})))
+        .json()
+        .await
+}
+
+/// Get the last lines of a session's log.
+#[grove_tool(tier = "read", scopes = ["bloom:read"], rename_all = "camelCase")]
+pub async fn bloom_logs(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    /// The session.
+    #[arg(min = 1, max = 200)]
+    session_id: String,
+    /// How many.
+    #[arg(default = 100, min = 1, max = 1000)]
+    lines: u32,
+) -> Result<Log> {
+    store.check_session(user, &session_id).await?;
+    let request = services.bloom.get(user, &["sessions", &session_id, "logs"]);
+    request.query("lines", lines).json().await
+}
+
+/// A session.
+#[grove_type]
+#[derive(Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct Session {
+    /// The `sessionId` for other tools.
+    pub id: String,
+    /// `provisioning`, `running`, `stopping` or `terminated`.
+    pub status: Option<String>,
+    /// Where the user can watch it.
+    pub terminal_url: Option<String>,
+    /// Whose it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+    /// Bloom's other fields, such as `project` and `region`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}
+
+/// A task is waiting to run.
+#[grove_type]
+#[derive(Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct Queued {
+    /// Its id.
+    pub task_id: Option<String>,
+    /// `queued`.
+    pub status: Option<String>,
+}
+
+/// The end of a session's log.
+#[grove_type]
+#[derive(Debug)]
+pub struct Log {
+    /// Oldest first.
+    pub lines: Vec<String>,
+}

@@ -1,0 +1,281 @@
+//! Lattice: blogs.
+
+use std::cmp::Reverse;
+
+use futures::future::join_all;
+use grove_mcp::prelude::*;
+use grove_mcp::{JsonObject, json};
+use grove_mcp_common::http::Method;
+
+use super::{Deleted, Services, User, compact};
+use crate::user::Tenant;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<lattice_posts_list>()
+        .tool::<lattice_post_get>()
+        .tool::<lattice_post_create>()
+        .tool::<lattice_post_update>()
+        .tool::<lattice_post_delete>()
+        .tool::<lattice_drafts>()
+}
+
+/// List a blog's posts, without their content.
+#[grove_tool(tier = "read", scopes = ["tenants:read"])]
+pub async fn lattice_posts_list(
+    services: &Services,
+    user: &User,
+    /// The blog. By default the active tenant, or else the preferred one.
+    tenant: Option<String>,
+    /// How many.
+    #[arg(default = 10, min = 1, max = 100)]
+    limit: u32,
+    /// Only posts with this status.
+    status: Option<Status>,
+    /// How many to skip.
+    #[arg(default)]
+    offset: u32,
+) -> Result<Posts> {
+    let tenant = user.tenant_or_usual(tenant.as_deref())?;
+    let request = (services.lattice.get(&tenant, &["posts"]))
+        .query("limit", limit)
+        .query("offset", offset)
+        .query("status", status);
+    let posts = summaries(&tenant, request.cached().await?);
+    let failures = Vec::new();
+    Ok(Posts { posts, failures })
+}
+
+/// Get one post, with its content.
+#[grove_tool(tier = "read", scopes = ["tenants:read"], verbatim, result_bytes = 8 << 20)]
+pub async fn lattice_post_get(
+    services: &Services,
+    user: &User,
+    /// The blog.
+    tenant: String,
+    /// The post.
+    #[arg(min = 1, max = 200)]
+    slug: String,
+) -> Result<Post> {
+    let tenant = user.tenant(&tenant)?;
+    let post: Post = services
+        .lattice
+        .get(&tenant, &["posts", &slug])
+        .json()
+        .await?;
+    Ok(post.at(&tenant))
+}
+
+/// Write a new post. It is a draft unless `status` says otherwise.
+#[grove_tool(tier = "write", scopes = ["tenants:write"])]
+pub async fn lattice_post_create(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// The blog.
+    tenant: String,
+    /// The title.
+    #[arg(min = 1, max = 200)]
+    title: String,
+    /// Markdown.
+    #[arg(max = 1_048_576)]
+    content: String,
+    /// Whether to publish it now.
+    #[arg(default)]
+    status: NewStatus,
+    /// The end of its URL. By default it is made from the title.
+    #[arg(min = 1, max = 100)]
+    slug: Option<String>,
+) -> Result<Post> {
+    let tenant = user.tenant(&tenant)?;
+    let body = compact(json!({"title": title, "content": content, "status": status, "slug": slug}));
+    let request = services
+        .lattice
+        .change(permit, &tenant, Method::POST, &["posts"]);
+    let mut post: Post = request.with(|it| it.json(&body)).json().await?;
+    post.status = post
+        .status
+        .or_else(|| body["status"].as_str().map(String::from));
+    Ok(post.summary_at(&tenant))
+}
+
+/// Change a post's title, content or status. What is left out stays as it is.
+#[grove_tool(tier = "write", scopes = ["tenants:write"], destructive, idempotent)]
+pub async fn lattice_post_update(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// The blog.
+    tenant: String,
+    /// The post.
+    #[arg(min = 1, max = 200)]
+    slug: String,
+    /// At least one field.
+    updates: Updates,
+) -> Result<Post> {
+    let (tenant, body) = (user.tenant(&tenant)?, compact(json!(updates)));
+    if body == json!({}) {
+        return Err(Error::new(
+            "invalid_arguments",
+            "`updates` needs a title, content or status",
+        ));
+    }
+    let request = services
+        .lattice
+        .change(permit, &tenant, Method::PATCH, &["posts", &slug]);
+    let post: Post = request.with(|it| it.json(&body)).json().await?;
+    Ok(post.summary_at(&tenant))
+}
+
+/// Delete a post for good.
+#[grove_tool(tier = "write", scopes = ["tenants:write"], destructive, idempotent)]
+pub async fn lattice_post_delete(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// The blog.
+    tenant: String,
+    /// The post.
+    #[arg(min = 1, max = 200)]
+    slug: String,
+) -> Result<Deleted> {
+    let tenant = user.tenant(&tenant)?;
+    services
+        .lattice
+        .change(permit, &tenant, Method::DELETE, &["posts", &slug])
+        .send()
+        .await?;
+    Ok(Deleted { deleted: slug })
+}
+
+/// List the user's drafts, the latest first and without their content.
+#[grove_tool(tier = "read", scopes = ["tenants:read"])]
+pub async fn lattice_drafts(
+    services: &Services,
+    user: &User,
+    /// The blog. By default, all of the user's.
+    tenant: Option<String>,
+    /// How many in all.
+    #[arg(default = 20, min = 1, max = 100)]
+    limit: u32,
+) -> Result<Posts> {
+    let tenants = match tenant {
+        Some(name) => vec![user.tenant(&name)?],
+        None => user.tenants().collect(),
+    };
+    let requests = tenants.iter().map(|tenant| {
+        let posts = services
+            .lattice
+            .get(tenant, &["posts"])
+            .query("status", Status::Draft);
+        posts
+            .query("limit", limit)
+            .query("author", &user.id)
+            .cached()
+    });
+    let outcomes = join_all(Vec::from_iter(requests)).await;
+    let all_failed = outcomes.iter().all(Result::is_err);
+    let (mut posts, mut failures) = (Vec::new(), Vec::new());
+    for (tenant, outcome) in tenants.iter().zip(outcomes) {
+        match outcome {
+            Ok(drafts) => posts.extend(summaries(tenant, drafts)),
+            Err(error) if all_failed => return Err(error),
+            Err(error) => failures.push(format!("{}: {error}", tenant.name())),
+        }
+    }
+    posts.sort_by_cached_key(|post| Reverse(post.more.get("updatedAt").map(ToString::to_string)));
+    posts.truncate(limit as usize);
+    Ok(Posts { posts, failures })
+}
+
+fn summaries(tenant: &Tenant, posts: Vec<Post>) -> Vec<Post> {
+    posts
+        .into_iter()
+        .map(|post| post.summary_at(tenant))
+        .collect()
+}
+
+/// Where a post stands.
+#[grove_type]
+#[derive(Debug, Clone, Copy)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum Status {
+    Draft,
+    Published,
+    Archived,
+}
+
+/// Where a new post stands.
+#[grove_type]
+#[derive(Debug, Clone, Copy, Default)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum NewStatus {
+    #[default]
+    Draft,
+    Published,
+}
+
+/// Changes to a post.
+#[grove_type]
+#[derive(Debug)]
+#[serde(deny_unknown_fields)]
+pub struct Updates {
+    /// The new title.
+    #[schemars(length(min = 1, max = 200))]
+    pub title: Option<String>,
+    /// Markdown, which replaces all of the old content.
+    #[schemars(length(max = 1_048_576))]
+    pub content: Option<String>,
+    /// The new status.
+    pub status: Option<Status>,
+}
+
+/// A post.
+#[grove_type]
+#[derive(Debug)]
+pub struct Post {
+    /// The blog.
+    #[serde(default)]
+    pub tenant: String,
+    /// What other tools call it.
+    pub slug: String,
+    /// Its title.
+    pub title: Option<String>,
+    /// `draft`, `published` or `archived`.
+    pub status: Option<String>,
+    /// Where it can be read once it is published.
+    #[serde(default)]
+    pub url: String,
+    /// Markdown. Only lattice_post_get gives it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    /// Lattice's other fields, such as `updatedAt`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}
+
+/// Some posts.
+#[grove_type]
+#[derive(Debug)]
+pub struct Posts {
+    /// The posts.
+    pub posts: Vec<Post>,
+    /// The blogs that could not be read, and why.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<String>,
+}
+
+impl Post {
+    fn at(mut self, tenant: &Tenant) -> Self {
+        self.tenant = tenant.name().to_owned();
+        self.url = format!("https://{}.grove.place/{}", self.tenant, self.slug);
+        self
+    }
+
+    fn summary_at(mut self, tenant: &Tenant) -> Self {
+        self.content = None;
+        self.at(tenant)
+    }
+}

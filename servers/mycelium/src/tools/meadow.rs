@@ -1,0 +1,154 @@
+//! Meadow: the social feed.
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
+use grove_mcp::prelude::*;
+use grove_mcp::{JsonObject, Value, json};
+use grove_mcp_common::http::Method;
+use serde::Deserialize;
+
+use super::{Services, User};
+
+const MAX_NOTE_CHARS: usize = 1000;
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<meadow_post>()
+        .tool::<meadow_feed>()
+        .tool::<meadow_following>()
+        .tool::<meadow_followers>()
+}
+
+/// Post a short note as the user.
+#[grove_tool(tier = "write", scopes = ["meadow:write"])]
+pub async fn meadow_post(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// Up to 1,000 characters.
+    content: String,
+    /// Who sees it. Most servers can post only in public.
+    #[arg(default)]
+    visibility: Visibility,
+) -> Result<Posted> {
+    let (content, length) = (content.trim(), content.trim().chars().count());
+    if !(1..=MAX_NOTE_CHARS).contains(&length) {
+        let message = format!("A note has 1 to {MAX_NOTE_CHARS} characters, and this has {length}");
+        return Err(Error::new("invalid_arguments", message));
+    }
+    let body = match (services.meadow_has_visibility, visibility) {
+        (true, _) => json!({"body": content, "visibility": visibility}),
+        (false, Visibility::Public) => json!({"body": content}),
+        // Meadow would ignore the field, and show the note to everyone.
+        (false, _) => {
+            return Err(
+                Error::new("unsupported", "Every note on this Meadow is public")
+                    .with_hint("Nothing was posted. Ask the user before you post it in public."),
+            );
+        }
+    };
+    let request = services
+        .meadow
+        .change(permit, user, Method::POST, &["notes"]);
+    request.with(|it| it.json(&body)).json().await
+}
+
+/// Read the user's feed, newest first.
+#[grove_tool(tier = "read", scopes = ["meadow:read"])]
+pub async fn meadow_feed(
+    services: &Services,
+    user: &User,
+    /// How many posts.
+    #[arg(default = 20, min = 1, max = 50)]
+    limit: u32,
+    /// The `next` of an earlier result, for older posts.
+    before: Option<String>,
+) -> Result<Feed> {
+    #[derive(Deserialize)]
+    struct Page {
+        posts: Vec<JsonObject>,
+        #[serde(default)]
+        pagination: Value,
+    }
+
+    let offset = before
+        .filter(|it| !it.is_empty())
+        .map_or(Some(0), |cursor| offset_in(&cursor));
+    let offset = offset.or_fail(
+        "invalid_arguments",
+        "`before` has to be the `next` of a result",
+    )?;
+    let request = services.meadow.get(user, &["feed"]).query("filter", "all");
+    let page: Page = request
+        .query("limit", limit)
+        .query("offset", offset)
+        .cached()
+        .await?;
+    let end = u64::from(offset) + page.posts.len() as u64;
+    Ok(Feed {
+        next: (page.pagination["hasMore"] == true).then(|| BASE64.encode(format!("offset:{end}"))),
+        posts: page.posts,
+    })
+}
+
+/// List the blogs that the user follows, the latest first.
+#[grove_tool(tier = "read", scopes = ["meadow:read"])]
+pub async fn meadow_following(services: &Services, user: &User) -> Result<Following> {
+    services.meadow.get(user, &["following"]).cached().await
+}
+
+/// List those who follow the user.
+#[grove_tool(tier = "read", scopes = ["meadow:read"])]
+pub async fn meadow_followers(services: &Services, user: &User) -> Result<Followers> {
+    services.meadow.get(user, &["followers"]).cached().await
+}
+
+fn offset_in(cursor: &str) -> Option<u32> {
+    let text = String::from_utf8(BASE64.decode(cursor).ok()?).ok()?;
+    text.strip_prefix("offset:")?.parse().ok()
+}
+
+/// Who sees a note.
+#[grove_type]
+#[derive(Debug, Clone, Copy, Default)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "comments would only lengthen the schema")]
+pub enum Visibility {
+    #[default]
+    Public,
+    Followers,
+    Private,
+}
+
+/// A note has been posted.
+#[grove_type]
+#[derive(Debug)]
+pub struct Posted {
+    /// The note, with its `id` and `body`.
+    pub post: JsonObject,
+}
+
+/// A page of the feed.
+#[grove_type]
+#[derive(Debug)]
+pub struct Feed {
+    /// Notes and blog posts.
+    pub posts: Vec<JsonObject>,
+    /// The `before` for the next page, if there is one.
+    pub next: Option<String>,
+}
+
+/// Whom the user follows.
+#[grove_type]
+#[derive(Debug)]
+pub struct Following {
+    /// The ids of their tenants.
+    pub following: Vec<String>,
+}
+
+/// Who follows the user.
+#[grove_type]
+#[derive(Debug)]
+pub struct Followers {
+    /// Their ids.
+    pub followers: Vec<String>,
+}

@@ -1,0 +1,137 @@
+//! Scout: finding deals.
+
+use std::time::Duration;
+
+use grove_mcp::prelude::*;
+use grove_mcp::{JsonObject, json};
+use grove_mcp_common::http::Method;
+use serde::Deserialize;
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::{Services, User, compact};
+
+const SEARCH_PATIENCE: Duration = Duration::from_secs(25);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
+    builder
+        .tool::<scout_search>()
+        .tool::<scout_track>()
+        .tool::<scout_alerts>()
+}
+
+/// Search for deals. Each search spends one of the user's credits, so do not repeat one.
+#[grove_tool(tier = "write", scopes = ["scout:write"], rename_all = "camelCase")]
+pub async fn scout_search(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// What the user is looking for.
+    #[arg(min = 1, max = 1000)]
+    query: String,
+    /// The kind of product.
+    #[arg(max = 200)]
+    category: Option<String>,
+    /// In whole units of the currency, such as 19.99.
+    #[arg(min = 0, max = 1_000_000_000)]
+    max_price: Option<f64>,
+) -> Result<Search> {
+    let cents = max_price.map(|price| (price * 100.0).round() as u64);
+    let filters = compact(json!({"category": category, "price_max": cents}));
+    let body =
+        compact(json!({"query": query, "structured": (filters != json!({})).then_some(filters)}));
+    let request = services
+        .scout
+        .change(permit, user, Method::POST, &["search"]);
+    let Reply { data: mut search } = request.with(|it| it.json(&body)).json().await?;
+
+    // The credit is spent, so from here on a failure must not look like one of the search.
+    let problem = match timeout(SEARCH_PATIENCE, follow(services, user, &mut search)).await {
+        Ok(Ok(())) => return Ok(search),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "It is taking long".to_owned(),
+    };
+    let advice = "The search has begun, and the user can see its results in Scout";
+    search.note = Some(format!("{problem}. {advice}, at /search/{}.", search.id));
+    Ok(search)
+}
+
+/// Watch a product's page for a drop in its price.
+#[grove_tool(tier = "write", scopes = ["scout:write"], rename_all = "camelCase")]
+pub async fn scout_track(
+    services: &Services,
+    user: &User,
+    permit: &WritePermit,
+    /// The product's page.
+    #[arg(max = 2000)]
+    url: String,
+    /// The price at which to tell the user.
+    #[arg(min = 0)]
+    target_price: Option<f64>,
+) -> Result<JsonObject> {
+    if !Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Err(Error::new(
+            "invalid_arguments",
+            "`url` has to start with http:// or https://",
+        ));
+    }
+    let body = compact(json!({"url": url, "targetPrice": target_price}));
+    let request = services
+        .scout
+        .change(permit, user, Method::POST, &["alerts"]);
+    request.with(|it| it.json(&body)).json().await
+}
+
+/// List the prices that the user is watching.
+#[grove_tool(tier = "read", scopes = ["scout:read"])]
+pub async fn scout_alerts(services: &Services, user: &User) -> Result<Alerts> {
+    services.scout.get(user, &["alerts"]).cached().await
+}
+
+/// Looks until the search has ended. The first reply never has the results.
+async fn follow(services: &Services, user: &User, search: &mut Search) -> Result<()> {
+    loop {
+        let reply: Reply = services
+            .scout
+            .get(user, &["search", &search.id])
+            .json()
+            .await?;
+        *search = reply.data;
+        if !matches!(search.status.as_str(), "pending" | "running") {
+            return Ok(());
+        }
+        sleep(BETWEEN_LOOKS).await;
+    }
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    data: Search,
+}
+
+/// A search.
+#[grove_type]
+#[derive(Debug)]
+pub struct Search {
+    /// Its id.
+    pub id: String,
+    /// `completed`, `failed`, `needs_confirmation`, `pending` or `running`.
+    pub status: String,
+    /// Products. Their prices are in cents.
+    pub items: Option<Vec<JsonObject>>,
+    /// Why there are no results yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// Scout's other fields, such as `search_summary`.
+    #[serde(flatten)]
+    pub more: JsonObject,
+}
+
+/// The prices that are watched.
+#[grove_type]
+#[derive(Debug)]
+pub struct Alerts {
+    /// Each has a `url`, a `targetPrice`, a `currentPrice` and a `status`.
+    pub alerts: Vec<JsonObject>,
+}

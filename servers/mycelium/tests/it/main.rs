@@ -1,0 +1,16 @@
+//! The real binary, in front of the sandbox's stand-ins.
+//!
+//! Each test runs on SQLite. With `MYCELIUM_TEST_POSTGRES` set to a server's URL, the same tests
+//! run there, each in a database of its own.
+
+#![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
+#![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
+
+mod clients;
+mod isolation;
+mod operations;
+mod replicas;
+mod sign_in;
+mod site;
+mod state;
+mod tokens;

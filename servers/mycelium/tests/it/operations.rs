@@ -1,0 +1,95 @@
+//! Starting, probes, and the sandbox.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use mycelium_sandbox::Client;
+use reqwest::Method;
+
+use crate::site::{Site, at, is_signed_in};
+
+#[tokio::test]
+async fn it_starts_with_heartwoods_three_variables_and_makes_a_private_key() {
+    let mut site = Site::prepare().await;
+    site.variables
+        .retain(|name, _| name.starts_with("HEARTWOOD"));
+    site.grove.world().down.insert("heartwood");
+    let client = Client::register(&site.add_replica().await).await.unwrap();
+    for path in ["/health", "/ready"] {
+        let probe = client
+            .request(Method::GET, path)
+            .header("host", "balancer.example");
+        assert_eq!(probe.send().await.unwrap().status(), 200);
+    }
+    let key = site
+        .folder
+        .path()
+        .join("mycelium.db.key")
+        .metadata()
+        .unwrap();
+    assert_eq!(key.permissions().mode() & 0o777, 0o600);
+
+    site.grove.world().down.clear();
+    let robin = client.sign_in("robin").await.unwrap();
+    site.kill(0);
+    assert!(is_signed_in(&at(&site.add_replica().await, &robin)).await);
+}
+
+#[tokio::test]
+async fn a_broken_database_is_not_ready_and_signs_nobody_out() {
+    let (site, client) = Site::start(&[]).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    site.execute("DROP TABLE schema_versions; DROP TABLE tokens")
+        .await;
+    assert_eq!(
+        client
+            .request(Method::GET, "/ready")
+            .send()
+            .await
+            .unwrap()
+            .status(),
+        503
+    );
+    assert_eq!(
+        robin
+            .send("tools/list", serde_json::json!({}))
+            .await
+            .unwrap_err()
+            .to_string(),
+        "503"
+    );
+}
+
+#[tokio::test]
+async fn what_keeps_it_from_starting_is_named() {
+    let (site, _) = Site::start(&[]).await;
+    site.execute("INSERT INTO schema_versions VALUES (99)")
+        .await;
+    for (name, value, cause) in [
+        ("HEARTWOOD_CLIENT_ID", " ", "HEARTWOOD_CLIENT_ID is not set"),
+        ("LATTICE_URL", "lattice.example", "LATTICE_URL has to start"),
+        ("COOKIE_ENCRYPTION_KEY", "short", "32 characters"),
+        ("DATABASE_URL", "mysql://a", "DATABASE_URL has to be"),
+        ("MYCELIUM_CALLS_PER_MINUTE", "0", "of 1 or more"),
+        ("RINGS_URL", "", "has version 99"),
+    ] {
+        let output = site.command().env(name, value).output().unwrap();
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && text.contains(cause), "{text}");
+    }
+}
+
+#[test]
+fn the_sandbox_signs_in_writes_a_post_and_reads_it_back() {
+    let sandbox = Path::new(env!("CARGO_BIN_EXE_mycelium")).with_file_name("examples/sandbox");
+    let output = Command::new(sandbox)
+        .arg("--once")
+        .env_clear()
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("The oak is *green*."),
+        "{output:?}"
+    );
+}

@@ -1,0 +1,112 @@
+//! Context, history, and Bloom's webhook.
+
+use std::time::SystemTime;
+
+use mycelium_sandbox::Client;
+use reqwest::Method;
+use ring::hmac;
+use serde_json::{Value, json};
+
+use crate::site::Site;
+
+#[tokio::test]
+async fn what_is_active_belongs_to_a_grant_and_the_rest_to_the_user() {
+    let (_site, client) = Site::start(&[]).await;
+    let (first, second) = (
+        client.sign_in("robin").await.unwrap(),
+        client.sign_in("robin").await.unwrap(),
+    );
+    first
+        .call("mycelium_set_tenant", json!({"tenant": "robin"}))
+        .await
+        .unwrap();
+    first
+        .call(
+            "mycelium_preferences",
+            json!({"preferences": {"defaultRegion": "us"}}),
+        )
+        .await
+        .unwrap();
+    let preferences =
+        json!({"defaultRegion": "us", "defaultTenant": null, "notifyOnTaskComplete": false});
+    assert_eq!(
+        second.call("mycelium_context", json!({})).await.unwrap()["session"],
+        json!({"activeTenant": null, "activeProject": null, "preferences": preferences, "taskCount": 2})
+    );
+}
+
+#[tokio::test]
+async fn history_keeps_the_last_thousand() {
+    let (site, client) = Site::start(&[]).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    robin.call("meadow_following", json!({})).await.unwrap();
+    robin.call("meadow_followers", json!({})).await.unwrap();
+    site.execute("UPDATE users SET task_count = 1000").await;
+    robin.call("scout_alerts", json!({})).await.unwrap();
+    let history = robin.call("mycelium_history", json!({})).await.unwrap();
+    let kinds = history["history"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["type"].clone());
+    assert_eq!(
+        Value::from_iter(kinds),
+        json!(["scout_alerts", "meadow_followers"])
+    );
+}
+
+/// The status and the body of the answer to an event that was signed `age` seconds ago.
+async fn deliver(client: &Client, secret: &str, age: u64, event: &Value) -> (u16, Value) {
+    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - age;
+    let key = hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes());
+    let signature = hex::encode(hmac::sign(&key, format!("{time}.{event}").as_bytes()));
+    let request = (client
+        .request(Method::POST, "/webhooks/bloom")
+        .body(event.to_string()))
+    .header("x-bloom-timestamp", time)
+    .header("x-bloom-signature", format!("sha256={signature}"));
+    let response = request.send().await.unwrap();
+    (response.status().as_u16(), response.json().await.unwrap())
+}
+
+#[tokio::test]
+async fn a_finished_task_reaches_its_user_once() {
+    let (_site, client) = Site::start(&[("BLOOM_WEBHOOK_SECRET", "sesame")]).await;
+    let (robin, wren) = (
+        client.sign_in("robin").await.unwrap(),
+        client.sign_in("wren").await.unwrap(),
+    );
+    let started = robin
+        .call("bloom_session_start", json!({"project": "oak"}))
+        .await
+        .unwrap();
+    let event = |id: &str| json!({"eventId": id, "sessionId": started["id"], "status": "failed", "exitCode": 2});
+    assert_eq!(deliver(&client, "wrong", 0, &event("a")).await.0, 401);
+    assert_eq!(deliver(&client, "sesame", 400, &event("a")).await.0, 401);
+    let stray = json!({"eventId": "a", "sessionId": "other", "status": "completed"});
+    assert_eq!(deliver(&client, "sesame", 0, &stray).await.0, 404);
+    assert_eq!(
+        deliver(&client, "sesame", 0, &event("unwanted")).await.0,
+        200
+    );
+
+    let wish = json!({"preferences": {"notifyOnTaskComplete": true}});
+    robin.call("mycelium_preferences", wish).await.unwrap();
+    for status in ["ok", "duplicate"] {
+        assert_eq!(
+            deliver(&client, "sesame", 0, &event("a")).await,
+            (200, json!({"status": status}))
+        );
+    }
+    let call = json!({"name": "mycelium_history", "arguments": {"type": "bloom_task_complete"}});
+    for (session, entries, notices) in [(&wren, 0, 0), (&robin, 2, 1), (&robin, 2, 0)] {
+        let result = session.send("tools/call", call.clone()).await.unwrap();
+        let copy: Value = result["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
+        assert_eq!(copy["history"].as_array().unwrap().len(), entries);
+        assert_eq!(result.to_string().matches("has failed").count(), notices);
+    }
+}
