@@ -1,27 +1,23 @@
 // dawg's page in headless Chromium. With SCREENSHOTS set to a folder, each view is saved there.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import path from "node:path";
 import { test } from "node:test";
 
-import { chromium } from "playwright-core";
-
+import { launchBrowser } from "../support/browser.js";
 import { eventually, project, worktree } from "../support/dawg.js";
 
 const LIMIT = { timeout: 180_000 };
 const MARKUP = "<img src=x onerror=alert(1)>";
 const ISSUE = { source: "local", issueId: "LOCAL-1" };
 const NOTES = ".dawg/issues/local/LOCAL-1/notes.json";
-const QUIET_FLAGS = ["--disable-quic", "--disable-background-networking", "--disable-component-update"];
 
 /** Opens the page. Any error, dialog, reload or request to another origin fails the test.
  * @param {import("node:test").TestContext} context @param {Record<string, unknown>} config */
 async function open(context, config) {
   const place = project(context, { "package.json": { name: "oak-shop" }, ".dawg/config.json": config });
   const url = await place.serve();
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath, args: QUIET_FLAGS });
+  const browser = await launchBrowser();
   place.running.push(() => browser.close());
   const page = await browser.newPage({ viewport: { width: 1280, height: 860 } });
   await page.goto(url);

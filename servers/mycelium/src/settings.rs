@@ -67,6 +67,12 @@ impl Settings {
             )
             .with_hint("Make one with `openssl rand -hex 32`, and give it to every replica."));
         }
+        if keys.iter().any(|key| key.contains(',')) {
+            return Err(invalid(
+                "COOKIE_ENCRYPTION_KEY",
+                "cannot have a comma, or it could never be listed as an old key",
+            ));
+        }
         keys.extend(old_keys);
         Ok(Self {
             public_url: public_url.as_deref().map(origin).transpose()?,

@@ -44,7 +44,7 @@ async fn the_challenge_leads_to_the_metadata() {
         site.post(&[], initialize())
             .await
             .header("www-authenticate"),
-        format!(r#"Bearer resource_metadata="https://mcp.test{path}""#)
+        format!(r#"Bearer scope="drafts:read", resource_metadata="https://mcp.test{path}""#)
     );
     assert_eq!(
         site.fetch(&format!("GET {path}"), &[], "")

@@ -70,6 +70,7 @@ async fn what_keeps_it_from_starting_is_named() {
         ("HEARTWOOD_CLIENT_ID", " ", "HEARTWOOD_CLIENT_ID is not set"),
         ("LATTICE_URL", "lattice.example", "LATTICE_URL has to start"),
         ("COOKIE_ENCRYPTION_KEY", "short", "32 characters"),
+        ("COOKIE_ENCRYPTION_KEY", "a,b", "cannot have a comma"),
         ("DATABASE_URL", "mysql://a", "DATABASE_URL has to be"),
         ("MYCELIUM_CALLS_PER_MINUTE", "0", "of 1 or more"),
         ("RINGS_URL", "", "has version 99"),

@@ -12,7 +12,7 @@ use tokio_postgres::NoTls;
 
 /// Nothing is sent there. It is what every replica calls itself.
 pub(crate) const PUBLIC_URL: &str = "https://mycelium.example";
-pub(crate) const KEY: &str = "a key for tests, of 32 characters or more";
+pub(crate) const KEY: &str = "a key for tests that is of 32 characters or more";
 
 pub(crate) struct Site {
     pub(crate) grove: Grove,
