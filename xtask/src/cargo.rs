@@ -44,3 +44,8 @@ pub(crate) fn succeed(command: &mut Command) -> Result<()> {
     ensure!(status.success(), "`{line}` failed ({status})");
     Ok(())
 }
+
+/// All of them together, since another choice of packages would build their dependencies again.
+pub(crate) fn build_programs() -> Result<()> {
+    run(&["build", "--quiet", "--workspace", "--exclude=xtask"])
+}

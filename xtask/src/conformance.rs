@@ -46,13 +46,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     });
     ensure!(!servers.is_empty(), "no such server; there are {names}");
 
-    let mut build = vec!["build", "--quiet"];
-    build.extend(
-        servers
-            .iter()
-            .flat_map(|server| ["--package", &server.package]),
-    );
-    cargo::run(&build)?;
+    cargo::build_programs()?;
 
     let (mut reports, mut table) = (Vec::new(), String::new());
     for server in &servers {

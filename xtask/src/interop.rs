@@ -42,7 +42,7 @@ pub(crate) fn run(only: Option<&str>) -> Result<()> {
             cargo::succeed(tools.command(lint[0]).args(&lint[1..]))?;
         }
     }
-    cargo::run(&["build", "--quiet", "--workspace", "--exclude=xtask"])?;
+    cargo::build_programs()?;
 
     let mut failed = Vec::new();
     for suite in &suites {
