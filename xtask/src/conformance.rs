@@ -76,7 +76,6 @@ fn row(name: &str, report: &Report, time: Duration) -> String {
 
 struct Server {
     name: String,
-    package: String,
     binary: String,
     cases: PathBuf,
     /// The manifest's `[package.metadata.conformance]`, if it has one.
@@ -173,7 +172,6 @@ fn servers() -> Result<Vec<Server>> {
         let cases = folder.join("transcripts");
         (folder.parent()?.ends_with("servers") || cases.is_dir()).then_some(Server {
             name: folder.file_name()?.to_string_lossy().into_owned(),
-            package: package.name,
             binary: binary.name,
             cases: from_here(&cases),
             settings: package.metadata.get("conformance").cloned(),
@@ -194,7 +192,6 @@ struct Metadata {
 
 #[derive(Deserialize)]
 struct Package {
-    name: String,
     manifest_path: PathBuf,
     targets: Vec<Target>,
     metadata: Value,

@@ -102,10 +102,10 @@ impl AuthorizationServer {
             .authenticate(Verifier(Arc::clone(&server)))
     }
 
-    /// Anyone may make these rows, so their rate is limited for the server as a whole.
-    async fn limit(&self, kind: &str) -> Outcome<()> {
+    /// Bounds how fast requests of one kind can add rows.
+    async fn limit(&self, kind: &str, per_minute: i64) -> Outcome<()> {
         let store = Store::new(self.db.clone());
-        let wait = store.count(kind, self.sign_ins_per_minute).await?;
+        let wait = store.count(kind, per_minute).await?;
         wait.map_or(Ok(()), |wait| Err(Failure::too_many(wait)))
     }
 

@@ -15,6 +15,8 @@ use crate::store::Store;
 /// Past this the oldest are dropped, so that a lasting outage cannot fill the disk.
 const MAX_EVENTS: i64 = 1_000_000;
 const EVENTS_PER_REQUEST: i64 = 500;
+/// Half of what proxies commonly take, since a request that is too large would be so for ever.
+const BYTES_PER_REQUEST: usize = 512 << 10;
 const REQUEST_DEADLINE: Duration = Duration::from_secs(8);
 /// One replica delivers at a time. If it dies, another takes over after this long.
 const LEASE: i64 = 10 * SECOND;
@@ -84,19 +86,26 @@ impl Courier {
         let store = Store::new(self.db.clone());
         while store.claim("outbox", &self.name, LEASE).await? {
             self.drop_excess().await?;
-            if self.deliver_some().await? < EVENTS_PER_REQUEST {
+            if !self.deliver_some().await? {
                 break;
             }
         }
         Ok(())
     }
 
-    async fn deliver_some(&self) -> Result<i64> {
+    /// Whether more are waiting.
+    async fn deliver_some(&self) -> Result<bool> {
         let oldest = "SELECT number, event FROM outbox ORDER BY number LIMIT $1";
-        let rows: Vec<(i64, String)> = self.db.rows(sql!(oldest, EVENTS_PER_REQUEST)).await?;
+        let mut rows: Vec<(i64, String)> = self.db.rows(sql!(oldest, EVENTS_PER_REQUEST)).await?;
         if rows.is_empty() {
-            return Ok(0);
+            return Ok(false);
         }
+        let (found, mut bytes) = (rows.len(), 0);
+        rows.retain(|(_, event)| {
+            let is_first = bytes == 0;
+            bytes += event.len();
+            is_first || bytes <= BYTES_PER_REQUEST
+        });
         let events = rows
             .iter()
             .map(|(_, event)| serde_json::from_str::<&RawValue>(event));
@@ -115,7 +124,7 @@ impl Courier {
                 "DELETE FROM outbox WHERE number IN ({numbers})"
             ))])
             .await?;
-        Ok(rows.len() as i64)
+        Ok(rows.len() < found || found as i64 == EVENTS_PER_REQUEST)
     }
 
     async fn drop_excess(&self) -> Result<()> {

@@ -44,6 +44,10 @@ pub async fn serve(
         .map(|url| Courier::new(db.clone(), url, settings.services.rings_token.clone()))
         .transpose()?;
 
+    let limit = CallLimit {
+        store: store.clone(),
+        per_minute: settings.calls_per_minute,
+    };
     let server = tools::add_to(
         builder,
         Services::new(&settings.services, &cache)?,
@@ -51,12 +55,10 @@ pub async fn serve(
     )
     .audit(Recorder {
         store: store.clone(),
+        limit: limit.clone(),
         has_rings: courier.is_some(),
     })
-    .rate_limiter(CallLimit {
-        store: store.clone(),
-        per_minute: settings.calls_per_minute,
-    })
+    .rate_limiter(limit)
     .middleware(Notices(store.clone()))
     .share_answers(keys.derived("answers").as_ref(), store.clone())
     .build()?;

@@ -101,6 +101,8 @@ impl Database {
         match url.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(url)),
             Some(("sqlite", path)) if !path.trim_matches('/').is_empty() => {
+                // Other programs' URLs end in options, such as `?mode=rwc`.
+                let path = path.split('?').next().unwrap_or(path);
                 Ok(Self::Sqlite(path.strip_prefix("//").unwrap_or(path).into()))
             }
             _ => Err(invalid(

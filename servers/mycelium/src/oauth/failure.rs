@@ -32,7 +32,7 @@ impl Failure {
             retry_after: Some(wait),
             ..Self::new(
                 "temporarily_unavailable",
-                "There are too many sign-ins. Try again in a minute",
+                "There are too many requests. Try again in a minute",
             )
         }
     }

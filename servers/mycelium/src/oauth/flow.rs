@@ -46,7 +46,7 @@ pub(super) struct WayBack {
 pub(super) async fn authorize(State(server): Shared, RawQuery(query): RawQuery) -> Page {
     let query = Parameters::parse(query.unwrap_or_default().as_bytes());
     let client_id = query.required("client_id")?;
-    server.limit("flows").await?;
+    server.limit("flows", server.sign_ins_per_minute).await?;
     let client = server.describe_client(client_id).await?;
     let way_back = WayBack::choose(&client, &query)?;
     let flow = match server.read_request(&query, &client, way_back.clone()) {
@@ -83,6 +83,10 @@ pub(super) async fn consent(State(server): Shared, headers: HeaderMap, body: Byt
     let (sealed,): (String,) = server.db.row(update).await?.ok_or_else(stale)?;
     let flow: Flow = server.keys.open(id, &sealed).ok_or_else(stale)?;
     if !is_allowed {
+        server
+            .db
+            .run([sql!("DELETE FROM flows WHERE id_hash = $1", hash(id))])
+            .await?;
         let refusal = Failure::new("access_denied", "The user did not allow it");
         return server.send_back(&flow.way_back, Err(refusal));
     }

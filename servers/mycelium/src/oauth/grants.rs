@@ -9,12 +9,14 @@ use super::AuthorizationServer;
 use super::clients::CLIENT_LIFE;
 use super::flow::Flow;
 use super::heartwood::Identity;
-use crate::clock::{self, MINUTE};
+use crate::clock::{self, HOUR, MINUTE};
 use crate::db::sql;
 use crate::keys::{hash, random_token};
 use crate::user::{Preferences, Region, User};
 
 const CODE_LIFE: i64 = 5 * MINUTE;
+/// How long what Heartwood has said of a user is acted on, if it cannot be asked again.
+const PROFILE_LIFE: i64 = 2 * HOUR;
 
 impl AuthorizationServer {
     /// Returns the code. The grant lasts no longer than that, unless it is exchanged.
@@ -100,11 +102,8 @@ impl TokenVerifier for Verifier {
         let Some(bearer) = server.db.row::<Bearer>(select).await? else {
             return Ok(None);
         };
-        let identity = if bearer.renew_at > clock::now() {
-            server.keys.open(&bearer.grant_id, &bearer.sealed_identity)
-        } else {
-            server.renewed(&bearer.grant_id).await?
-        };
+        let (id, sealed) = (&bearer.grant_id, &bearer.sealed_identity);
+        let identity = server.current_identity(id, sealed, bearer.renew_at).await?;
         Ok(identity.map(|identity| bearer.into_caller(identity)))
     }
 }
@@ -112,13 +111,14 @@ impl TokenVerifier for Verifier {
 impl Bearer {
     fn into_caller(self, Identity { tokens, profile }: Identity) -> Caller {
         let caller = Caller::new(&self.user_id).with_scopes(self.scopes.split(' '));
+        let usable_until = tokens.expires_at.min(profile.read_at + PROFILE_LIFE);
         // The user may have left a tenant since choosing it.
         let is_theirs = |tenant: &String| profile.tenants.contains(tenant);
         caller.with_data(User {
             id: self.user_id,
             email: profile.email,
             grant_id: self.grant_id,
-            heartwood_token: (tokens.expires_at > clock::now()).then_some(tokens.access),
+            heartwood_token: (clock::now() < usable_until).then_some(tokens.access),
             active_tenant: self.active_tenant.filter(is_theirs),
             active_project: self.active_project,
             preferences: Preferences {

@@ -13,7 +13,9 @@ use crate::keys::hash;
 use crate::settings;
 use crate::user::is_dns_label;
 
-pub(super) const DEADLINE: Duration = Duration::from_secs(10);
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Longer, since to give up on the answer to a refresh is to lose the only token that works.
+const TOKEN_DEADLINE: Duration = Duration::from_secs(30);
 /// What a token is taken to last if Heartwood does not say.
 const USUAL_SECONDS: u32 = 3600;
 
@@ -36,6 +38,7 @@ pub(super) struct Identity {
 pub(super) struct Tokens {
     pub(super) access: String,
     pub(super) refresh: Option<String>,
+    pub(super) issued_at: i64,
     pub(super) expires_at: i64,
 }
 
@@ -44,13 +47,14 @@ pub(super) struct Profile {
     pub(super) id: String,
     pub(super) email: Option<String>,
     pub(super) tenants: Vec<String>,
+    pub(super) read_at: i64,
 }
 
 impl Heartwood {
     pub(super) fn new(settings: settings::Heartwood, redirect_uri: String) -> Result<Self> {
         let service = |url| Service::new("Heartwood", url).map(|it| it.with_deadline(DEADLINE));
         Ok(Self {
-            token: service(&settings.token_url)?,
+            token: service(&settings.token_url)?.with_deadline(TOKEN_DEADLINE),
             userinfo: service(&settings.userinfo_url)?,
             revocation: service(&settings.revoke_url)?,
             settings,
@@ -80,6 +84,11 @@ impl Heartwood {
             ("redirect_uri", &self.redirect_uri),
         ];
         let tokens = Tokens::read(&self.post(&self.token, &request).await?)?;
+        if tokens.refresh.is_none() {
+            tracing::warn!(
+                "Heartwood gives no refresh token, so a sign-in ends with its access token. HEARTWOOD_SCOPE may need `offline_access`"
+            );
+        }
         let profile = self.profile(&tokens).await?;
         Ok(Identity { tokens, profile })
     }
@@ -100,7 +109,7 @@ impl Heartwood {
 
     pub(super) async fn profile(&self, tokens: &Tokens) -> Result<Profile> {
         let response = self.userinfo.get(&[]).bearer(&tokens.access).send().await?;
-        let claims: Value = quietly_checked(&response)?.json()?;
+        let claims: Value = quietly_checked("userinfo", &response)?.json()?;
         let id = ["sub", "id"]
             .into_iter()
             .find_map(|name| match &claims[name] {
@@ -108,7 +117,11 @@ impl Heartwood {
                 Value::Number(id) => Some(id.to_string()),
                 _ => None,
             });
-        let claim = &claims[&self.settings.tenants_claim];
+        let name = &self.settings.tenants_claim;
+        let claim = claims.get(name).unwrap_or_else(|| {
+            tracing::warn!("Heartwood's userinfo has no `{name}`; see HEARTWOOD_TENANTS_CLAIM");
+            &Value::Null
+        });
         let listed = claim
             .as_array()
             .map_or(std::slice::from_ref(claim), Vec::as_slice);
@@ -120,6 +133,7 @@ impl Heartwood {
             id: id.ok_or_else(|| Error::new("upstream_malformed", "Heartwood names no user"))?,
             email: claims["email"].as_str().map(str::to_owned),
             tenants: tenants.map(str::to_ascii_lowercase).collect(),
+            read_at: clock::now(),
         })
     }
 
@@ -129,7 +143,7 @@ impl Heartwood {
             return;
         };
         let response = self.post(&self.revocation, &[("token", refresh)]).await;
-        if let Err(error) = response.and_then(|it| quietly_checked(&it).map(drop)) {
+        if let Err(error) = response.and_then(|it| quietly_checked("revocation", &it).map(drop)) {
             tracing::warn!("A token was not revoked at Heartwood: {error}");
         }
     }
@@ -152,7 +166,7 @@ impl Tokens {
     /// A little early, and at least hourly, so that a change of tenants is seen.
     pub(super) fn renew_at(&self) -> i64 {
         if self.refresh.is_none() {
-            return self.expires_at;
+            return self.expires_at.min(clock::now() + HOUR);
         }
         let (now, life) = (clock::now(), self.expires_at - clock::now());
         now + HOUR.min(life - MINUTE.min(life / 2))
@@ -165,10 +179,11 @@ impl Tokens {
             refresh_token: Option<String>,
             expires_in: Option<u32>,
         }
-        let reply: Reply = quietly_checked(response)?.json()?;
+        let reply: Reply = quietly_checked("token", response)?.json()?;
         Ok(Self {
             access: reply.access_token,
             refresh: reply.refresh_token,
+            issued_at: clock::now(),
             expires_at: clock::now()
                 + SECOND * i64::from(reply.expires_in.unwrap_or(USUAL_SECONDS)),
         })
@@ -176,12 +191,12 @@ impl Tokens {
 }
 
 /// Heartwood's own words are left out of the log, since they may quote a token.
-fn quietly_checked(response: &Response) -> Result<&Response> {
+fn quietly_checked<'a>(endpoint: &str, response: &'a Response) -> Result<&'a Response> {
     response.checked().map_err(|_| {
         let (status, code) = (response.status(), error_code(response));
         Error::new(
             "upstream_refused",
-            format!("Heartwood answered {status} {code:.24}"),
+            format!("Heartwood's {endpoint} endpoint answered {status} {code:.24}"),
         )
     })
 }

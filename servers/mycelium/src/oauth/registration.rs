@@ -48,7 +48,9 @@ pub(super) async fn register(
             "`grant_types` has to include authorization_code".into(),
         ));
     }
-    server.limit("registrations").await?;
+    server
+        .limit("registrations", server.sign_ins_per_minute)
+        .await?;
 
     let id = random_token()?;
     let secret = (method != "none").then(random_token).transpose()?;

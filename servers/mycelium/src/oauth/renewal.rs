@@ -8,24 +8,41 @@ use grove_mcp::{Result, ResultExt};
 use tokio::time::sleep;
 
 use super::AuthorizationServer;
-use super::heartwood::{self, Identity};
-use crate::clock::{self, SECOND};
+use super::heartwood::Identity;
+use crate::clock::{self, MINUTE, SECOND};
 use crate::db::sql;
 
 /// Longer than both requests to Heartwood can take.
-const LEASE: i64 = 3 * SECOND * heartwood::DEADLINE.as_secs().cast_signed();
+const LEASE: i64 = 45 * SECOND;
 const AFTER_FAILURE: i64 = 5 * SECOND;
+/// Time enough for a token to reach a service.
+const TOKEN_MARGIN: i64 = 5 * SECOND;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 impl AuthorizationServer {
-    /// `None` if the grant has ended. If Heartwood is down, the identity is the old one.
-    pub(super) async fn renewed(self: &Arc<Self>, grant_id: &str) -> Result<Option<Identity>> {
+    /// A grant's identity, renewed if that is due. `None` if the grant has ended. If Heartwood is
+    /// down, it is the old one.
+    pub(super) async fn current_identity(
+        self: &Arc<Self>,
+        grant_id: &str,
+        sealed: &str,
+        renew_at: i64,
+    ) -> Result<Option<Identity>> {
+        let (stored, now) = (self.keys.open::<Identity>(grant_id, sealed), clock::now());
+        if now < renew_at {
+            return Ok(stored);
+        }
         // As a task, since a client that leaves may not cost the only copy of a new token.
         let (server, id) = (Arc::clone(self), grant_id.to_owned());
         let renewal = tokio::spawn(async move { server.renew_or_wait(&id).await });
-        renewal
-            .await
-            .or_fail("internal_error", "A renewal stopped")?
+        let will_do =
+            |it: &Identity| now < renew_at + MINUTE && now + TOKEN_MARGIN < it.tokens.expires_at;
+        match stored.filter(will_do) {
+            Some(identity) => Ok(Some(identity)),
+            None => renewal
+                .await
+                .or_fail("internal_error", "A renewal stopped")?,
+        }
     }
 
     async fn renew_or_wait(&self, id: &str) -> Result<Option<Identity>> {
@@ -89,23 +106,25 @@ impl AuthorizationServer {
 
     /// Whether the user is still signed in there.
     async fn ask_heartwood(&self, id: &str, identity: &mut Identity) -> Result<bool> {
-        let Some(refresh) = &identity.tokens.refresh else {
-            return Ok(false);
-        };
-        let Some(tokens) = self.heartwood.refresh(refresh).await? else {
-            return Ok(false);
-        };
-        identity.tokens = tokens;
-        // At once, in case this process dies during the next request.
-        let sealed = self.keys.seal(id, identity)?;
-        self.db
-            .run([sql!(
-                "UPDATE grants SET sealed_identity = $2 WHERE id = $1",
-                id,
-                sealed
-            )])
-            .await?;
-
+        let tokens = &identity.tokens;
+        let is_valid = clock::now() + TOKEN_MARGIN < tokens.expires_at;
+        // Then the last attempt got as far as new tokens, and failed after that.
+        let lacks_only_profile = is_valid && tokens.issued_at > identity.profile.read_at;
+        match &tokens.refresh {
+            None if !is_valid => return Ok(false),
+            Some(refresh) if !lacks_only_profile => {
+                let Some(tokens) = self.heartwood.refresh(refresh).await? else {
+                    return Ok(false);
+                };
+                identity.tokens = tokens;
+                // At once, in case this process dies during the next request.
+                let keep = "UPDATE grants SET sealed_identity = $2 WHERE id = $1";
+                self.db
+                    .run([sql!(keep, id, self.keys.seal(id, identity)?)])
+                    .await?;
+            }
+            _ => {}
+        }
         let profile = self.heartwood.profile(&identity.tokens).await?;
         let is_same_user = profile.id == identity.profile.id;
         identity.profile = profile;

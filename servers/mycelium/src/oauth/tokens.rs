@@ -16,6 +16,8 @@ use crate::keys::{hash, random_token};
 
 const ACCESS_LIFE: i64 = HOUR;
 const REFRESH_LIFE: i64 = 30 * DAY;
+/// For each grant. A used token is kept until it expires, to tell a theft by.
+const REFRESHES_PER_MINUTE: i64 = 30;
 
 /// A code or a token that has not expired, and that belongs to the client which presents it.
 #[derive(Deserialize)]
@@ -77,6 +79,12 @@ pub(super) async fn exchange(
             .succeed(&presented, presented.scopes.clone(), None)
             .await?
     } else {
+        server
+            .limit(
+                &format!("refreshes {}", presented.grant_id),
+                REFRESHES_PER_MINUTE,
+            )
+            .await?;
         let scopes = scopes::narrow(&presented.scopes, form.optional("scope")?);
         if scopes.is_empty() {
             return Err(Failure::new("invalid_scope", "Scopes can only be narrowed"));

@@ -2,7 +2,7 @@
 
 use grove_mcp::{AuditRecord, AuditSink, Outcome, Result, Tier, Value, async_trait, grove_type};
 
-use super::Store;
+use super::{CallLimit, Store};
 use crate::db::{Statement, sql};
 use crate::user::User;
 use crate::{clock, outbox};
@@ -22,7 +22,7 @@ pub struct HistoryEntry {
     /// The tool, or `bloom_task_complete`.
     #[serde(rename = "type")]
     pub kind: String,
-    /// The arguments, with long ones cut short.
+    /// The arguments, with long ones cut short. Empty without the scope to read that service.
     pub params: grove_mcp::JsonObject,
     /// `success` or `error`.
     pub result: String,
@@ -126,14 +126,14 @@ impl Task<'_> {
 /// A write is entered before it runs, so it is there even if the process dies.
 pub(crate) struct Recorder {
     pub(crate) store: Store,
+    pub(crate) limit: CallLimit,
     pub(crate) has_rings: bool,
 }
 
 #[async_trait]
 impl AuditSink for Recorder {
     async fn record(&self, record: &AuditRecord<'_>) -> Result<()> {
-        // Recording these would let a flood cost more than the limit allows.
-        if record.outcome == Outcome::Refused && record.code == Some("rate_limited") {
+        if record.outcome == Outcome::Refused && self.is_over_limit(record).await? {
             return Ok(());
         }
         let id = format!("{:016x}", record.call);
@@ -162,5 +162,18 @@ impl AuditSink for Recorder {
             batch.push(outbox::add(&id, record, arguments));
         }
         self.store.db.run(batch).await.map(drop)
+    }
+}
+
+impl Recorder {
+    /// A flood of refusals may not push out more history and events than the limit allows.
+    async fn is_over_limit(&self, refusal: &AuditRecord<'_>) -> Result<bool> {
+        // The runtime refuses these before it counts the call.
+        let is_uncounted =
+            refusal.tier.is_none() || matches!(refusal.code, Some("denied" | "insufficient_scope"));
+        if is_uncounted {
+            return Ok(self.limit.count(refusal.caller).await?.is_some());
+        }
+        Ok(refusal.code == Some("rate_limited"))
     }
 }

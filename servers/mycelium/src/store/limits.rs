@@ -10,6 +10,7 @@ use crate::db::sql;
 use crate::keys;
 
 /// Limits each user's calls, whatever client they come from.
+#[derive(Clone)]
 pub(crate) struct CallLimit {
     pub(crate) store: Store,
     pub(crate) per_minute: i64,
@@ -18,9 +19,16 @@ pub(crate) struct CallLimit {
 #[async_trait]
 impl RateLimiter for CallLimit {
     async fn admit(&self, caller: &Caller, _: &ToolSpec) -> Result<()> {
-        let name = format!("calls {}", caller.id());
-        let wait = self.store.count(&name, self.per_minute).await?;
+        let wait = self.count(caller.id()).await?;
         wait.map_or(Ok(()), |wait| Err(Error::rate_limited(wait)))
+    }
+}
+
+impl CallLimit {
+    pub(super) async fn count(&self, user_id: &str) -> Result<Option<Duration>> {
+        self.store
+            .count(&format!("calls {user_id}"), self.per_minute)
+            .await
     }
 }
 

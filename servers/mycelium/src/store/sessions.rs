@@ -9,16 +9,17 @@ use crate::user::User;
 
 impl Store {
     /// The first user to be noted keeps the session.
-    pub(crate) async fn note_session(&self, user: &User, id: &str, is_stopped: bool) -> Result<()> {
-        let note = sql!(
-            "INSERT INTO bloom_sessions VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE
-             SET is_stopped = $3 WHERE bloom_sessions.user_id = $2",
-            id,
-            &user.id,
-            i64::from(is_stopped),
-            clock::now(),
-        );
-        self.db.run([note]).await.map(drop)
+    pub(crate) async fn note_session(&self, user: &User, id: &str) -> Result<()> {
+        let note = "INSERT INTO bloom_sessions VALUES ($1, $2, 0, $3) ON CONFLICT DO NOTHING";
+        self.db
+            .run([sql!(note, id, &user.id, clock::now())])
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn note_stop(&self, id: &str) -> Result<()> {
+        let note = "UPDATE bloom_sessions SET is_stopped = 1 WHERE id = $1";
+        self.db.run([sql!(note, id)]).await.map(drop)
     }
 
     pub(crate) async fn session_owner(&self, id: &str) -> Result<Option<String>> {
@@ -26,11 +27,11 @@ impl Store {
         Ok(self.db.row(select).await?.map(|(owner,)| owner))
     }
 
-    /// Refuses a session that another user has started here.
-    pub(crate) async fn check_session(&self, user: &User, id: &str) -> Result<()> {
+    /// Whether the user has started it here. One that another user has is refused.
+    pub(crate) async fn is_known_session(&self, user: &User, id: &str) -> Result<bool> {
         match self.session_owner(id).await? {
             Some(owner) if owner != user.id => Err(no_such_session()),
-            _ => Ok(()),
+            owner => Ok(owner.is_some()),
         }
     }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{Deleted, Services, User};
 
 const MAX_DOWNLOAD_BYTES: usize = 1 << 20;
+const KEYS_ADVICE: &str = "A path is a whole key, which amber_list gives.";
 const PAGE_FILES: usize = 100;
 /// Amber cannot search by path, so its list is read, up to this far.
 const MAX_PAGES: usize = 100;
@@ -79,7 +80,11 @@ pub async fn amber_download(
     let response = request
         .with(|it| it.body_limit(MAX_DOWNLOAD_BYTES))
         .send()
-        .await?;
+        .await;
+    let response = response.map_err(|error| match error.code() {
+        "not_found" => error.with_hint(KEYS_ADVICE),
+        _ => error,
+    })?;
     if response.is_truncated() {
         return Err(Error::new("too_large", "The file is over 1 MiB")
             .with_hint("amber_presign gives a link to it."));
@@ -147,7 +152,7 @@ pub async fn amber_delete(
                 "not_found",
                 format!("Amber has no file with the key {key}{reach}"),
             )
-            .with_hint("amber_list gives the keys.")
+            .with_hint(KEYS_ADVICE)
         })?;
     let id = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
     services

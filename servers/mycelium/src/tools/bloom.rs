@@ -47,7 +47,7 @@ pub async fn bloom_session_start(
         }
     }
     let noted = async {
-        store.note_session(user, &session.id, false).await?;
+        store.note_session(user, &session.id).await?;
         store.set_project(permit, user, &project).await
     };
     let advice = format!(
@@ -73,23 +73,15 @@ pub async fn bloom_session_status(
         sessions: Vec<Session>,
     }
 
-    let known = match session_id {
-        Some(id) => store.check_session(user, &id).await.map(|()| Some(id))?,
-        None => store.active_session(user).await?,
-    };
-    let session = match known {
-        Some(id) => {
-            let session: Session = services.bloom.get(user, &["sessions", &id]).json().await?;
-            Some(session).filter(|it| it.user_id.as_ref().is_none_or(|id| *id == user.id))
-        }
-        None => {
-            let listing: Listing = services.bloom.get(user, &["sessions"]).json().await?;
-            let is_running = |it: &Session| it.status.as_deref() != Some("terminated");
-            let mut sessions = listing.sessions.into_iter().filter(is_running);
-            sessions.find(|it| it.user_id.as_ref() == Some(&user.id))
-        }
-    };
-    session.ok_or_else(no_such_session)
+    if let Some(id) = session_id.map_or(store.active_session(user).await?, Some) {
+        store.is_known_session(user, &id).await?;
+        return own_session(services, user, &id).await;
+    }
+    let listing: Listing = services.bloom.get(user, &["sessions"]).json().await?;
+    let is_running = |it: &Session| it.status.as_deref() != Some("terminated");
+    let mut sessions = listing.sessions.into_iter().filter(is_running);
+    let own = sessions.find(|it| it.user_id.as_ref() == Some(&user.id));
+    own.ok_or_else(no_such_session)
 }
 
 /// Stop a session, and whatever it is doing.
@@ -103,12 +95,12 @@ pub async fn bloom_session_stop(
     #[arg(min = 1, max = 200)]
     session_id: String,
 ) -> Result<Session> {
-    store.check_session(user, &session_id).await?;
+    check_owner(services, store, user, &session_id).await?;
     let request = services
         .bloom
         .change(permit, user, Method::DELETE, &["sessions", &session_id]);
     let session = request.json().await?;
-    store.note_session(user, &session_id, true).await?;
+    store.note_stop(&session_id).await?;
     Ok(session)
 }
 
@@ -126,7 +118,7 @@ pub async fn bloom_task_submit(
     #[arg(min = 1, max = 100_000)]
     task: String,
 ) -> Result<Queued> {
-    store.check_session(user, &session_id).await?;
+    check_owner(services, store, user, &session_id).await?;
     let path = ["sessions", &session_id, "tasks"];
     let request = services.bloom.change(permit, user, Method::POST, &path);
     request
@@ -148,9 +140,23 @@ pub async fn bloom_logs(
     #[arg(default = 100, min = 1, max = 1000)]
     lines: u32,
 ) -> Result<Log> {
-    store.check_session(user, &session_id).await?;
+    check_owner(services, store, user, &session_id).await?;
     let request = services.bloom.get(user, &["sessions", &session_id, "logs"]);
     request.query("lines", lines).json().await
+}
+
+/// Of a session that was not started here, Bloom is asked whose it is.
+async fn check_owner(services: &Services, store: &Store, user: &User, id: &str) -> Result<()> {
+    if !store.is_known_session(user, id).await? {
+        own_session(services, user, id).await?;
+    }
+    Ok(())
+}
+
+async fn own_session(services: &Services, user: &User, id: &str) -> Result<Session> {
+    let session: Session = services.bloom.get(user, &["sessions", id]).json().await?;
+    let is_own = |it: &Session| it.user_id.as_ref().is_none_or(|id| *id == user.id);
+    Some(session).filter(is_own).ok_or_else(no_such_session)
 }
 
 /// A session.

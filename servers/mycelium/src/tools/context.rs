@@ -104,6 +104,7 @@ pub async fn mycelium_preferences(
 pub async fn mycelium_history(
     store: &Store,
     user: &User,
+    caller: &Caller,
     /// How many entries.
     #[arg(default = 10, min = 1, max = 100)]
     limit: u32,
@@ -111,8 +112,21 @@ pub async fn mycelium_history(
     #[arg(rename = "type", max = 64)]
     kind: Option<String>,
 ) -> Result<History> {
-    let history = store.history(user, kind.as_deref(), limit).await?;
+    let mut history = store.history(user, kind.as_deref(), limit).await?;
+    for entry in history.iter_mut().filter(|it| !may_read(caller, &it.kind)) {
+        entry.params.clear();
+        entry.error_message = None;
+    }
     Ok(History { history })
+}
+
+/// Arguments can hold a draft or a file, which another of the user's clients may not be meant to see.
+fn may_read(caller: &Caller, tool: &str) -> bool {
+    match tool.split('_').next().unwrap_or_default() {
+        "mycelium" => true,
+        "lattice" | "rings" => caller.has_scope("tenants:read"),
+        service => caller.has_scope(&format!("{service}:read")),
+    }
 }
 
 /// Changes to the preferences.

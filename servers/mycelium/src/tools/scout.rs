@@ -37,6 +37,9 @@ pub async fn scout_search(
     #[arg(min = 0, max = 1_000_000_000)]
     max_price: Option<f64>,
 ) -> Result<Search> {
+    if query.trim().is_empty() {
+        return Err(Error::new("invalid_arguments", "`query` is blank"));
+    }
     let cents = max_price.map(|price| (price * 100.0).round() as u64);
     let filters = compact(json!({"category": category, "price_max": cents}));
     let body =

@@ -94,3 +94,19 @@ fn the_sandbox_signs_in_writes_a_post_and_reads_it_back() {
         "{output:?}"
     );
 }
+
+#[tokio::test]
+async fn a_backlog_larger_than_rings_takes_at_once_still_arrives() {
+    let (site, _) = Site::start(&[]).await;
+    // The stand-in refuses a body of over 2 MB.
+    let row = format!("('\"{}\"')", "a".repeat(100_000));
+    site.execute(&format!(
+        "INSERT INTO outbox (event) VALUES {}",
+        [&*row; 30].join(",")
+    ))
+    .await;
+    crate::site::eventually("all arrive", async || {
+        (site.grove.world().events.len() == 30).then_some(())
+    })
+    .await;
+}

@@ -104,10 +104,9 @@ async fn an_unknown_client_or_destination_is_never_redirected_to() {
 #[tokio::test]
 async fn other_faults_go_back_with_the_state_and_the_issuer() {
     let (_site, client) = Site::start(&[]).await;
-    let denied = client
-        .decide(&consent(&client, &[]).await, "deny")
-        .await
-        .unwrap();
+    let page = consent(&client, &[]).await;
+    let denied = client.decide(&page, "deny").await.unwrap();
+    assert_eq!(client.decide(&page, "allow").await.unwrap().status(), 400);
     let mut cases = vec![(denied, "access_denied")];
     for (change, error) in [
         (("code_challenge", ""), "invalid_request"),

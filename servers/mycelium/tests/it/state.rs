@@ -110,3 +110,29 @@ async fn a_finished_task_reaches_its_user_once() {
         assert_eq!(result.to_string().matches("has failed").count(), notices);
     }
 }
+
+#[tokio::test]
+async fn a_narrow_grant_neither_reads_nor_floods_the_history_of_a_wide_one() {
+    let (site, client) = Site::start(&[("MYCELIUM_CALLS_PER_MINUTE", "5")]).await;
+    let wide = client.sign_in("robin").await.unwrap();
+    wide.call("meadow_post", json!({"content": "Private"}))
+        .await
+        .unwrap();
+    let page = crate::site::consent(&client, &[("scope", "profile")]).await;
+    let narrow = client
+        .exchange(&client.finish(&page, "robin").await.unwrap())
+        .await
+        .unwrap();
+    for (session, sees) in [(&wide, true), (&narrow, false)] {
+        let history = session.call("mycelium_history", json!({})).await.unwrap();
+        assert_eq!(history.to_string().contains("Private"), sees);
+    }
+    for _ in 0..20 {
+        narrow.call("scout_alerts", json!({})).await.unwrap_err();
+    }
+    site.execute("UPDATE counters SET expires_at = 1").await;
+    assert_eq!(
+        wide.call("mycelium_context", json!({})).await.unwrap()["session"]["taskCount"],
+        3
+    );
+}

@@ -212,3 +212,14 @@ async fn neither_the_database_nor_the_log_nor_rings_holds_a_usable_token() {
         assert!(!everything.contains(token));
     }
 }
+
+#[tokio::test]
+async fn a_grant_cannot_be_refreshed_without_end() {
+    let (_site, client) = Site::start(&[]).await;
+    let mut robin = client.sign_in("robin").await.unwrap();
+    for _ in 0..30 {
+        robin = robin.refreshed().await.unwrap();
+    }
+    assert_eq!(refusal(robin.refreshed().await), "temporarily_unavailable");
+    assert!(is_signed_in(&robin).await);
+}
