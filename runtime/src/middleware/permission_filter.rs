@@ -11,7 +11,7 @@ use crate::{Error, Result, Rule, Tier, ToolSpec};
 /// ```
 /// # use grove_mcp::{PermissionFilter, Rule, Tier};
 /// let filter = PermissionFilter::default().rule(Tier::Write, Rule::Allow).allow_tools(["git_*"])?;
-/// # grove_mcp::Result::Ok(())
+/// # Ok::<(), grove_mcp::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct PermissionFilter {
