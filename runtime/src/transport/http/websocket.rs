@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{CloseFrame, Message as Frame, WebSocket, WebSocketUpgrade, close_code};
-use axum::http::{HeaderMap, Uri};
+use axum::http::{HeaderMap, HeaderValue, Uri};
 use futures::stream::{SplitSink, SplitStream};
 use futures::{SinkExt, StreamExt};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -46,10 +46,19 @@ pub(super) async fn open(
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_frame_size(MAX_MESSAGE_BYTES)
         .read_buffer_size(READ_BUFFER_BYTES);
+    let headers = detached(&headers);
     Ok(upgrade.on_upgrade(async move |socket| {
         converse(&shared, &headers, socket, &session, &outbox).await;
         drop(held);
     }))
+}
+
+/// A request's own values point into its read buffer, and would keep all of it alive.
+fn detached(headers: &HeaderMap) -> HeaderMap {
+    let copy = |value: &HeaderValue| HeaderValue::from_bytes(value.as_bytes()).ok();
+    (headers.iter())
+        .filter_map(|(name, value)| Some((name.clone(), copy(value)?)))
+        .collect()
 }
 
 /// The session closes the outbox when its last call has ended.
@@ -117,7 +126,8 @@ async fn read(
             outbox,
             mirror: None,
         };
-        connection.receive(decode(&bytes), route).await;
+        // Boxed, so that an idle socket holds no room for it.
+        Box::pin(connection.receive(decode(&bytes), route)).await;
     }
 }
 
