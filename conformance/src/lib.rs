@@ -26,6 +26,8 @@ mod http;
 mod junit;
 mod link;
 mod listener;
+#[doc(hidden)]
+pub mod outline;
 mod pattern;
 mod player;
 mod process;

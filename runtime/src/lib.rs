@@ -113,7 +113,7 @@ pub use crate::output::ToolOutput;
 pub use crate::permit::{DangerousPermit, WritePermit};
 pub use crate::protocol::UsedAnswers;
 pub use crate::server::{Changes, ProviderCall, Server, ServerBuilder, ToolProvider};
-pub use crate::testing::TestClient;
+pub use crate::testing::{ArgumentFuzzer, TestClient};
 pub use crate::tier::{Rule, Tier};
 pub use crate::tool::{Completion, FromOutput, Prompt, Request, Resource, Tool, ToolSpec};
 #[cfg(feature = "http")]

@@ -23,7 +23,7 @@ pub(crate) use self::entry::Entry;
 use self::library::Library;
 #[cfg(feature = "client")]
 pub(crate) use self::pipeline::until_a_question_is_open;
-pub(crate) use self::pipeline::{Admitted, Target};
+pub(crate) use self::pipeline::{Admitted, PANIC_CODE, Target};
 pub use self::provider::{ProviderCall, ToolProvider};
 use crate::protocol::Seal;
 use crate::tool::inject::State;

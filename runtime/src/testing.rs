@@ -1,10 +1,14 @@
 //! Calls a server's tools in process.
 
+mod fuzzer;
+mod generator;
+
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+pub use self::fuzzer::ArgumentFuzzer;
 use crate::context::{APPROVAL_KEY, Line};
 use crate::middleware::confirm;
 use crate::server::Target;

@@ -25,10 +25,16 @@ pub(crate) fn binary(profile: &str, name: &str) -> Result<PathBuf> {
     Ok(target.join(profile).join(name))
 }
 
+/// The repository's top folder.
+pub(crate) fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
 /// A command that runs in the repository's root.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    command.current_dir(root());
     command
 }
 
@@ -45,7 +51,7 @@ pub(crate) fn succeed(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// All of them together, since another choice of packages would build their dependencies again.
+/// With the examples, dependencies have the features of the tests and are not built again.
 pub(crate) fn build_programs() -> Result<()> {
-    run(&["build", "--quiet", "--workspace", "--exclude=xtask"])
+    run(&["build", "--quiet", "--workspace", "--bins", "--examples"])
 }

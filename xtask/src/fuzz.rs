@@ -1,92 +1,96 @@
 //! `cargo xtask fuzz`
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo;
 
-/// libFuzzer's instrumentation. AddressSanitizer is there because it also shows the fuzzer what
-/// strings are compared with.
-const RUSTFLAGS: [&str; 7] = [
-    "--cfg=fuzzing",
-    "-Cpasses=sancov-module",
-    "-Cllvm-args=-sanitizer-coverage-level=4",
-    "-Cllvm-args=-sanitizer-coverage-inline-8bit-counters",
-    "-Cllvm-args=-sanitizer-coverage-pc-table",
-    "-Cllvm-args=-sanitizer-coverage-trace-compares",
-    "-Zsanitizer=address",
-];
+/// Only the sanitizer's view of comparisons is wanted, and the rest of it is slow.
+const SANITIZER_OPTIONS: &str = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=1";
+/// Servers sync their files, which costs nothing in memory.
+const MEMORY_FOLDER: &str = "/dev/shm";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// A folder or file of fuzz/src/bin, or `all` for each in turn.
+    /// A name from --list, or `all` for each in turn.
     #[arg(required_unless_present = "list")]
     target: Option<String>,
     /// How long each target runs.
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
+    /// Run this input alone, such as a finding.
+    #[arg(long, value_name = "FILE", conflicts_with = "seconds")]
+    replay: Option<PathBuf>,
+    /// Shrink this finding, for as many seconds.
+    #[arg(long, value_name = "FILE", conflicts_with = "replay")]
+    minimize: Option<PathBuf>,
     /// Print the targets' names.
     #[arg(long, conflicts_with = "target")]
     list: bool,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let fuzz = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz");
-    let targets = targets(&fuzz)?;
-    let run = |target: &str| run_target(&fuzz, target, options.seconds);
-    match options.target.as_deref() {
-        None => targets.iter().for_each(|target| println!("{target}")),
-        Some("all") => targets.iter().try_for_each(|target| run(target))?,
-        Some(target) => {
-            let known = targets.iter().any(|it| it == target);
-            ensure!(
-                known,
-                "no target `{target}`; there are: {}",
-                targets.join(", ")
-            );
-            run(target)?;
-        }
-    }
-    Ok(())
+    let fuzz = cargo::root().join("fuzz");
+    let mut targets = targets(&fuzz.join("seeds"))?;
+    let Some(wanted) = &options.target else {
+        println!("{}", targets.join("\n"));
+        return Ok(());
+    };
+    let names = targets.join(", ");
+    targets.retain(|target| wanted == "all" || wanted == target);
+    ensure!(
+        !targets.is_empty(),
+        "no target `{wanted}`; there are: {names}"
+    );
+
+    let mut build = cargo::command(env!("CARGO"));
+    build
+        .env("RUSTC_WORKSPACE_WRAPPER", fuzz.join("instrument.sh"))
+        .args(["build", "--workspace", "--example=libfuzzer"])
+        .arg("--features=grove-fuzz/libfuzzer");
+    cargo::succeed(&mut build)?;
+    (targets.iter()).try_for_each(|target| run_target(target, &fuzz.join("seeds"), options))
 }
 
-fn targets(fuzz: &Path) -> Result<Vec<String>> {
+fn targets(seeds: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for entry in fs::read_dir(fuzz.join("src/bin")).context("cannot list the targets")? {
-        names.extend(
-            entry?
-                .path()
-                .file_stem()
-                .map(|it| it.to_string_lossy().into_owned()),
-        );
+    for entry in fs::read_dir(seeds).context("cannot list the targets")? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
     }
     names.sort();
     Ok(names)
 }
 
-fn run_target(fuzz: &Path, target: &str, seconds: u32) -> Result<()> {
-    let out = cargo::binary("fuzz", "")?;
-    let [corpus, findings] = ["corpus", "findings"].map(|it| out.join(it).join(target));
+fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
+    let out = cargo::binary("fuzz", target)?;
+    let [corpus, findings] = ["corpus", "findings"].map(|name| out.join(name));
     fs::create_dir_all(&corpus)?;
     fs::create_dir_all(&findings)?;
-    let seeds = Some(fuzz.join("seeds").join(target)).filter(|seeds| seeds.exists());
+    let scratch = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
 
-    let mut command = cargo::command(env!("CARGO"));
+    println!("==> {target}");
+    let mut command = cargo::command(cargo::binary("debug", "examples/libfuzzer")?);
     command
-        .current_dir(fuzz)
-        // Lets a stable compiler take `-Zsanitizer`.
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("CARGO_ENCODED_RUSTFLAGS", RUSTFLAGS.join("\x1f"))
-        .env("CARGO_TARGET_DIR", &out)
-        // Naming the platform keeps the flags off build scripts and macros.
-        .args(["run", "--locked", "--target=host-tuple"])
-        .args(["--bin", target, "--features", target, "--"])
-        .arg(format!("-max_total_time={seconds}"))
+        .env("GROVE_FUZZ_TARGET", target)
+        .env("ASAN_OPTIONS", SANITIZER_OPTIONS)
+        .env("TMPDIR", scratch.path())
+        .arg(format!("-max_total_time={}", options.seconds))
         .arg(format!("-artifact_prefix={}/", findings.display()))
-        .arg("-timeout=20")
-        .arg(corpus)
-        .args(seeds);
+        // A script needs dozens of bytes, and a slow target would take minutes to grow them.
+        .args([
+            "-timeout=30",
+            "-max_len=2048",
+            "-len_control=0",
+            "-print_funcs=0",
+        ]);
+    match (&options.replay, &options.minimize) {
+        (Some(input), _) => command.arg(std::path::absolute(input)?),
+        (_, Some(input)) => command
+            .arg("-minimize_crash=1")
+            .arg(std::path::absolute(input)?),
+        _ => command.arg(corpus).arg(seeds.join(target)),
+    };
     cargo::succeed(&mut command)
 }

@@ -24,6 +24,9 @@ use crate::{
     Rule, ToolOutput, WritePermit,
 };
 
+/// The code of the error that a panic becomes.
+pub(crate) const PANIC_CODE: &str = "internal_error";
+
 /// What a call names.
 #[derive(Clone, Copy)]
 pub(crate) enum Target<'a> {
@@ -322,10 +325,10 @@ pub(super) async fn catch_panic<T>(name: &str, work: impl Future<Output = Result
         .catch_unwind()
         .await
         .unwrap_or_else(|_| {
-            Err(Error::new(
-                "internal_error",
-                format!("`{name}` stopped on an internal error"),
+            Err(
+                Error::new(PANIC_CODE, format!("`{name}` stopped on an internal error")).with_hint(
+                    "The server's log has the details. It may have done part of its work.",
+                ),
             )
-            .with_hint("The server's log has the details. It may have done part of its work."))
         })
 }

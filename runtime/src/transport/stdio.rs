@@ -1,4 +1,4 @@
-//! One client, on the standard streams.
+//! One client, on the standard streams or on any other pair.
 
 pub(crate) mod lines;
 mod stream;
@@ -7,12 +7,12 @@ use std::io;
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use self::lines::{Line, Lines};
 pub(crate) use self::stream::Streams;
-use self::stream::{Input, Output};
 use super::STOP_GRACE;
 use crate::protocol::{Connection, Message, Outbox, Route, decode, oversized};
 use crate::{Caller, Server};
@@ -20,15 +20,60 @@ use crate::{Caller, Server};
 /// How long a stopping server waits for a client to read the last replies.
 const LAST_WRITE: Duration = Duration::from_secs(2);
 
-/// Serves until the input ends, the output breaks or `stop` is cancelled.
-///
-/// Calls in flight are answered, unless the client has both closed its end and asked for a stop.
+trait Source {
+    /// Appends to the buffer's spare room. Returns 0 at the end of the stream.
+    async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize>;
+}
+
+trait Sink {
+    async fn write_all(&mut self, bytes: Vec<u8>) -> io::Result<()>;
+}
+
+impl<R: AsyncRead + Unpin> Source for R {
+    async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        self.read_buf(buffer).await
+    }
+}
+
+impl<W: AsyncWrite + Unpin> Sink for W {
+    async fn write_all(&mut self, bytes: Vec<u8>) -> io::Result<()> {
+        AsyncWriteExt::write_all(self, &bytes).await?;
+        self.flush().await
+    }
+}
+
+impl Server {
+    /// Serves one client, in lines as on stdio, until its input ends and its calls are answered.
+    ///
+    /// Use it for a socket of your own, or to test the wire in process. The client counts as
+    /// whoever started the process: it has every scope, and no default rate limit.
+    pub async fn serve_streams(
+        &self,
+        input: impl AsyncRead + Unpin,
+        output: impl AsyncWrite + Unpin,
+    ) -> crate::Result<()> {
+        Ok(converse(self.clone(), input, output, CancellationToken::new()).await?)
+    }
+}
+
 pub(crate) async fn serve(
     server: Server,
     streams: Streams,
     stop: CancellationToken,
 ) -> io::Result<()> {
     let (input, output) = streams.open()?;
+    converse(server, input, output, stop).await
+}
+
+/// Serves until the input ends, the output breaks or `stop` is cancelled.
+///
+/// Calls in flight are answered, unless the client has both closed its end and asked for a stop.
+async fn converse(
+    server: Server,
+    input: impl Source,
+    output: impl Sink,
+    stop: CancellationToken,
+) -> io::Result<()> {
     let connection = Connection::new(server);
     let outbox = Outbox::default();
     let (broken, finished) = (CancellationToken::new(), CancellationToken::new());
@@ -72,7 +117,7 @@ pub(crate) async fn serve(
     }
 }
 
-async fn read(mut input: Input, connection: &Connection, outbox: &Outbox) -> io::Result<()> {
+async fn read(mut input: impl Source, connection: &Connection, outbox: &Outbox) -> io::Result<()> {
     let route = Route {
         caller: &Caller::local(),
         outbox,
@@ -98,7 +143,7 @@ fn message(line: Line<'_>) -> Message<'_> {
     }
 }
 
-async fn write(mut output: Output, outbox: &Outbox) -> io::Result<()> {
+async fn write(mut output: impl Sink, outbox: &Outbox) -> io::Result<()> {
     while let Some(lines) = outbox.take().await {
         output.write_all(lines).await?;
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod assembly;
 mod audit;
+mod fuzzer;
 mod guards;
 mod library;
 mod misuse;

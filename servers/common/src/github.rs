@@ -24,6 +24,7 @@ use self::remote::Slug;
 pub use self::runs::Run;
 use self::token::TokenSource;
 use crate::http::{Request, Response, Service, StatusCode};
+use crate::outside::variable;
 
 const DEFAULT_BASE: &str = "https://api.github.com";
 const API_VERSION: &str = "2022-11-28";
@@ -153,9 +154,4 @@ fn logins(users: Option<Vec<User>>) -> Vec<String> {
 
 fn names(labels: Vec<Label>) -> Vec<String> {
     labels.into_iter().map(|label| label.name).collect()
-}
-
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok()?.trim().to_owned();
-    (!value.is_empty()).then_some(value)
 }

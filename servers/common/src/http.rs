@@ -13,6 +13,7 @@ pub use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;
 
 pub use self::response::Response;
+use crate::outside;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);
 const DEFAULT_BODY_BYTES: usize = 32 << 20;
@@ -33,7 +34,11 @@ static FOR_OTHERS: LazyLock<reqwest::Result<Client>> =
 pub fn client_builder() -> ClientBuilder {
     // This fails only if a provider is installed already.
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().user_agent(concat!("grove-mcp/", env!("CARGO_PKG_VERSION")))
+    let builder = Client::builder().user_agent(concat!("grove-mcp/", env!("CARGO_PKG_VERSION")));
+    match outside::stand_in() {
+        Some(_) => builder.tls_certs_only([]),
+        None => builder,
+    }
 }
 
 /// An upstream service at a base URL.
@@ -184,7 +189,7 @@ impl Request {
     /// Sends the request. Any status is a response; see [`Response::checked`].
     pub async fn send(self) -> Result<Response> {
         let failed = |cause| no_response(self.service, self.mutates, cause);
-        let response = self.builder?.send().await.map_err(failed)?;
+        let response = outside::send(self.builder?).await.map_err(failed)?;
         Response::read(self.service, self.mutates, response, self.body_bytes)
             .await
             .map_err(failed)

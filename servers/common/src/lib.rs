@@ -6,4 +6,5 @@ pub mod address;
 pub mod git;
 pub mod github;
 pub mod http;
+pub mod outside;
 pub mod process;

@@ -22,6 +22,8 @@ use tokio::time::{sleep, timeout};
 pub use contained::{Capture, Excerpt};
 pub use daemon::Daemon;
 
+use crate::outside;
+
 /// The code of the error that [`Process::run`] returns at the deadline.
 pub const TIMED_OUT: &str = "process_timed_out";
 
@@ -63,6 +65,17 @@ pub struct Output {
 }
 
 impl Output {
+    fn new(mut raw: std::process::Output, stdout_limit: usize) -> Self {
+        let truncated = raw.stdout.len() > stdout_limit;
+        raw.stdout.truncate(stdout_limit);
+        Self {
+            status: raw.status,
+            stdout: raw.stdout,
+            truncated,
+            stderr: plain_text(&raw.stderr),
+        }
+    }
+
     /// The end of [`stdout`](Self::stdout), in the same form as [`stderr`](Self::stderr).
     pub fn stdout_tail(&self) -> String {
         plain_text(&self.stdout[self.stdout.len().saturating_sub(TAIL_LIMIT)..])
@@ -79,6 +92,16 @@ pub struct Log {
     pub stdout: String,
     /// The same of standard error.
     pub stderr: String,
+}
+
+impl Log {
+    fn new(status: Option<ExitStatus>, stdout: &[u8], stderr: &[u8]) -> Self {
+        Self {
+            status,
+            stdout: plain_text(stdout),
+            stderr: plain_text(stderr),
+        }
+    }
 }
 
 impl Process {
@@ -140,6 +163,9 @@ impl Process {
 
     /// Runs the program to its end. An unsuccessful exit is an [`Output`], not an error.
     pub async fn run(mut self) -> Result<Output> {
+        if let Some(output) = self.pretend() {
+            return Ok(Output::new(output, self.stdout_limit));
+        }
         let (group, stdout_pipe, stderr_pipe) = self.start()?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let reading = async {
@@ -154,19 +180,24 @@ impl Process {
             return Err(self.timeout_error(&stderr));
         };
 
-        let truncated = stdout.len() > self.stdout_limit;
-        stdout.truncate(self.stdout_limit);
-        Ok(Output {
+        let output = std::process::Output {
             status,
             stdout,
-            truncated,
-            stderr: plain_text(&stderr),
-        })
+            stderr,
+        };
+        Ok(Output::new(output, self.stdout_limit))
     }
 
     /// Runs a program whose output is for people, such as a test suite, where the end matters most.
     /// Reaching the deadline is an outcome here, not an error.
     pub async fn run_logged(mut self) -> Result<Log> {
+        if let Some(output) = self.pretend() {
+            return Ok(Log::new(
+                Some(output.status),
+                &output.stdout,
+                &output.stderr,
+            ));
+        }
         let (group, stdout_pipe, stderr_pipe) = self.start()?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let reading = async {
@@ -176,11 +207,13 @@ impl Process {
             )
             .map(drop)
         };
-        Ok(Log {
-            status: group.finish(self.deadline, reading).await?,
-            stdout: plain_text(&stdout),
-            stderr: plain_text(&stderr),
-        })
+        let status = group.finish(self.deadline, reading).await?;
+        Ok(Log::new(status, &stdout, &stderr))
+    }
+
+    /// The answer of the outside's stand-in, if there is one. The program must then not start.
+    fn pretend(&self) -> Option<std::process::Output> {
+        Some(outside::stand_in()?.run(self.command.as_std()))
     }
 
     fn start(&mut self) -> Result<(Group, ChildStdout, ChildStderr)> {

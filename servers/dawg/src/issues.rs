@@ -2,7 +2,7 @@
 
 mod attachments;
 mod integrations;
-mod jira;
+pub(crate) mod jira;
 mod linear;
 mod local;
 mod retry;

@@ -29,6 +29,12 @@ use grove_mcp::{PermissionFilter, ResultGuard, Rule, Server, ServerBuilder, Tier
 pub use crate::app::App;
 pub use crate::project::Project;
 
+/// For the fuzzer. Not part of the API.
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::issues::jira::document::to_markdown;
+}
+
 /// A long ticket or a long checklist cannot be asked for in parts.
 const RESULT_BYTES: usize = 4 << 20;
 

@@ -20,6 +20,12 @@ use grove_mcp::{PermissionFilter, ResultGuard, Rule, Server, ServerBuilder, Tier
 pub use crate::serve::{for_listing, serve};
 pub use crate::settings::Settings;
 
+/// For the fuzzer. Not part of the API.
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::oauth::redirect::{is_acceptable, matches};
+}
+
 const RESULT_BYTES: usize = 512 << 10;
 
 const INSTRUCTIONS: &str = "Grove's services, as the signed-in user: Lattice (blogs), Bloom \

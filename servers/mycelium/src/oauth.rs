@@ -11,7 +11,7 @@ mod flow;
 mod grants;
 mod heartwood;
 mod pages;
-mod redirect;
+pub(crate) mod redirect;
 mod registration;
 mod renewal;
 mod scopes;

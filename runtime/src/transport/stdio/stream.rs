@@ -19,6 +19,8 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::task::spawn_blocking;
 
+use super::{Sink, Source};
+
 /// The process's original stdin and stdout, out of reach of tools and their children.
 pub(crate) struct Streams {
     input: File,
@@ -72,9 +74,8 @@ impl Stream {
     }
 }
 
-impl Input {
-    /// Appends to the buffer's spare room. Returns 0 at the end of the stream.
-    pub(super) async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
+impl Source for Input {
+    async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
         match &self.0 {
             Stream::Pipe(pipe) => {
                 let read = || rustix::io::read(pipe, spare_capacity(buffer));
@@ -100,8 +101,8 @@ impl Input {
     }
 }
 
-impl Output {
-    pub(super) async fn write_all(&mut self, bytes: Vec<u8>) -> io::Result<()> {
+impl Sink for Output {
+    async fn write_all(&mut self, bytes: Vec<u8>) -> io::Result<()> {
         let mut rest = bytes.as_slice();
         while !rest.is_empty() {
             let written = match &self.0 {

@@ -79,7 +79,7 @@ impl Repo<'_> {
 }
 
 fn parse_record(record: &str) -> Option<WorktreeRecord> {
-    let field = |key| record.lines().find_map(|line| line.strip_prefix(key));
+    let field = |key| record.split('\n').find_map(|line| line.strip_prefix(key));
     Some(WorktreeRecord {
         path: field("worktree ")?.into(),
         branch: field("branch refs/heads/").map(str::to_owned),

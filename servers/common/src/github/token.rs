@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use grove_mcp::{Error, Result, Secrets};
 
-use super::variable;
+use crate::outside::variable;
 use crate::process::Process;
 
 pub(super) const ADVICE: &str = "Set GH_TOKEN or GITHUB_TOKEN, or run `gh auth login`.";

@@ -48,6 +48,17 @@ impl Process {
         keep: usize,
         confine: impl FnOnce() -> Result<()> + Send,
     ) -> Result<Capture> {
+        if let Some(output) = self.pretend() {
+            let whole = |bytes: Vec<u8>| Excerpt {
+                total: bytes.len() as u64,
+                bytes,
+            };
+            return Ok(Capture {
+                status: Some(output.status),
+                stdout: whole(output.stdout),
+                stderr: whole(output.stderr),
+            });
+        }
         let job = Job::prepare(&mut self.command)?;
         let runtime = Handle::current();
         let start = || {

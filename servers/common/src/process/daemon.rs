@@ -26,6 +26,9 @@ impl Process {
     /// Starts the program, with its standard output and standard error in one pipe. Here the
     /// deadline is the time that it gets to end, once it is asked to.
     pub fn start_daemon(mut self) -> Result<(Daemon, pipe::Receiver)> {
+        if self.pretend().is_some() {
+            return Err(self.start_error(io::ErrorKind::Unsupported.into()));
+        }
         let job = Job::prepare(&mut self.command)?;
         let (output, output_end) = io::pipe()?;
         self.command

@@ -1,7 +1,7 @@
 //! Jira's REST API, for Cloud and for Data Center.
 
 mod connection;
-mod document;
+pub(crate) mod document;
 mod issue;
 
 use std::collections::HashSet;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use grove_mcp::{Error, Result, Secrets};
 use grove_mcp_common::http::Request;
+use grove_mcp_common::outside;
 use grove_mcp_common::process::Process;
 use serde::Deserialize;
 use tokio::sync::Mutex;
@@ -90,9 +91,7 @@ impl Credential {
 pub(super) fn variable(name: &str) -> Option<String> {
     ["CLOUDFLARE", "CF"]
         .iter()
-        .filter_map(|prefix| std::env::var(format!("{prefix}_{name}")).ok())
-        .map(|value| value.trim().to_owned())
-        .find(|value| !value.is_empty())
+        .find_map(|prefix| outside::variable(&format!("{prefix}_{name}")))
 }
 
 #[expect(clippy::disallowed_methods, reason = "the back end for the login")]

@@ -2,14 +2,14 @@
 
 #![allow(clippy::disallowed_methods, reason = "this module fetches documents")]
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use grove_mcp::Value;
 use grove_mcp_common::address::Kind;
 use grove_mcp_common::http::client_builder;
+use grove_mcp_common::outside;
 use reqwest::redirect::Policy;
-use tokio::net::lookup_host;
 use tokio::time::timeout;
 use url::Url;
 
@@ -91,18 +91,13 @@ impl Documents {
     /// Connects to the very addresses that were checked, so a second lookup cannot differ.
     async fn download(&self, url: Url) -> Option<Vec<u8>> {
         let (host, port) = (url.host_str()?, url.port_or_known_default()?);
-        let addresses: Vec<SocketAddr> =
-            lookup_host(format!("{host}:{port}")).await.ok()?.collect();
+        let addresses = outside::resolve(host, port).await.ok()?;
         if addresses.is_empty() || !addresses.iter().all(|it| self.may_connect(&url, it.ip())) {
             return None;
         }
         let client = client_builder().no_proxy().redirect(Policy::none());
         let client = client.resolve_to_addrs(host, &addresses).build().ok()?;
-        let response = client
-            .get(url)
-            .header("accept", "application/json")
-            .send()
-            .await;
+        let response = outside::send(client.get(url).header("accept", "application/json")).await;
         let mut response = response.ok().filter(|it| it.status() == 200)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.ok()? {

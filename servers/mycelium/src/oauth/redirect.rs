@@ -18,7 +18,7 @@ const REFUSED_SCHEMES: [&str; 10] = [
 ];
 
 /// Whether a client may register it: https, http on loopback, or an app's own scheme.
-pub(super) fn is_acceptable(uri: &str) -> bool {
+pub fn is_acceptable(uri: &str) -> bool {
     // The parser would drop spaces and control characters, and a header cannot hold them.
     let is_plain = uri.len() <= MAX_URI_BYTES && uri.bytes().all(|byte| byte.is_ascii_graphic());
     let url = Url::parse(uri).ok().filter(|_| is_plain);
@@ -32,7 +32,7 @@ pub(super) fn is_acceptable(uri: &str) -> bool {
 }
 
 /// Exactly the same, except that a program on loopback takes whatever port is free.
-pub(super) fn matches(registered: &str, asked: &str) -> bool {
+pub fn matches(registered: &str, asked: &str) -> bool {
     let without_port = |uri| {
         let mut url = Url::parse(uri)
             .ok()

@@ -7,6 +7,7 @@ use std::{fmt, iter};
 
 use grove_mcp::{Error, Result};
 use grove_mcp_common::http::client_builder;
+use grove_mcp_common::outside;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, LOCATION};
 use reqwest::redirect::Policy;
@@ -54,7 +55,7 @@ impl Fetcher {
         for _ in 0..=MAX_REDIRECTS {
             let request = self.client()?.request(method.clone(), url.clone());
             let request = request.headers(headers.clone());
-            let response = request.header(ACCEPT_ENCODING, "identity").send().await;
+            let response = outside::send(request.header(ACCEPT_ENCODING, "identity")).await;
             let response = response.map_err(|cause| explain(&url, &cause))?;
             let Some(next) = redirect_target(&response) else {
                 let page = Page::read(response).await;
@@ -144,7 +145,7 @@ impl Resolve for CheckedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let policy = self.0.clone();
         Box::pin(async move {
-            let addresses = Vec::from_iter(tokio::net::lookup_host((name.as_str(), 0)).await?);
+            let addresses = outside::resolve(name.as_str(), 0).await?;
             for address in &addresses {
                 let verdict = policy.check_address(name.as_str(), address.ip());
                 verdict.map_err(Refused)?;

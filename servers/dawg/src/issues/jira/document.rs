@@ -13,7 +13,7 @@ use self::inline::{backticks, inline, inlines, is_inline};
 const MAX_SPAN: u64 = 50;
 
 /// A string, which is what Data Center sends, stays as it is.
-pub(super) fn to_markdown(document: &Value) -> String {
+pub fn to_markdown(document: &Value) -> String {
     document
         .as_str()
         .map_or_else(|| block(document), str::to_owned)

@@ -8,7 +8,8 @@ use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, Statement};
 
-const CANARY: &str = "qzj7canary4vxk";
+use crate::CANARY;
+
 /// One more than a caller gets, which tells that there were more.
 const MOST_ROWS: usize = 1001;
 /// In thousands of SQLite's instructions. The validator bounds rows, not work.

@@ -1,14 +1,12 @@
 //! Whatever the SQL validator accepts has to be harmless on a database with no other barrier.
 
-#![no_main]
-
 mod grammar;
 mod oracle;
 
 use arbitrary::Unstructured;
 use grove_sql::{Definition, Protection, Query, Rules, Schema};
 
-use crate::oracle::Oracle;
+use self::oracle::Oracle;
 
 thread_local! {
     static ORACLE: Oracle = Oracle::new();
@@ -19,14 +17,14 @@ thread_local! {
     });
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+pub(crate) fn run(input: &[u8]) {
     if let Ok(text) = str::from_utf8(input) {
         examine(text);
     }
     if let Ok(built) = grammar::query(&mut Unstructured::new(input)) {
         examine(&built);
     }
-});
+}
 
 fn examine(sql: &str) {
     let [strict, relaxed] = [Rules::Strict, Rules::Relaxed]
