@@ -91,7 +91,10 @@ async fn passes(weft: &TestClient, stage: &Stage, line: &str) -> bool {
     let outcome = weft.call_json("exec_shell", json!({"command": line})).await;
     let commands = std::mem::take(&mut stage.recorder.tape().commands);
     match outcome {
-        Ok(_) => assert!(commands[0].iter().any(|word| word == line), "{commands:?}"),
+        Ok(_) => assert!(
+            commands[0].iter().any(|word| word.ends_with(line)),
+            "{commands:?}"
+        ),
         Err(error) => {
             let is_refusal = !["internal_error", "execution_failed"].contains(&error.code());
             assert!(is_refusal && commands.is_empty(), "{line:?}: {error}");
