@@ -116,9 +116,11 @@ impl Shared {
             ("A bearer token is required", String::new())
         };
         // Clients cope badly with asking for more later, so they are told to ask for all.
-        let scopes = Vec::from_iter(self.server.scopes().await).join(" ");
-        if !self.auth.issuers.is_empty() && !scopes.is_empty() {
-            details += &format!(r#"scope="{scopes}", "#);
+        if !self.auth.issuers.is_empty() {
+            let scopes = Vec::from_iter(self.server.scopes().await).join(" ");
+            if !scopes.is_empty() {
+                details += &format!(r#"scope="{scopes}", "#);
+            }
         }
         Refusal::new(StatusCode::UNAUTHORIZED, message)
             .with_challenge(&self.challenge(headers, endpoint, &details))
