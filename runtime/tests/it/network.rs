@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod auth;
+mod floods;
 mod guards;
 mod lifetimes;
 mod limits;

@@ -9,6 +9,7 @@ use axum::extract::ws::{CloseFrame, Message as Frame, WebSocket, WebSocketUpgrad
 use axum::http::{HeaderMap, HeaderValue, Uri};
 use futures::stream::{SplitSink, SplitStream};
 use futures::{SinkExt, StreamExt};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Shared;
@@ -21,6 +22,7 @@ use crate::protocol::{Connection, MAX_MESSAGE_BYTES, Outbox, Route, decode};
 const READ_BUFFER_BYTES: usize = 4 << 10;
 
 type Closure = (u16, &'static str);
+type Sink = Mutex<SplitSink<WebSocket, Frame>>;
 
 pub(super) async fn open(
     State(shared): State<Arc<Shared>>,
@@ -69,26 +71,27 @@ async fn converse(
     session: &Session,
     outbox: &Outbox,
 ) {
-    let (mut sink, frames) = socket.split();
+    let (sink, frames) = socket.split();
+    let sink = Mutex::new(sink);
     let reading = async {
         let _ending = session.ended.drop_guard_ref();
         tokio::select! {
             biased;
             () = shared.stopping.cancelled() => (close_code::AWAY, "The server is stopping"),
             () = session.ended.cancelled() => (close_code::AWAY, "Replies were not being read"),
-            closure = read(shared, headers, frames, &session.connection, outbox) => closure,
+            closure = read(shared, headers, frames, &sink, &session.connection, outbox) => closure,
         }
     };
     let writing = async {
         let _ending = (Closing(outbox.clone()), session.ended.drop_guard_ref());
-        write(shared, &mut sink, outbox).await;
+        write(shared, &sink, outbox).await;
     };
     let ((code, reason), ()) = tokio::join!(reading, writing);
     let farewell = Frame::Close(Some(CloseFrame {
         code,
         reason: reason.into(),
     }));
-    let _ = timeout(Duration::from_secs(1), sink.send(farewell)).await;
+    let _ = timeout(Duration::from_secs(1), sink.into_inner().send(farewell)).await;
 }
 
 /// A live peer is never silent for long, since it answers pings.
@@ -96,6 +99,7 @@ async fn read(
     shared: &Shared,
     headers: &HeaderMap,
     mut frames: SplitStream<WebSocket>,
+    sink: &Sink,
     connection: &Connection,
     outbox: &Outbox,
 ) -> Closure {
@@ -106,7 +110,12 @@ async fn read(
         )
         .await
         {
-            Ok(Some(Ok(Frame::Ping(_) | Frame::Pong(_)))) => continue,
+            Ok(Some(Ok(Frame::Ping(_)))) => {
+                // The library has queued a pong, and would queue any number for a peer that reads none.
+                let _ = sink.lock().await.flush().await;
+                continue;
+            }
+            Ok(Some(Ok(Frame::Pong(_)))) => continue,
             Ok(Some(Ok(Frame::Close(_))) | None) => return (close_code::NORMAL, ""),
             Ok(Some(Ok(frame))) => frame.into_data(),
             Ok(Some(Err(_))) => {
@@ -131,11 +140,7 @@ async fn read(
     }
 }
 
-async fn write(
-    shared: &Shared,
-    sink: &mut SplitSink<WebSocket, Frame>,
-    outbox: &Outbox,
-) -> Option<()> {
+async fn write(shared: &Shared, sink: &Sink, outbox: &Outbox) -> Option<()> {
     let mut next_ping = Instant::now() + shared.limits.keep_alive;
     loop {
         let mut frames = match timeout_at(next_ping, outbox.take()).await {
@@ -150,9 +155,7 @@ async fn write(
             frames.push(Frame::Ping(Default::default()));
         }
         let mut frames = futures::stream::iter(frames).map(Ok);
-        timeout(shared.limits.stall, sink.send_all(&mut frames))
-            .await
-            .ok()?
-            .ok()?;
+        let sending = async { sink.lock().await.send_all(&mut frames).await };
+        timeout(shared.limits.stall, sending).await.ok()?.ok()?;
     }
 }

@@ -53,6 +53,13 @@ pub(super) fn text(reply: &Value) -> &str {
 impl Site {
     /// Sends a request, and leaves its response unread.
     pub(super) async fn send(&self, target: &str, headers: Headers<'_>, body: &str) -> TcpStream {
+        let request = self.request_text(target, headers, body);
+        let mut stream = TcpStream::connect(self.address).await.unwrap();
+        soon(stream.write_all(request.as_bytes())).await.unwrap();
+        stream
+    }
+
+    pub(super) fn request_text(&self, target: &str, headers: Headers<'_>, body: &str) -> String {
         let (host, length) = (self.address.to_string(), body.len().to_string());
         let usual = [
             ("host", host.as_str()),
@@ -64,13 +71,10 @@ impl Site {
         let lines = headers
             .iter()
             .map(|(name, value)| format!("{name}: {value}\r\n"));
-        let request = format!(
+        format!(
             "{target} HTTP/1.1\r\n{}\r\n{body}",
             String::from_iter(lines)
-        );
-        let mut stream = TcpStream::connect(self.address).await.unwrap();
-        soon(stream.write_all(request.as_bytes())).await.unwrap();
-        stream
+        )
     }
 
     pub(super) async fn fetch(&self, target: &str, headers: Headers<'_>, body: &str) -> Response {
