@@ -209,7 +209,10 @@ impl Http {
             tasks: TaskTracker::new(),
         });
         let guard = async |State(shared): State<Arc<Shared>>, request: Request, next: Next| {
-            shared.guard.admit(request, next).await
+            shared
+                .guard
+                .admit(request, |request| next.run(request))
+                .await
         };
         let guarded = Router::new()
             .route(

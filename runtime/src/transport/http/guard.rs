@@ -12,8 +12,7 @@ use axum::http::header::{
 };
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::middleware::Next;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 
 use super::refusal::{Handled, Refusal, header, set_header};
 use crate::{Result, ResultExt};
@@ -102,21 +101,40 @@ impl Guard {
         })
     }
 
-    pub(super) async fn admit(&self, request: Request, next: Next) -> Handled {
+    /// Passes the request on to `next`, if it may come in.
+    pub(super) async fn admit<F: Future<Output: IntoResponse>>(
+        &self,
+        request: Request,
+        next: impl FnOnce(Request) -> F,
+    ) -> Handled {
+        let other_origin = self.check_origin(&request)?;
+        let mut response = if other_origin.is_some() && request.method() == Method::OPTIONS {
+            preflight(request.headers())
+        } else {
+            next(request).await.into_response()
+        };
+        if let Some(origin) = other_origin {
+            share_with(&origin, &mut response);
+        }
+        Ok(response)
+    }
+
+    /// The origin of a request that comes from another site, which has to be an allowed one.
+    fn check_origin(&self, request: &Request) -> Handled<Option<String>> {
         let headers = request.headers();
         let host = self.check_host(request.uri(), headers)?;
         let Some(origin) = headers.get(ORIGIN) else {
-            return Ok(next.run(request).await);
+            return Ok(None);
         };
         let origin = origin.to_str().unwrap_or_default().to_ascii_lowercase();
         if self.origins.contains(&origin) {
-            return Ok(share_with(&origin, request, next).await);
+            return Ok(Some(origin));
         }
         if !self.is_own(&origin, &host) {
             let message = "This server does not answer to that Origin; see its --allow-origin";
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
-        Ok(next.run(request).await)
+        Ok(None)
     }
 
     fn serves(&self, authority: &Authority) -> bool {
@@ -149,33 +167,28 @@ impl Guard {
     }
 }
 
-/// Answers for a page on an allowed origin, with the headers that let it read the answer.
-async fn share_with(origin: &str, request: Request, next: Next) -> axum::response::Response {
-    let mut response = if request.method() == Method::OPTIONS {
-        let mut response = StatusCode::NO_CONTENT.into_response();
-        let wanted = header(request.headers(), ACCESS_CONTROL_REQUEST_HEADERS);
-        set_header(
-            &mut response,
-            ACCESS_CONTROL_ALLOW_HEADERS,
-            wanted.unwrap_or_default(),
-        );
-        set_header(
-            &mut response,
-            ACCESS_CONTROL_ALLOW_METHODS,
-            "GET, POST, DELETE",
-        );
-        response
-    } else {
-        next.run(request).await
-    };
-    set_header(&mut response, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+/// Tells a page on an allowed origin what it may send.
+fn preflight(headers: &HeaderMap) -> Response {
+    let mut response = StatusCode::NO_CONTENT.into_response();
+    let wanted = header(headers, ACCESS_CONTROL_REQUEST_HEADERS).unwrap_or_default();
+    set_header(&mut response, ACCESS_CONTROL_ALLOW_HEADERS, wanted);
     set_header(
         &mut response,
+        ACCESS_CONTROL_ALLOW_METHODS,
+        "GET, POST, DELETE",
+    );
+    response
+}
+
+/// Lets a page on an allowed origin read the answer.
+fn share_with(origin: &str, response: &mut Response) {
+    set_header(response, ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    set_header(
+        response,
         ACCESS_CONTROL_EXPOSE_HEADERS,
         "mcp-session-id, www-authenticate",
     );
-    set_header(&mut response, VARY, "origin");
-    response
+    set_header(response, VARY, "origin");
 }
 
 /// A wildcard would never match, so it is refused rather than kept.

@@ -6,8 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::Method;
+use axum::response::{IntoResponse, Response};
 use futures::FutureExt;
+use futures::future::BoxFuture;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -16,7 +23,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::Shared;
+use super::{Shared, streamable};
 use crate::transport::STOP_GRACE;
 
 /// Beyond the connections themselves, for upstream requests, children and files.
@@ -75,10 +82,13 @@ async fn serve(stream: TcpStream, router: Router, shared: Arc<Shared>) {
     http.timer(TokioTimer::new())
         .max_buf_size(MAX_HEAD_BYTES)
         .header_read_timeout(shared.limits.stall);
-    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| respond(request, &router, &shared));
+    let connection = http.serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection.with_upgrades());
-    if shared
-        .stopping
+    // Polling a token takes its lock, so each connection has its own.
+    let stopping = shared.stopping.child_token();
+    if stopping
         .run_until_cancelled(&mut connection)
         .await
         .is_none()
@@ -87,6 +97,23 @@ async fn serve(stream: TcpStream, router: Router, shared: Arc<Shared>) {
         // A write that takes longer still finishes, though its client is not told.
         let _ = timeout(STOP_GRACE + Duration::from_secs(2), connection).await;
     }
+}
+
+/// Nearly every request is a message for `/mcp`, and those are spared the router's layers.
+fn respond(
+    request: Request<Incoming>,
+    router: &TowerToHyperService<Router>,
+    shared: &Arc<Shared>,
+) -> BoxFuture<'static, Result<Response, Infallible>> {
+    if request.method() != Method::POST || request.uri().path() != "/mcp" {
+        return router.call(request).boxed();
+    }
+    let shared = Arc::clone(shared);
+    Box::pin(async move {
+        let post = |request| streamable::post(State(Arc::clone(&shared)), request);
+        let handled = shared.guard.admit(request.map(Body::new), post).await;
+        Ok(handled.into_response())
+    })
 }
 
 /// The usual soft limit of 1,024 would be reached long before ours.

@@ -22,6 +22,9 @@ use crate::protocol::{
 use crate::transport::STOP_GRACE;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
 /// Clients of this revision send no header to name it.
 const UNNAMED_REVISION: Revision = Revision::V2025_03_26;
 
@@ -45,9 +48,9 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         _ => (None, false),
     };
     let mirror = Mirror {
-        revision: header(headers, "mcp-protocol-version"),
-        method: header(headers, "mcp-method"),
-        name: header(headers, "mcp-name"),
+        revision: header(headers, REVISION),
+        method: header(headers, METHOD),
+        name: header(headers, NAME),
     };
     let revision = match mirror.revision {
         Some(name) if !is_handshake => Revision::named(name).ok_or_else(|| {
