@@ -128,9 +128,14 @@ impl Server {
 
     /// The tools that a caller sees, as the protocol writes them.
     pub(crate) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
-        let entries = self.entries().await;
-        let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
-        visible.map(|entry| entry.to_json()).collect()
+        let visible = self.visible_entries(caller).await;
+        visible.iter().map(|entry| entry.to_json()).collect()
+    }
+
+    pub(crate) async fn visible_entries(&self, caller: &Caller) -> Vec<Arc<Entry>> {
+        let mut entries = self.entries().await;
+        entries.retain(|entry| entry.is_visible_to(caller));
+        entries
     }
 
     pub(crate) async fn flush(&self) {

@@ -4,12 +4,14 @@
 pub(crate) mod definition;
 #[doc(hidden)]
 pub(crate) mod inject;
+mod listed;
 #[doc(hidden)]
 pub(crate) mod parameter;
 #[doc(hidden)]
 pub(crate) mod returns;
 mod spec;
 
+pub(crate) use self::listed::Listed;
 pub use self::returns::FromOutput;
 pub use self::spec::ToolSpec;
 pub(crate) use self::spec::{MAX_NAME_LEN, is_name_char};

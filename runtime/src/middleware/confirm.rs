@@ -46,7 +46,7 @@ pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result
         Rule::Allow => Ok(()),
         Rule::Confirm if call.confirmed => Ok(()),
         Rule::Confirm | Rule::Ask if call.context.supports(Capability::Elicitation) => {
-            ask_user(call, arguments).await
+            Box::pin(ask_user(call, arguments)).await
         }
         Rule::Confirm => {
             let key = call.entry.confirm_key.unwrap_or_default();

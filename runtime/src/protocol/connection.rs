@@ -63,13 +63,15 @@ impl Connection {
     }
 
     /// Starts on a message. This waits only while the client is sending more than it may.
+    ///
+    /// Its rare branches are boxed, since every message would pay for their size.
     pub(crate) async fn receive(&self, message: Message<'_>, route: Route<'_>) {
         route.outbox.wait_for_room().await;
         match message {
             Message::Request { id, method, params } => {
                 if let Err(error) = self.request(&id, &method, params, route).await {
                     if method == "tools/call" {
-                        self.audit_refusal(params, route.caller, &error).await;
+                        Box::pin(self.audit_refusal(params, route.caller, &error)).await;
                     }
                     route.outbox.reply(&Reply::error(Some(&id), error));
                 }
@@ -171,7 +173,7 @@ impl Connection {
         };
         if method == "initialize" {
             // Awaited here, since the requests behind it depend on its outcome.
-            return self.initialize(&job, parse(raw)?).await;
+            return Box::pin(self.initialize(&job, parse(raw)?)).await;
         }
 
         let context = job.context.clone();

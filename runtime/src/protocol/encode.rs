@@ -8,7 +8,8 @@ use super::decode::RequestId;
 use super::revision::Revision;
 use crate::content::Block;
 use crate::server::Identity;
-use crate::{Capability, Content, ToolOutput};
+use crate::tool::Listed;
+use crate::{Capability, Content, JsonObject, ToolOutput};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct RpcError {
@@ -106,6 +107,14 @@ impl<T: Serialize> Serialize for Reply<'_, T> {
         }
         map.end()
     }
+}
+
+#[derive(Serialize)]
+pub(super) struct ToolList<'a> {
+    pub(super) tools: Vec<Listed<'a>>,
+    /// What the client's revision has in every list.
+    #[serde(flatten)]
+    pub(super) rest: JsonObject,
 }
 
 /// A tool's result, as one revision writes it.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::decode::RequestId;
-use super::encode::{CallResult, Reply, ResultMeta, RpcError};
+use super::encode::{CallResult, Reply, ResultMeta, RpcError, ToolList};
 use super::outbox::{Outbox, Verdict};
 use super::revision::Revision;
 use super::sdk;
@@ -55,8 +55,23 @@ impl Job {
         if let Some(client) = self.relay_for(&method) {
             return self.finish(self.relay(client, &method, params).await);
         }
-        let result = sdk::answer(&self, &method, params).await;
-        self.finish(result);
+        match sdk::answer(&self, &method, params).await {
+            Ok(Value::Object(empty_list)) if method == "tools/list" => {
+                self.list_tools(empty_list).await
+            }
+            result => self.finish(result),
+        }
+    }
+
+    async fn list_tools(&self, mut rest: JsonObject) {
+        rest.shift_remove("tools");
+        let entries = self
+            .session
+            .server
+            .visible_entries(self.context.caller())
+            .await;
+        let tools = entries.iter().map(|entry| entry.listed()).collect();
+        self.finish(Ok(ToolList { tools, rest }));
     }
 
     /// Whether the client has to put this right, and not its model.

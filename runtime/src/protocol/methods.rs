@@ -65,10 +65,6 @@ impl Job {
         })
     }
 
-    pub(super) async fn list_tools(&self) -> Value {
-        json!({"tools": self.server().list_tools(self.context.caller()).await})
-    }
-
     pub(super) fn list_prompts(&self) -> Value {
         json!({"prompts": self.server().library().prompts(self.context.caller())})
     }

@@ -11,6 +11,7 @@ use crate::lock;
 
 /// Past this, no new request is read until the client has caught up.
 const MAX_BACKLOG_BYTES: usize = 8 << 20;
+const USUAL_MESSAGE_BYTES: usize = 512;
 
 /// Messages on their way to one client, one to a line. All that are ready leave in one write.
 #[derive(Clone, Default)]
@@ -71,6 +72,7 @@ impl Outbox {
             return;
         }
         let start = backlog.lines.len();
+        backlog.lines.reserve(USUAL_MESSAGE_BYTES);
         match serde_json::to_writer(&mut backlog.lines, message) {
             Ok(()) => backlog.lines.push(b'\n'),
             Err(error) => {

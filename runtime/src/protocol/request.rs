@@ -222,7 +222,9 @@ fn has_too_many_values(json: &str) -> bool {
         escaped = *byte == b'\\' && !escaped;
         !in_string && matches!(byte, b',' | b'[' | b'{')
     };
+    // The quick count takes in what is inside strings too, so it is never too low.
     json.len() > MAX_VALUES
+        && memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count() > MAX_VALUES
         && json
             .bytes()
             .filter(starts_a_value)

@@ -54,9 +54,10 @@ impl<'a> Coercion<'a> {
                 let Some(schema) = only(objects.filter(|each| tag_fits(each, fields))) else {
                     return;
                 };
+                let properties = keyword(schema, "properties");
                 fields.retain(|name, field| {
-                    let declared = schema["properties"].get(name);
-                    let field_schema = declared.unwrap_or(&schema["additionalProperties"]);
+                    let declared = properties.get(name);
+                    let field_schema = declared.unwrap_or_else(|| &schema["additionalProperties"]);
                     self.apply(field, field_schema, depth + 1);
                     !field.is_null() || self.admits(field_schema, "null")
                 });
@@ -80,7 +81,7 @@ impl<'a> Coercion<'a> {
         let mut pending = Vec::new();
         let steps = std::iter::from_fn(move || {
             let schema = first.take().or_else(|| pending.pop())?;
-            if schema.get("type").is_some() {
+            if !keyword(schema, "type").is_null() {
                 return Some(Some(schema));
             }
             let target = schema["$ref"].as_str().and_then(|to| to.strip_prefix('#'));
@@ -107,13 +108,16 @@ fn only<'a>(mut alternatives: impl Iterator<Item = &'a Value>) -> Option<&'a Val
 
 /// Whether the object could be this variant of a tagged enum.
 fn tag_fits(variant: &Value, fields: &JsonObject) -> bool {
-    let mut properties = variant["properties"].as_object().into_iter().flatten();
+    let mut properties = keyword(variant, "properties")
+        .as_object()
+        .into_iter()
+        .flatten();
     properties.all(|(name, property)| {
-        match (
-            property["enum"].as_array().map(Vec::as_slice),
-            fields.get(name),
-        ) {
-            (Some([tag @ Value::String(_)]), Some(given @ Value::String(_))) => given == tag,
+        match keyword(property, "enum").as_array().map(Vec::as_slice) {
+            Some([tag @ Value::String(_)]) => {
+                let given = fields.get(name).filter(|given| given.is_string());
+                given.is_none_or(|given| given == tag)
+            }
             _ => true,
         }
     })
@@ -121,9 +125,16 @@ fn tag_fits(variant: &Value, fields: &JsonObject) -> bool {
 
 /// A schema that names no type admits them all.
 fn has_type(schema: &Value, name: &str) -> bool {
-    match &schema["type"] {
+    match keyword(schema, "type") {
         Value::String(only) => only == name,
         Value::Array(types) => types.iter().any(|each| each == name),
         _ => true,
     }
+}
+
+/// `schema[name]`, but a schema has so few keywords that a search is quicker than a hash.
+fn keyword<'a>(schema: &'a Value, name: &str) -> &'a Value {
+    let mut keywords = schema.as_object().into_iter().flatten();
+    let found = keywords.find(|(keyword, _)| *keyword == name);
+    found.map_or(&Value::Null, |(_, value)| value)
 }

@@ -67,6 +67,9 @@ fn rewrite_part(schema: &mut Value, direction: Direction, whole: bool) {
         return;
     };
     simplify_keywords(object);
+    if is_plain(object) {
+        return;
+    }
 
     let has_branches = COMBINATORS.iter().any(|key| object.contains_key(*key));
     let shares_properties = object.contains_key("properties") || object.contains_key("allOf");
@@ -88,6 +91,18 @@ fn rewrite_part(schema: &mut Value, direction: Direction, whole: bool) {
     if !typed.iter().any(|key| object.contains_key(*key)) {
         object.insert("anyOf".to_owned(), any_value()["anyOf"].take());
     }
+}
+
+/// Whether there is nothing to rewrite. Most schemas are so, and to skip them shortens the start.
+fn is_plain(object: &JsonObject) -> bool {
+    let is_left_alone = |keyword: &String| {
+        matches!(
+            keyword.as_str(),
+            "type" | "description" | "minimum" | "maximum"
+        )
+    };
+    let type_name = || object.get("type").and_then(Value::as_str);
+    object.keys().all(is_left_alone) && type_name().is_some_and(|name| name != "object")
 }
 
 fn simplify_keywords(object: &mut JsonObject) {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::middleware::confirm;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::{Validator, invalid_arguments};
+use crate::tool::Listed;
 use crate::tool::definition::Function;
 use crate::tool::parameter::Parameter;
 use crate::{Caller, JsonObject, PermissionFilter, Result, Rule, ToolProvider, ToolSpec};
@@ -94,11 +95,14 @@ impl Entry {
         Ok(arguments)
     }
 
-    /// The tool as `tools/list` shows it.
     pub(crate) fn to_json(&self) -> Value {
-        let mut tool = self.spec.to_json();
+        json!(self.listed())
+    }
+
+    pub(crate) fn listed(&self) -> Listed<'_> {
+        let mut tool = self.spec.listed();
         if let (Rule::Confirm, Some(key)) = (self.rule, self.confirm_key) {
-            tool["inputSchema"]["properties"][key] = confirm::schema();
+            tool.input_schema.to_mut()["properties"][key] = confirm::schema();
         }
         tool
     }

@@ -4,6 +4,8 @@
 //! audit( look up -> permissions -> scopes -> rate limit -> validate
 //!        -> middleware( confirm -> deadline( catch panic( tool ))) -> redact -> size cap )
 //! ```
+//!
+//! A call's future is copied as it is put together, so its rare branches are boxed to keep it small.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -79,11 +81,12 @@ impl Server {
                     ran: &ran,
                     confirmed: false,
                 };
+                // Pinned here, or each wrapper would hold two copies of it.
+                let work = pin!(call.check_and_run(target, arguments));
                 // The tool has its own net. This one is for a server's middleware and limiter.
-                let work = catch_panic(name, call.check_and_run(target, arguments));
-                until_a_question_is_open(work, context).await
+                until_a_question_is_open(catch_panic(name, work), context).await
             }
-            None => Err(self.unknown(target, context.caller()).await),
+            None => Err(Box::pin(self.unknown(target, context.caller())).await),
         };
         let ran = ran.into_inner();
         let result = self.make_fit_to_send(
@@ -140,9 +143,8 @@ impl Server {
                 Error::new("unknown_prompt", format!("No prompt is named `{shown}`"))
             }
             Target::Tool(_) | Target::Completer(_) => {
-                let entries = self.entries().await;
-                let visible = entries.iter().filter(|entry| entry.is_visible_to(caller));
-                let advice = match nearest(name, visible.map(|entry| entry.spec.name())) {
+                let visible = self.visible_entries(caller).await;
+                let advice = match nearest(name, visible.iter().map(|entry| entry.spec.name())) {
                     Some(nearest) => format!("Did you mean `{nearest}`?"),
                     None => "List the tools to see their names.".to_owned(),
                 };
@@ -268,9 +270,10 @@ impl Admitted<'_> {
         }
         self.ran.store(true, Ordering::Relaxed);
 
+        let work = pin!(self.invoke(arguments));
         tokio::select! {
             biased;
-            result = catch_panic(&spec.name, self.invoke(arguments)) => result,
+            result = catch_panic(&spec.name, work) => result,
             () = self.context.patience().run_out(spec.timeout) => Err(self.timed_out()),
             // A write is never abandoned halfway at a client's whim.
             () = self.context.cancelled(), if !spec.tier.mutates() => Err(Error::cancelled()),

@@ -48,9 +48,9 @@ impl Shape {
             _ if branches.is_some_and(all_objects) => return (Self::Object, None),
             Some("object") => (Self::Object, schema),
             _ => {
-                let properties = json!({WRAPPER_KEY: schema});
-                let wrapper =
-                    json!({"type": "object", "properties": properties, "required": [WRAPPER_KEY]});
+                let mut wrapper =
+                    json!({"type": "object", "properties": {}, "required": [WRAPPER_KEY]});
+                wrapper["properties"][WRAPPER_KEY] = schema;
                 (Self::Wrapped, wrapper)
             }
         };
