@@ -1,19 +1,31 @@
 //! `cargo xtask bench`
 
+use std::ffi::OsStr;
+use std::fs::{self, File};
+
 use crate::cargo;
 
-pub(crate) fn run(suite: Option<&str>) -> anyhow::Result<()> {
-    // Built apart, they would ask for different features and compile their dependencies twice.
-    cargo::run(&[
+/// Built apart, they would ask for different features and compile their dependencies twice.
+const PACKAGES: [&str; 6] = [
+    "-pdawg",
+    "-pgrove-bench",
+    "-pgrove-fixture",
+    "-pgrove-mcp-server",
+    "-pmycelium",
+    "-pweft",
+];
+
+pub(crate) fn run(suites: impl IntoIterator<Item: AsRef<OsStr>>) -> anyhow::Result<()> {
+    let bench = cargo::binary("release", "grove-bench")?;
+    // The rebuild suite finds the libraries in cargo's messages.
+    fs::create_dir_all(bench.with_file_name(""))?;
+    let messages = File::create(bench.with_file_name("artifacts.jsonl"))?;
+    let mut build = cargo::command(env!("CARGO"));
+    build.args([
         "build",
         "--release",
-        "-pdawg",
-        "-pgrove-bench",
-        "-pgrove-fixture",
-        "-pgrove-mcp-server",
-        "-pmycelium",
-        "-pweft",
-    ])?;
-    let bench = cargo::binary("release", "grove-bench")?;
-    cargo::succeed(cargo::command(bench).args(suite))
+        "--message-format=json-render-diagnostics",
+    ]);
+    cargo::succeed(build.args(PACKAGES).stdout(messages))?;
+    cargo::succeed(cargo::command(bench).args(suites))
 }

@@ -2,12 +2,15 @@
 
 mod floor;
 pub(crate) mod rmcp;
+mod script;
 
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use tokio::runtime::Builder;
+
+pub(crate) use self::script::Script;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Baseline {

@@ -39,7 +39,7 @@ pub(crate) fn run() -> Result<()> {
     } else {
         "missed"
     };
-    println!("| `list_worktrees` with {WORKTREES} worktrees | ms | Target |");
+    println!("\n| `list_worktrees` with {WORKTREES} worktrees | ms | Target |");
     println!("|---|--:|---|");
     println!("| First call | {cold:.0} | |");
     println!("| Warm | {warm:.1} | under {TARGET_MILLIS}: {verdict} |");

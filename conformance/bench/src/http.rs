@@ -6,22 +6,21 @@ mod client;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 pub(crate) use self::baseline::Baseline;
+use crate::ours::Home;
 use crate::spread::Spread;
+use crate::targets::{Target, Targets};
 
 const ROUNDS: usize = 9;
 const CONNECTIONS: usize = 32;
 const WARM_UP: Duration = Duration::from_millis(200);
 const FLOOD: Duration = Duration::from_millis(800);
-/// The least rate of the fixture, as a multiple of that of rmcp with JSON replies.
-const TARGET: f64 = 2.0;
 
-pub(crate) fn run() -> Result<()> {
+pub(crate) fn run(targets: &mut Targets) -> Result<()> {
     let mut ours = Vec::new();
     let baselines = Baseline::value_variants().iter();
     let mut rivals = Vec::from_iter(baselines.map(|baseline| (*baseline, Vec::new())));
@@ -35,37 +34,30 @@ pub(crate) fn run() -> Result<()> {
     }
 
     let thousands = |rates: &[f64]| Spread::of(rates.iter().map(|rate| rate / 1e3));
-    println!("| Server | Thousand calls/s | grove-fixture against it | Target |");
-    println!("|---|--:|--:|---|");
+    println!("\n| HTTP server | Thousand calls/s | grove-fixture against it |");
+    println!("|---|--:|--:|");
     for (baseline, rates) in &rivals {
         let ratio = Spread::of(ours.iter().zip(rates).map(|(ours, theirs)| ours / theirs));
-        let verdict = match baseline {
-            Baseline::Rmcp if ratio.median >= TARGET => format!("at least {TARGET}: met"),
-            Baseline::Rmcp => format!("at least {TARGET}: missed"),
-            Baseline::TunedRmcp | Baseline::Floor => String::new(),
-        };
         println!(
-            "| {} | {:.1} | {ratio:.2} | {verdict} |",
+            "| {} | {:.1} | {ratio:.2} |",
             baseline.label(),
             thousands(rates)
         );
+        if matches!(baseline, Baseline::Rmcp) {
+            let measure = "HTTP rate, as a multiple of rmcp's with JSON replies";
+            targets.add(measure, ratio, 2, Target::AtLeast(2.0));
+        }
     }
-    println!("| grove-fixture | {:.1} | | |", thousands(&ours));
+    println!("| grove-fixture | {:.1} | |", thousands(&ours));
     Ok(())
 }
 
 fn measure_fixture() -> Result<f64> {
-    let scratch = tempfile::tempdir()?;
-    let log = scratch.path().join("audit.jsonl");
-    let mut command = Command::new(env::current_exe()?.with_file_name("grove-fixture"));
-    command
-        .args(["--http", "127.0.0.1:0", "--audit-log"])
-        .arg(&log);
+    let home = Home::new()?;
+    let mut command = home.command("grove-fixture")?;
+    command.arg("--http=127.0.0.1:0");
     let rate = measure(command)?;
-    // The whole folder, since the log may just have been rotated.
-    let mut files = fs::read_dir(scratch.path())?.flatten();
-    let is_audited = files.any(|file| file.metadata().is_ok_and(|file| file.len() > 0));
-    ensure!(is_audited, "the audit log is empty");
+    home.check_audit_log()?;
     Ok(rate)
 }
 

@@ -1,34 +1,41 @@
 //! Benchmarks of grove-mcp against other ways to write a server.
 //!
 //! `cargo xtask bench` builds and runs this program; `docs/performance.md` explains the method.
-//! A suite is a module with a `run` function that prints Markdown.
+//! A suite is a module with a `run` function that prints Markdown, or adds to the table of targets.
 
 mod baseline;
 mod dawg;
+mod footprint;
 mod http;
 mod memory;
 mod mycelium;
+mod ours;
+mod rebuild;
 mod replay;
+mod scaling;
 mod spread;
 mod sql;
+mod start;
 mod stdio;
+mod targets;
 mod weft;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
 use crate::baseline::Baseline;
+use crate::targets::Targets;
 
 /// Benchmarks of grove-mcp against other ways to write a server.
 #[derive(Parser)]
 struct Args {
-    /// Run this suite alone.
-    suite: Option<Suite>,
+    /// Run only these suites.
+    suites: Vec<Suite>,
     /// Be a contestant: the suites start this program again for each baseline.
-    #[arg(long, hide = true, conflicts_with = "suite")]
+    #[arg(long, hide = true, conflicts_with = "suites")]
     serve: Option<Baseline>,
     /// The same, for the HTTP suite.
-    #[arg(long, hide = true, conflicts_with_all = ["suite", "serve"])]
+    #[arg(long, hide = true, conflicts_with_all = ["suites", "serve"])]
     serve_http: Option<http::Baseline>,
 }
 
@@ -38,6 +45,14 @@ enum Suite {
     Stdio,
     /// An echo tool over Streamable HTTP.
     Http,
+    /// From the start of grove-mcp-serve to its first list.
+    Start,
+    /// Memory at rest, after a million calls, and under floods.
+    Memory,
+    /// A call with many tools, and with large payloads.
+    Scaling,
+    /// Rebuilding a crate with 100 tools.
+    Rebuild,
     /// The conformance harness's own cost for each step of a transcript.
     Replay,
     /// The SQL validator, and a query on a local database.
@@ -51,10 +66,14 @@ enum Suite {
 }
 
 impl Suite {
-    fn run(&self) -> Result<()> {
+    fn run(self, targets: &mut Targets) -> Result<()> {
         match self {
-            Self::Stdio => stdio::run(),
-            Self::Http => http::run(),
+            Self::Stdio => stdio::run(targets),
+            Self::Http => http::run(targets),
+            Self::Start => start::run(targets),
+            Self::Memory => footprint::run(targets),
+            Self::Scaling => scaling::run(targets),
+            Self::Rebuild => rebuild::run(targets),
             Self::Replay => replay::run(),
             Self::Sql => sql::run(),
             Self::Weft => weft::run(),
@@ -69,9 +88,17 @@ fn main() -> Result<()> {
     if let Some(baseline) = args.serve_http {
         return baseline.serve();
     }
-    match (args.serve, args.suite) {
-        (Some(baseline), _) => baseline.serve(),
-        (None, Some(suite)) => suite.run(),
-        (None, None) => Suite::value_variants().iter().try_for_each(Suite::run),
+    if let Some(baseline) = args.serve {
+        return baseline.serve();
     }
+    let suites = match args.suites.as_slice() {
+        [] => Suite::value_variants(),
+        named => named,
+    };
+    let mut targets = Targets::default();
+    let ran = suites.iter().try_for_each(|suite| suite.run(&mut targets));
+    if !targets.is_empty() {
+        print!("\n{targets}");
+    }
+    ran
 }

@@ -44,7 +44,7 @@ pub(crate) async fn run() -> Result<()> {
     }
     let verdict = |is_met| if is_met { "met" } else { "missed" };
     let (rate, slowdown) = (Spread::of(rates), Spread::of(slowdowns));
-    println!("| Measure | Result | Target |");
+    println!("\n| Measure | Result | Target |");
     println!("|---|--:|---|");
     println!(
         "| Calls a second, 1,000 users | {rate:.0} | at least 2,000: {} |",

@@ -58,7 +58,7 @@ fn print(rounds: &[[f64; 2]]) {
         true => format!("under {limit}: met"),
         false => format!("under {limit}: missed"),
     };
-    println!("| Measure | Result | Target |");
+    println!("\n| Measure | Result | Target |");
     println!("|---|--:|---|");
     for (column, steps) in STEPS.into_iter().enumerate() {
         let micros = Spread::of(rounds.iter().map(|it| it[column] * 1e3 / steps as f64));

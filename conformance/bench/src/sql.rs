@@ -38,7 +38,7 @@ pub(crate) fn run() -> Result<()> {
             "missed"
         }
     };
-    println!("| Measure | Result | Target |");
+    println!("\n| Measure | Result | Target |");
     println!("|---|--:|---|");
     println!(
         "| A validation, µs | {validation:.1} | under 50: {} |",

@@ -4,31 +4,36 @@ mod client;
 mod process;
 mod report;
 
-use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 pub(crate) use self::client::Client;
 pub(crate) use self::process::Link;
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, Script};
+use crate::ours::Home;
 use crate::spread::Spread;
+use crate::targets::Targets;
 
 const ROUNDS: usize = 9;
-const IN_FLIGHT: usize = 64;
+pub(crate) const IN_FLIGHT: usize = 64;
 const WARM_UP: Duration = Duration::from_millis(100);
-const FLOOD: Duration = Duration::from_millis(700);
-const SINGLE_CALLS: usize = 1_000;
+const FLOOD: Duration = Duration::from_millis(500);
+/// Long enough for Node to compile what is hot.
+const SCRIPT_WARM_UP: Duration = Duration::from_millis(700);
+const SINGLE_CALLS: usize = 500;
 
-pub(crate) fn run() -> Result<()> {
+pub(crate) fn run(targets: &mut Targets) -> Result<()> {
     let baselines = Baseline::value_variants().iter().copied();
-    let servers = baselines.map(Server::Baseline).chain([Server::Fixture]);
-    let mut contestants: Vec<_> = servers
-        .flat_map(|server| [Link::Pipes, Link::Sockets].map(|link| Contestant::new(server, link)))
-        .collect();
+    let in_rust = baselines.map(Server::Baseline).chain([Server::Fixture]);
+    let in_rust = in_rust.flat_map(|server| [(server, Link::Pipes), (server, Link::Sockets)]);
+    let scripts = Script::installed()?.into_iter();
+    let scripts = scripts.map(|script| (Server::Script(script), Link::Pipes));
+    let entries = scripts.chain(in_rust);
+    let mut contestants =
+        Vec::from_iter(entries.map(|(server, link)| Contestant::new(server, link)));
 
     // Taking turns spreads the machine's slow spells over all contestants.
     for round in 1..=ROUNDS {
@@ -43,7 +48,8 @@ pub(crate) fn run() -> Result<()> {
             samples.push(sample.with_context(|| format!("{} over {link}", server.label()))?);
         }
     }
-    report::print(&contestants)
+    report::print(&contestants);
+    report::add_targets(&contestants, targets)
 }
 
 struct Contestant {
@@ -75,6 +81,7 @@ struct Sample {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Server {
+    Script(Script),
     Baseline(Baseline),
     Fixture,
 }
@@ -82,51 +89,43 @@ enum Server {
 impl Server {
     fn label(self) -> &'static str {
         match self {
+            Self::Script(script) => script.label(),
             Self::Baseline(baseline) => baseline.label(),
             Self::Fixture => "grove-fixture",
         }
     }
 
-    fn command(self, scratch: &Path) -> Result<Command> {
+    fn command(self, home: &Home) -> Result<Command> {
         match self {
+            Self::Script(script) => script.command(),
             Self::Baseline(baseline) => baseline.command(),
-            Self::Fixture => {
-                let mut command = Command::new(env::current_exe()?.with_file_name("grove-fixture"));
-                command.arg("--audit-log").arg(scratch.join("audit.jsonl"));
-                Ok(command)
-            }
+            Self::Fixture => home.command("grove-fixture"),
         }
     }
 }
 
 /// Takes every measure once, in a fresh process.
 fn measure(server: Server, link: Link) -> Result<Sample> {
-    let scratch = tempfile::tempdir()?;
-    let command = server.command(scratch.path())?;
+    let home = Home::new()?;
+    let command = server.command(&home)?;
 
     let started = Instant::now();
     let mut client = Client::start(command, link)?;
     let start_millis = started.elapsed().as_secs_f64() * 1e3;
 
-    client.flood(IN_FLIGHT, WARM_UP)?;
+    let is_script = matches!(server, Server::Script(_));
+    client.flood(IN_FLIGHT, if is_script { SCRIPT_WARM_UP } else { WARM_UP })?;
     let calls_per_second = client.flood(IN_FLIGHT, FLOOD)?;
     let latencies = (0..SINGLE_CALLS).map(|_| Ok(client.call()?.as_secs_f64() * 1e6));
     let latency_micros = Spread::of(latencies.collect::<Result<Vec<_>>>()?).median;
     client.finish()?;
 
     if server == Server::Fixture {
-        ensure!(bytes_in(scratch.path())? > 0, "the audit log is empty");
+        home.check_audit_log()?;
     }
     Ok(Sample {
         calls_per_second,
         latency_micros,
         start_millis,
     })
-}
-
-/// Counts the whole folder, since the audit log may just have been rotated.
-fn bytes_in(folder: &Path) -> Result<u64> {
-    fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.metadata()?.len()))
-        .sum()
 }

@@ -139,7 +139,7 @@ fn print(rounds: &[Round]) {
         };
         println!("| {label} | {figure:.digits$} | {target} |");
     };
-    println!("| Measure | Result | Target |");
+    println!("\n| Measure | Result | Target |");
     println!("|---|--:|---|");
     row("A direct call, µs", 0, None, |it| it.direct_micros);
     row("Added to a `read` call, µs", 0, Some(200.0), |it| {

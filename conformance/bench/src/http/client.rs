@@ -1,17 +1,21 @@
 //! The driver: one thread, with one call in flight on each connection.
 
+use std::fmt::Write as _;
+use std::io::Write as _;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use serde::Deserialize;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 /// So that a lost reply cannot hang the run.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A call's text is this and its id.
+const TEXT: &str = "call ";
 
 /// Calls a second. Every reply is checked.
 #[tokio::main(flavor = "current_thread")]
@@ -44,8 +48,11 @@ async fn flood(connections: &mut [Connection], length: Duration) -> Result<f64> 
 }
 
 struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: TcpStream,
     head: String,
+    body: String,
+    /// The request, and then its response.
+    buffer: Vec<u8>,
     last_id: u64,
 }
 
@@ -54,7 +61,9 @@ impl Connection {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
         Ok(Self {
-            stream: BufReader::new(stream),
+            stream,
+            body: String::new(),
+            buffer: Vec::with_capacity(1024),
             head: format!(
                 "POST /mcp HTTP/1.1\r\nhost: {address}\r\ncontent-type: application/json\r\n\
                  accept: application/json, text/event-stream\r\nmcp-protocol-version: 2025-11-25"
@@ -64,46 +73,53 @@ impl Connection {
         })
     }
 
+    /// It shares the cores with the server, so it allocates nothing.
     async fn call(&mut self) -> Result<()> {
         self.last_id += 1;
-        let (id, text) = (self.last_id, format!("call {}", self.last_id));
-        let params = format!(r#"{{"name":"echo","arguments":{{"text":"{text}"}}}}"#);
-        let body =
-            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{params}}}"#);
-        let request = format!(
-            "{}\r\ncontent-length: {}\r\n\r\n{body}",
-            self.head,
+        let id = self.last_id;
+        self.body.clear();
+        write!(
+            self.body,
+            r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"echo","arguments":{{"text":"{TEXT}{id}"}}}}}}"#
+        )?;
+        self.buffer.clear();
+        let (head, body) = (&self.head, &self.body);
+        write!(
+            self.buffer,
+            "{head}\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
-        );
-        self.stream.write_all(request.as_bytes()).await?;
+        )?;
+        self.stream.write_all(&self.buffer).await?;
 
-        let body = self.read_body().await?;
-        let is_echo = |reply: Reply| reply.id == id && reply.result.content[0].text == text;
-        let is_right = serde_json::from_slice(&body).is_ok_and(is_echo);
-        ensure!(
-            is_right,
-            "wrong reply to {id}: {}",
-            String::from_utf8_lossy(&body)
-        );
+        self.buffer.clear();
+        let body = loop {
+            let read = self.stream.read_buf(&mut self.buffer).await?;
+            ensure!(read > 0, "the connection closed");
+            if let Some(body) = whole_body(&self.buffer)? {
+                break body;
+            }
+        };
+        let is_echo = |reply: Reply| {
+            let echoed = reply.result.content[0].text.strip_prefix(TEXT);
+            reply.id == id && echoed.is_some_and(|echoed| echoed.parse() == Ok(id))
+        };
+        let is_right = serde_json::from_str(body).is_ok_and(is_echo);
+        ensure!(is_right, "wrong reply to {id}: {body}");
         Ok(())
     }
+}
 
-    async fn read_body(&mut self) -> Result<Vec<u8>> {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            ensure!(
-                self.stream.read_line(&mut head).await? > 0,
-                "the connection closed"
-            );
-        }
-        ensure!(head.starts_with("HTTP/1.1 200"), "refused: {head}");
-        let length = head
-            .lines()
-            .find_map(|line| line.strip_prefix("content-length: "));
-        let mut body = vec![0; length.context("the reply is not plain JSON")?.parse()?];
-        self.stream.read_exact(&mut body).await?;
-        Ok(body)
-    }
+/// The body of a response, once all of it has arrived.
+fn whole_body(response: &[u8]) -> Result<Option<&str>> {
+    let Some((head, body)) = str::from_utf8(response)?.split_once("\r\n\r\n") else {
+        return Ok(None);
+    };
+    ensure!(head.starts_with("HTTP/1.1 200"), "refused: {head}");
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "));
+    let length: usize = length.context("the reply is not plain JSON")?.parse()?;
+    Ok((body.len() >= length).then_some(body))
 }
 
 #[derive(Deserialize)]

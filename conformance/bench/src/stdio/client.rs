@@ -2,12 +2,14 @@
 //! and builds no JSON trees for calls.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
 use std::mem;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,6 +18,9 @@ use super::process::{Link, Process};
 const REVISION: &str = "2025-11-25";
 const BUFFER_SIZE: usize = 64 * 1024;
 const MAX_CALLS_PER_FLOOD: u32 = 2_000_000;
+const CALLS_PER_WRITE: u32 = 100;
+/// A write that waits this long has been held up.
+const HELD_UP: Duration = Duration::from_secs(1);
 
 pub(crate) struct Client {
     process: Process,
@@ -25,16 +30,23 @@ pub(crate) struct Client {
     ledger: Ledger,
 }
 
+/// A request's reply, and the times that leave out the driver's own work on the JSON.
+pub(crate) struct Exchange {
+    pub(crate) reply: Value,
+    pub(crate) sent: Instant,
+    pub(crate) arrived: Instant,
+}
+
+pub(crate) struct Listed {
+    pub(crate) tools: usize,
+    pub(crate) arrived: Instant,
+}
+
 impl Client {
-    /// Starts the server, and returns once it has listed its tools.
-    pub(super) fn start(command: Command, link: Link) -> Result<Self> {
+    /// Starts a server that has the echo tool, and returns once it has listed it.
+    pub(crate) fn start(command: Command, link: Link) -> Result<Self> {
         let mut client = Self::open(command, link)?;
-        let listed = client.request("tools/list", json!({}))?;
-        let mut tools = listed["result"]["tools"].as_array().into_iter().flatten();
-        ensure!(
-            tools.any(|tool| tool["name"] == "echo"),
-            "no echo tool: {listed}"
-        );
+        client.list_with("echo")?;
         Ok(client)
     }
 
@@ -60,17 +72,37 @@ impl Client {
             opened["result"]["protocolVersion"] == REVISION,
             "not opened: {opened}"
         );
-        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        writeln!(client.input, "{initialized}")?;
+        client.send(json!({"method": "notifications/initialized"}))?;
         Ok(client)
     }
 
+    /// Lists the tools, among which has to be this one.
+    pub(crate) fn list_with(&mut self, name: &str) -> Result<Listed> {
+        let Exchange { reply, arrived, .. } = self.exchange("tools/list", json!({}))?;
+        let tools = reply["result"]["tools"].as_array();
+        let tools = tools.filter(|tools| tools.iter().any(|tool| tool["name"] == name));
+        let tools = tools
+            .with_context(|| format!("no {name} in {reply}"))?
+            .len();
+        Ok(Listed { tools, arrived })
+    }
+
     /// Keeps `in_flight` calls open for `duration`, and returns the calls a second.
-    pub(super) fn flood(&mut self, in_flight: usize, duration: Duration) -> Result<f64> {
+    pub(crate) fn flood(&mut self, in_flight: usize, duration: Duration) -> Result<f64> {
+        self.flood_until(in_flight, MAX_CALLS_PER_FLOOD, duration)
+    }
+
+    /// The same, but it makes no more than `most_calls`.
+    pub(crate) fn flood_until(
+        &mut self,
+        in_flight: usize,
+        most_calls: u32,
+        duration: Duration,
+    ) -> Result<f64> {
         let started = Instant::now();
         let mut calls = 0;
-        while started.elapsed() < duration && calls < MAX_CALLS_PER_FLOOD {
-            while self.ledger.in_flight < in_flight {
+        while started.elapsed() < duration && calls < most_calls {
+            while self.ledger.in_flight < in_flight && calls < most_calls {
                 self.send_call()?;
                 calls += 1;
             }
@@ -80,10 +112,31 @@ impl Client {
                 self.receive_reply()?;
             }
         }
-        while self.ledger.in_flight > 0 {
-            self.receive_reply()?;
-        }
+        self.receive_the_rest()?;
         Ok(f64::from(calls) / started.elapsed().as_secs_f64())
+    }
+
+    /// Sends calls and reads nothing until the server stops taking them, then checks every reply.
+    /// The link has to be sockets, on which a write can have a deadline.
+    pub(crate) fn send_until_held_up(&mut self, most_calls: u32) -> Result<()> {
+        let socket = UnixStream::from(OwnedFd::from(self.input.get_ref().try_clone()?));
+        socket.set_write_timeout(Some(HELD_UP))?;
+        for _ in 0..most_calls / CALLS_PER_WRITE {
+            // These fit in the buffer, so only the flush can fail, and it keeps what is unsent.
+            (0..CALLS_PER_WRITE).try_for_each(|_| self.send_call())?;
+            match self.input.flush() {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    socket.set_write_timeout(None)?;
+                    while self.ledger.in_flight > CALLS_PER_WRITE as usize {
+                        self.receive_reply()?;
+                    }
+                    self.input.flush()?;
+                    return self.receive_the_rest();
+                }
+                flushed => flushed?,
+            }
+        }
+        bail!("the server took {most_calls} calls whose replies were not read")
     }
 
     /// Times one call.
@@ -106,11 +159,28 @@ impl Client {
     }
 
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Result<Value> {
-        let request = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
-        writeln!(self.input, "{request}")?;
+        Ok(self.exchange(method, params)?.reply)
+    }
+
+    pub(crate) fn exchange(&mut self, method: &str, params: Value) -> Result<Exchange> {
+        let request = line(json!({"id": method, "method": method, "params": params}));
+        let sent = Instant::now();
+        self.input.write_all(request.as_bytes())?;
         self.input.flush()?;
         self.read_line()?;
-        Ok(serde_json::from_str(&self.line)?)
+        let arrived = Instant::now();
+        let reply: Value = serde_json::from_str(&self.line)?;
+        ensure!(reply["id"] == method, "not the reply to {method}: {reply}");
+        Ok(Exchange {
+            reply,
+            sent,
+            arrived,
+        })
+    }
+
+    /// Queues a message, which leaves with the next request or when the input is closed.
+    pub(crate) fn send(&mut self, message: Value) -> Result<()> {
+        Ok(self.input.write_all(line(message).as_bytes())?)
     }
 
     fn send_call(&mut self) -> Result<()> {
@@ -119,6 +189,13 @@ impl Client {
             self.input,
             r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"echo","arguments":{{"text":"{TEXT}{id}"}}}}}}"#
         )?)
+    }
+
+    fn receive_the_rest(&mut self) -> Result<()> {
+        while self.ledger.in_flight > 0 {
+            self.receive_reply()?;
+        }
+        Ok(())
     }
 
     fn receive_reply(&mut self) -> Result<()> {
@@ -136,6 +213,11 @@ impl Client {
         );
         Ok(())
     }
+}
+
+fn line(mut message: Value) -> String {
+    message["jsonrpc"] = "2.0".into();
+    format!("{message}\n")
 }
 
 /// A call's text is this and its id, so that no two replies are alike.

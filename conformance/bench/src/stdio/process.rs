@@ -11,7 +11,7 @@ use std::{fmt, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-const LIFETIME: Duration = Duration::from_secs(60);
+const LIFETIME: Duration = Duration::from_secs(180);
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
 
 pub(super) struct Process {

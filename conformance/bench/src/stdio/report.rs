@@ -2,21 +2,15 @@
 
 use anyhow::{Context, Result};
 
-use super::{Contestant, Link, Server};
-use crate::baseline::Baseline::{TunedRmcpOneThread, TunedRmcpThreadPool};
+use super::{Contestant, Link, Sample, Server};
+use crate::baseline::Baseline::{Floor, TunedRmcpOneThread, TunedRmcpThreadPool};
 use crate::spread::Spread;
+use crate::targets::{Target, Targets};
 
-/// The least rate of the fixture, as a multiple of tuned rmcp's over pipes.
-const TARGETS: [(Link, f64); 2] = [(Link::Pipes, 1.1), (Link::Sockets, 0.9)];
-
-pub(super) fn print(contestants: &[Contestant]) -> Result<()> {
-    print_measures(contestants);
-    println!();
-    print_ratios(contestants)
-}
-
-fn print_measures(contestants: &[Contestant]) {
-    println!("| Server | Link | Thousand calls/s | Latency, µs | Start to first list, ms |");
+pub(super) fn print(contestants: &[Contestant]) {
+    println!(
+        "\n| stdio server | Link | Thousand calls/s | Latency, µs | Start to first list, ms |"
+    );
     println!("|---|---|--:|--:|--:|");
     for contestant in contestants {
         println!(
@@ -30,39 +24,46 @@ fn print_measures(contestants: &[Contestant]) {
     }
 }
 
-fn print_ratios(contestants: &[Contestant]) -> Result<()> {
+pub(super) fn add_targets(contestants: &[Contestant], targets: &mut Targets) -> Result<()> {
     let find = |server, link| {
-        let found = contestants
-            .iter()
-            .find(|it| it.server == server && it.link == link);
+        let mut all = contestants.iter();
+        let found = all.find(|it| it.server == server && it.link == link);
         found.context("a contestant did not run")
     };
-    let rate = |it: &Contestant| it.spread(|sample| sample.calls_per_second).median;
-    let rival = std::cmp::max_by(
-        find(Server::Baseline(TunedRmcpOneThread), Link::Pipes)?,
-        find(Server::Baseline(TunedRmcpThreadPool), Link::Pipes)?,
-        |a, b| rate(a).total_cmp(&rate(b)),
-    );
+    let rate = |sample: &Sample| sample.calls_per_second;
+    let latency = |sample: &Sample| sample.latency_micros;
 
-    println!(
-        "| grove-fixture over | Rate against \"{}\" over pipes | Target |",
-        rival.server.label()
-    );
-    println!("|---|--:|---|");
-    for (link, target) in TARGETS {
-        let rounds = find(Server::Fixture, link)?
-            .samples
-            .iter()
-            .zip(&rival.samples);
-        let ratio = Spread::of(
-            rounds.map(|(ours, theirs)| ours.calls_per_second / theirs.calls_per_second),
-        );
-        let verdict = if ratio.median >= target {
-            "met"
-        } else {
-            "missed"
-        };
-        println!("| {link} | {ratio:.2} | at least {target}: {verdict} |");
+    // For each measure, tuned rmcp is whichever of its runtimes does better over pipes.
+    let one = find(Server::Baseline(TunedRmcpOneThread), Link::Pipes)?;
+    let pool = find(Server::Baseline(TunedRmcpThreadPool), Link::Pipes)?;
+    let one_has_more =
+        |measure: fn(&Sample) -> f64| one.spread(measure).median > pool.spread(measure).median;
+    let fastest = if one_has_more(rate) { one } else { pool };
+    let promptest = if one_has_more(latency) { pool } else { one };
+
+    for link in [Link::Pipes, Link::Sockets] {
+        let ours = find(Server::Fixture, link)?;
+        let floor = find(Server::Baseline(Floor), link)?;
+        for (what, rival, target) in [
+            ("tuned rmcp's over pipes", fastest, Target::AtLeast(1.5)),
+            ("the floor's", floor, Target::AtLeast(0.5)),
+        ] {
+            let measure = format!("stdio rate over {link}, as a multiple of {what}");
+            targets.add(&measure, ratio(ours, rival, rate), 2, target);
+        }
     }
+    let ours = find(Server::Fixture, Link::Pipes)?;
+    let measure = "Median latency over pipes, as a multiple of tuned rmcp's";
+    targets.add(
+        measure,
+        ratio(ours, promptest, latency),
+        2,
+        Target::AtMost(1.0),
+    );
     Ok(())
+}
+
+fn ratio(ours: &Contestant, theirs: &Contestant, measure: fn(&Sample) -> f64) -> Spread {
+    let rounds = ours.samples.iter().zip(&theirs.samples);
+    Spread::of(rounds.map(|(ours, theirs)| measure(ours) / measure(theirs)))
 }
