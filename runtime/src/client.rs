@@ -74,7 +74,7 @@ impl Client {
     }
 
     /// What the server tells a model of how to use it.
-    pub fn instructions(&self) -> Option<&str> {
+    pub(crate) fn instructions(&self) -> Option<&str> {
         self.connection.description["instructions"].as_str()
     }
 
@@ -138,7 +138,7 @@ impl Client {
     }
 
     /// Makes any request in the protocol's own terms, such as `prompts/get`, and gives its result.
-    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
+    pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value> {
         let Value::Object(params) = params else {
             let message = "A request's parameters must be an object";
             return Err(Error::new("invalid_request", message));

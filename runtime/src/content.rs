@@ -58,7 +58,7 @@ impl Content {
     }
 
     /// A block as the protocol writes it, such as one from another server. It is passed on whole.
-    pub fn from_json(block: Value) -> Self {
+    pub(crate) fn from_json(block: Value) -> Self {
         let keys = block.as_object().map_or(0, |block| block.len());
         match block["text"].as_str() {
             Some(text) if keys == 2 && block["type"] == "text" => Self::text(text),
@@ -85,7 +85,7 @@ impl Content {
     }
 
     /// The text of a text block or a text resource.
-    pub fn as_text(&self) -> Option<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         match &self.0 {
             Block::Text(text) => Some(text),
             Block::Json(block) => block["text"]

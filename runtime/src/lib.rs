@@ -46,8 +46,8 @@ pub use grove_mcp_macros::grove_completion;
 /// Makes an async function a prompt, which a user can choose in their client.
 ///
 /// Parameters are as for [`grove_tool`], with no permit. A `String` becomes the user's message, and
-/// each block of a [`ToolOutput`] one message. The keys are `name`, `title`, `scopes`, `timeout`,
-/// `result_bytes`, `rename_all` and `verbatim`.
+/// each block of a [`ToolOutput`] one message, the user's unless [`Content::by_assistant`] made it.
+/// The keys are `name`, `title`, `scopes`, `timeout`, `result_bytes`, `rename_all` and `verbatim`.
 ///
 /// ```
 /// use grove_mcp::prelude::*;

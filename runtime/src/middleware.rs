@@ -90,6 +90,12 @@ impl Next<'_> {
     }
 }
 
+impl fmt::Debug for Next<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Next").finish_non_exhaustive()
+    }
+}
+
 impl fmt::Debug for Call<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut call = formatter.debug_struct("Call");

@@ -38,10 +38,7 @@ impl ToolOutput {
         self
     }
 
-    /// Marks the result as a failure, to pass on another server's. A tool returns an
-    /// [`Error`](crate::Error) instead.
-    #[must_use]
-    pub fn into_failure(mut self) -> Self {
+    pub(crate) fn into_failure(mut self) -> Self {
         self.is_error = true;
         self
     }
@@ -56,7 +53,7 @@ impl ToolOutput {
         self.structured.as_ref()
     }
 
-    /// Whether the result is a failure that was passed on.
+    /// Whether the result is another server's failure. A tool's own is an [`Error`](crate::Error).
     pub fn is_failure(&self) -> bool {
         self.is_error
     }

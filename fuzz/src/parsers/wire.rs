@@ -120,7 +120,7 @@ impl ToolProvider for Echo {
     }
 
     async fn call(&self, call: ProviderCall) -> Result<ToolOutput> {
-        Ok(ToolOutput::default().with_structured(call.arguments))
+        Ok(ToolOutput::default().with_structured(call.arguments().clone()))
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use async_trait::async_trait;
 use clap_complete::Shell;
+use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use super::{Invocation, report};
@@ -103,11 +104,8 @@ impl Invocation {
 
 async fn serve_stdio(server: Server, streams: Streams) -> Result<()> {
     let stop = CancellationToken::new();
-    let (signal, signalled) = (stop_signal()?, stop.clone());
-    tokio::spawn(async move {
-        signal.await;
-        signalled.cancel();
-    });
+    let signalled = stop.clone();
+    on_stop_signal(move || signalled.cancel())?;
     // As a task, since waking the runtime's main future costs a system call.
     let served = tokio::spawn(stdio::serve(server.clone(), streams, stop)).await;
     server.close().await;
@@ -117,11 +115,8 @@ async fn serve_stdio(server: Server, streams: Streams) -> Result<()> {
 /// Returns what to print, and whether the call succeeded.
 async fn call(server: &Server, tool: &str, arguments: JsonObject) -> Result<(String, bool)> {
     let context = Context::new(Caller::local(), Line::Nobody);
-    let (signal, signalled) = (stop_signal()?, context.clone());
-    tokio::spawn(async move {
-        signal.await;
-        signalled.cancel();
-    });
+    let signalled = context.clone();
+    on_stop_signal(move || signalled.cancel())?;
     let result = server
         .call(Target::Tool(tool), Ok(arguments), &context)
         .await;
@@ -140,6 +135,11 @@ async fn call(server: &Server, tool: &str, arguments: JsonObject) -> Result<(Str
         None => Vec::from_iter(blocks).join("\n"),
     };
     Ok((text, !output.is_failure()))
+}
+
+fn on_stop_signal(stop: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    tokio::spawn(stop_signal()?.map(|()| stop()));
+    Ok(())
 }
 
 fn json_object(text: &str) -> Result<JsonObject, String> {

@@ -1,8 +1,8 @@
 //! Questions to the client, the same on both eras of the protocol.
 
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Context, Line, form};
@@ -39,13 +39,22 @@ pub enum Capability {
 }
 
 /// A folder or file that the client is working in.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Root {
+    uri: String,
+    name: Option<String>,
+}
+
+impl Root {
     /// Its `file://` address.
-    pub uri: String,
+    pub fn uri(&self) -> &str {
+        &self.uri
+    }
+
     /// What the user calls it.
-    pub name: Option<String>,
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
 }
 
 impl<T> Answer<T> {
@@ -152,8 +161,13 @@ impl Context {
     }
 
     /// Puts a question in the protocol's own terms: the request's parameters go in, and its result
-    /// comes out. This reaches what the other methods leave out, such as a system prompt.
-    pub async fn question(&self, key: &str, kind: Capability, params: Value) -> Result<Value> {
+    /// comes out.
+    pub(crate) async fn question(
+        &self,
+        key: &str,
+        kind: Capability,
+        params: Value,
+    ) -> Result<Value> {
         if self.has_written() {
             return Err(question_after_write());
         }

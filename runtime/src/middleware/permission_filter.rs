@@ -45,7 +45,7 @@ impl PermissionFilter {
 
     /// Denies all but reads, whatever the rules say.
     #[must_use]
-    pub fn read_only(mut self) -> Self {
+    pub(crate) fn read_only(mut self) -> Self {
         self.read_only = true;
         self
     }

@@ -42,8 +42,9 @@ impl Changes {
         self.announce(Change::Prompts);
     }
 
-    /// The list of resources has changed.
-    pub fn resources(&self) {
+    /// The list of resources has changed, which only a relay's can.
+    #[cfg(feature = "client")]
+    pub(crate) fn resources(&self) {
         self.announce(Change::Resources);
     }
 

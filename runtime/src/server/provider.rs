@@ -50,16 +50,33 @@ pub trait ToolProvider: Send + Sync + 'static {
 
 /// A call to a [`ToolProvider`]'s tool that has passed every check.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct ProviderCall {
+    pub(crate) name: String,
+    pub(crate) arguments: JsonObject,
+    pub(crate) context: Context,
+    pub(crate) permit: Option<WritePermit>,
+}
+
+impl ProviderCall {
     /// The provider's own name for the tool.
-    pub name: String,
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The validated arguments, without the one that confirmed the call.
-    pub arguments: JsonObject,
+    pub fn arguments(&self) -> &JsonObject {
+        &self.arguments
+    }
+
     /// The caller, and the line to the client.
-    pub context: Context,
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     /// Present unless the tool's tier is `read`.
-    pub permit: Option<WritePermit>,
+    pub fn permit(&self) -> Option<&WritePermit> {
+        self.permit.as_ref()
+    }
 }
 
 /// A provider under its namespace, with its latest list.

@@ -65,11 +65,6 @@ impl ToolSpec {
         self.tier
     }
 
-    /// The scopes that a caller needs, all of them.
-    pub fn scopes(&self) -> &[String] {
-        &self.scopes
-    }
-
     /// Sets the name that people see.
     #[must_use]
     pub fn with_title(mut self, title: impl Into<String>) -> Self {
@@ -146,29 +141,5 @@ impl ToolSpec {
     pub fn verbatim(mut self) -> Self {
         self.verbatim = true;
         self
-    }
-
-    /// The tool as `tools/list` shows it.
-    pub(crate) fn to_json(&self) -> Value {
-        let mut tool = json!({"name": self.name});
-        if let Some(title) = &self.title {
-            tool["title"] = title.as_str().into();
-        }
-        if !self.description.is_empty() {
-            tool["description"] = self.description.as_str().into();
-        }
-        tool["inputSchema"] = self.input_schema.clone();
-        if let Some(schema) = &self.output_schema {
-            tool["outputSchema"] = schema.clone();
-        }
-        // Each hint is sent, since a client assumes the worst of one that is missing.
-        tool["annotations"] = json!({
-            "readOnlyHint": !self.tier.mutates(),
-            "destructiveHint": self.destructive || self.tier == Tier::Dangerous,
-            "idempotentHint": self.idempotent || !self.tier.mutates(),
-            "openWorldHint": !self.closed_world,
-        });
-        tool["_meta"] = json!({"grove/tier": self.tier});
-        tool
     }
 }

@@ -1,7 +1,7 @@
 //! Prompts and resources.
 
 use grove_mcp::prelude::*;
-use grove_mcp::{PermissionFilter, json};
+use grove_mcp::{AuditLog, PermissionFilter, Value, json};
 
 use crate::{client, server};
 
@@ -66,4 +66,39 @@ async fn an_address_finds_its_resource() {
             "{uri}"
         );
     }
+}
+
+#[grove_prompt]
+async fn dialogue() -> ToolOutput {
+    ToolOutput::new([
+        Content::link("notes://all/count", "count"),
+        Content::binary_resource("notes://cover", b"oak", "application/pdf").by_assistant(),
+    ])
+}
+
+#[tokio::test]
+async fn each_block_of_a_prompt_is_a_message_with_its_role() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = AuditLog::open(folder.path().join("audit.jsonl")).unwrap();
+    let server = server().prompt::<dialogue>().audit(log).build().unwrap();
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let params = json!({"name": "dialogue", "_meta": meta});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "prompts/get", "params": params});
+
+    let (request, mut reply) = (request.to_string(), Vec::new());
+    let served = server.serve_streams(request.as_bytes(), &mut reply);
+    served.await.unwrap();
+
+    let link = json!({"type": "resource_link", "uri": "notes://all/count", "name": "count"});
+    let cover = json!({"uri": "notes://cover", "mimeType": "application/pdf", "blob": "b2Fr"});
+    assert_eq!(
+        serde_json::from_slice::<Value>(&reply).unwrap()["result"]["messages"],
+        json!([
+            {"role": "user", "content": link},
+            {"role": "assistant", "content": {"type": "resource", "resource": cover}},
+        ])
+    );
 }

@@ -45,9 +45,9 @@ impl ToolProvider for Remote {
     async fn call(&self, call: ProviderCall) -> Result<ToolOutput> {
         let text = format!(
             "{} {} {}",
-            call.name,
-            json!(call.arguments),
-            call.permit.is_some()
+            call.name(),
+            json!(call.arguments()),
+            call.permit().is_some()
         );
         Ok(Content::text(text).into())
     }
