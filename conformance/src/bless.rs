@@ -76,11 +76,13 @@ impl Edits {
     }
 }
 
+/// Replaces a file in one step, through a symbolic link too, and keeps its permissions.
 pub(crate) fn overwrite(path: &Path, text: &str) -> io::Result<()> {
     let path = path.canonicalize()?;
     let mut file = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     file.write_all(text.as_bytes())?;
     fs::set_permissions(&file, path.metadata()?.permissions())?;
+    file.as_file().sync_all()?;
     file.persist(&path)?;
     Ok(())
 }

@@ -16,19 +16,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub use self::findings::{Finding, Findings, Severity};
+pub use self::findings::Findings;
+use self::findings::{Finding, Severity};
 use self::probe::Prober;
 use crate::{Endpoint, Error, Revision};
 
 /// A server, and how to check it. No tool is called unless the server marks it read-only.
 ///
 /// ```no_run
-/// # use grove_conformance::check::Check;
+/// # use grove_conformance::Check;
 /// let findings = Check::new("python3").args(["server.py"]).run()?;
 /// assert!(findings.passed(), "{findings}");
 /// # Ok::<(), grove_conformance::Error>(())
 /// ```
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Check {
     /// None for a server that is already running.
     program: Option<PathBuf>,
@@ -88,13 +90,13 @@ impl Check {
     }
 
     /// Once `flag` is true, the server is stopped and the check ends with an error.
-    pub fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
+    pub(crate) fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
         self.interrupt = flag;
         self
     }
 
     /// Calls `announce` as each probe begins, with its subject and its revision.
-    pub fn before_each_probe(mut self, announce: fn(&str, Revision)) -> Self {
+    pub(crate) fn before_each_probe(mut self, announce: fn(&str, Revision)) -> Self {
         self.announce = announce;
         self
     }

@@ -21,6 +21,7 @@ const PORTS: u32 = 20_000;
 
 /// A way of carrying messages.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Transport {
     /// Lines on the server's standard streams.
     Stdio,
@@ -34,7 +35,7 @@ pub enum Transport {
 
 impl Transport {
     /// Every transport.
-    pub const ALL: [Self; 4] = [Self::Stdio, Self::Http, Self::Sse, Self::WebSocket];
+    pub const ALL: &[Self] = &[Self::Stdio, Self::Http, Self::Sse, Self::WebSocket];
 
     fn name(self) -> &'static str {
         match self {
@@ -51,8 +52,8 @@ impl FromStr for Transport {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         let is_named = |each: &Self| each.name().eq_ignore_ascii_case(name);
-        Self::ALL.into_iter().find(is_named).ok_or_else(|| {
-            let names = Self::ALL.map(Self::name).join(", ");
+        Self::ALL.iter().copied().find(is_named).ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(|each| each.name())).join(", ");
             Error::new(format!("unknown transport `{name}`; use {names}"))
         })
     }
@@ -95,6 +96,7 @@ impl Endpoint {
     };
 
     /// Arguments that the server needs for this endpoint alone, such as `--http {port}`.
+    #[must_use]
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         self.args.extend(args.into_iter().map(Into::into));
         self

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 /// The harness could not run: a transcript is malformed, a set-up failed, or the server's command
-/// cannot be started. A server that misbehaves is a [`Failure`](crate::Failure) instead.
+/// cannot be started. A server that misbehaves shows in the [`Report`](crate::Report) instead.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);

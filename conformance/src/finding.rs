@@ -4,22 +4,20 @@ use std::fmt;
 
 /// A departure from the surface lock, or a gap in the cases.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Finding {
+pub(crate) struct Finding {
     /// Its class.
-    pub kind: FindingKind,
+    pub(crate) kind: FindingKind,
     /// The name of the tool, the exception or the file.
-    pub subject: String,
+    pub(crate) subject: String,
     /// What is the matter with it.
-    pub message: String,
+    pub(crate) message: String,
     /// Whether the lock was rewritten to hold this change, so that it is no failure.
-    pub blessed: bool,
+    pub(crate) blessed: bool,
 }
 
 /// The class of a [`Finding`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FindingKind {
+pub(crate) enum FindingKind {
     /// A change of surface that breaks no client.
     Compatible,
     /// A change of surface that can break a client.

@@ -56,9 +56,13 @@ pub(crate) fn headers(headers: &HeaderMap) -> Map<String, Value> {
     }))
 }
 
-/// Names the root cause, and not the URL, which may hold a secret.
 pub(crate) fn explain(error: reqwest::Error) -> String {
+    format!("HTTP failed: {}", root_cause(error))
+}
+
+/// Leaves out the URL, which may hold a secret.
+pub(crate) fn root_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    format!("HTTP failed: {}", causes.last().unwrap_or(&error))
+    causes.last().unwrap_or(&error).to_string()
 }

@@ -31,7 +31,7 @@ fn suite(suite: &str, report: &Report) -> String {
          {}  </testsuite>\n",
         escape(suite),
         cases.len(),
-        report.failures() + report.open_findings().count(),
+        report.failures() + report.findings(),
         time.as_secs_f64(),
         cases.concat(),
     )

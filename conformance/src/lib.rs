@@ -10,13 +10,15 @@
 //! grove_conformance::assert_replays("transcripts", "target/debug/my-server");
 //! ```
 //!
-//! [`Replay`] has the options. This crate speaks raw JSON and shares no code with any MCP library,
-//! so that it cannot share their mistakes.
+//! [`Replay`] has the options, and [`Check`] needs no transcript. This crate speaks raw JSON and
+//! shares no code with any MCP library, so that it cannot share their mistakes.
 
 mod audit;
 mod bless;
 mod case;
-pub mod check;
+mod check;
+#[doc(hidden)]
+pub mod commands;
 mod coverage;
 mod deadline;
 mod endpoint;
@@ -31,25 +33,29 @@ pub mod outline;
 mod pattern;
 mod player;
 mod process;
-pub mod record;
+mod protocol;
+mod record;
 mod replay;
 mod reply;
 mod report;
 mod revision;
 mod scratch;
 mod session;
+mod stat;
 mod surface;
 mod upstream;
 mod validation;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use crate::check::{Check, Findings};
 pub use crate::endpoint::{Endpoint, Transport};
 pub use crate::error::Error;
-pub use crate::finding::{Finding, FindingKind};
+use crate::finding::{Finding, FindingKind};
 pub use crate::junit::junit;
 pub use crate::replay::{Replay, assert_replays};
-pub use crate::report::{Failure, Outcome, Report};
+pub use crate::report::Report;
+use crate::report::{Failure, Outcome};
 pub use crate::revision::Revision;
 pub use crate::surface::LOCK_FILE;
 

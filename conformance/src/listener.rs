@@ -2,17 +2,14 @@
 
 use std::io;
 use std::net::TcpStream;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ChildStdin, Command};
 use std::thread;
 use std::time::Duration;
 
-use rustix::process::Signal;
-
 use crate::deadline::Deadline;
 use crate::endpoint::Address;
 use crate::error::Stop;
-use crate::process::{Process, Tail};
+use crate::process::{Process, Tail, was_terminated};
 
 const PAUSE: Duration = Duration::from_millis(2);
 
@@ -47,17 +44,14 @@ impl Listener {
         Ok(())
     }
 
-    /// Asks the server to end, and fails if it ends badly. It need not handle the signal.
+    /// Asks the server to end, and fails if it ends badly.
     pub(crate) fn wind_down(&mut self, grace: &Deadline) -> Result<(), Stop> {
         self.process.terminate();
         while self.process.status().is_none() && !grace.has_passed()? {
             thread::sleep(PAUSE);
         }
-        let term = Signal::TERM.as_raw();
         match self.process.status() {
-            Some(end) if end.success() || end.signal() == Some(term) => Ok(()),
-            // That is how shells and wrappers pass on a death by the signal.
-            Some(end) if end.code() != Some(128 + term) => {
+            Some(end) if !end.success() && !was_terminated(end) => {
                 Err(format!("the server ended ({end})").into())
             }
             _ => Ok(()),

@@ -1,19 +1,9 @@
 //! The command line of the harness.
 
-mod commands {
-    pub(crate) mod check;
-    pub(crate) mod record;
-    pub(crate) mod replay;
-    mod server;
-}
-
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use crate::commands::{check, record, replay};
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+use grove_conformance::commands::{check, record, replay};
 
 /// Holds any MCP server to its transcripts.
 #[derive(Parser)]

@@ -1,16 +1,18 @@
-//! A child process that cannot outlive its case.
+//! Processes and signals, which are Unix's: above all, a child that cannot outlive its case.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::lock;
 
@@ -77,6 +79,26 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// A status as a shell gives it, and as wrappers pass on a death by a signal.
+pub(crate) fn shell_status(status: ExitStatus) -> i32 {
+    let signalled = || 128 + status.signal().unwrap_or_default();
+    status.code().unwrap_or_else(signalled)
+}
+
+/// Whether a process ended by [`Process::terminate`], which it need not handle.
+pub(crate) fn was_terminated(status: ExitStatus) -> bool {
+    shell_status(status) == 128 + SIGTERM
+}
+
+/// A flag that any request to end sets. A server is in a group of its own, and gets no Ctrl-C.
+pub(crate) fn interrupt_flag() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::default();
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&flag))?;
+    }
+    Ok(flag)
 }
 
 /// Finds the children that have made groups of their own, on systems that have `/proc`.

@@ -30,42 +30,41 @@ use crate::lock;
 use crate::{Error, Revision};
 
 /// What to record, and where.
-#[derive(Debug, Clone, Default)]
-pub struct Recording {
+pub(crate) struct Recording {
     /// The transcript to write.
-    pub out: PathBuf,
+    pub(crate) out: PathBuf,
     /// Whether to replace `out` if it exists, and not take a numbered name beside it.
-    pub overwrite: bool,
+    pub(crate) overwrite: bool,
     /// The server's program.
-    pub program: OsString,
+    pub(crate) program: OsString,
     /// Its arguments, in which `{{work}}` and `{{upstream}}` are filled in.
-    pub args: Vec<OsString>,
+    pub(crate) args: Vec<OsString>,
     /// The folder that the server works on. Its content is recorded, and it becomes `{{work}}`.
-    pub folder: Option<PathBuf>,
+    pub(crate) folder: Option<PathBuf>,
     /// The HTTP service whose exchanges are recorded.
-    pub upstream: Option<Service>,
+    pub(crate) upstream: Option<Service>,
     /// Variables that the server gets now and on replay.
-    pub env: Vec<(String, String)>,
+    pub(crate) env: Vec<(String, String)>,
     /// The same, for those whose values are secret whatever their names.
-    pub secret_env: Vec<(String, String)>,
+    pub(crate) secret_env: Vec<(String, String)>,
     /// The revisions to replay on. If empty, those that the conversation is known to suit.
-    pub revisions: Vec<Revision>,
+    pub(crate) revisions: Vec<Revision>,
 }
 
 /// An HTTP service that a server calls.
 #[derive(Debug, Clone)]
-pub struct Service {
+pub(crate) struct Service {
     /// Its real base URL.
-    pub url: String,
+    pub(crate) url: String,
     /// The variable from which the server reads the base URL, if it does.
-    pub variable: Option<String>,
+    pub(crate) variable: Option<String>,
 }
 
 impl Recording {
     /// Serves this process's client until the server ends, and gives the server's exit status.
     ///
     /// It takes over standard input and output, and the signals that end a process, for good.
-    pub fn run(&self) -> Result<ExitStatus, Error> {
+    pub(crate) fn run(&self) -> Result<ExitStatus, Error> {
         tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()

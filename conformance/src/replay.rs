@@ -39,6 +39,7 @@ pub fn assert_replays(path: impl AsRef<Path>, program: impl Into<PathBuf>) {
 /// # Ok::<(), grove_conformance::Error>(())
 /// ```
 #[derive(Debug, Clone)]
+#[must_use]
 pub struct Replay {
     /// None for a server that is already running.
     pub(crate) program: Option<PathBuf>,
@@ -184,7 +185,7 @@ impl Replay {
 
     /// Once `flag` is true, the server is stopped and the run ends with an error. For a signal
     /// handler, since the server has its own process group and gets no Ctrl-C.
-    pub fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
+    pub(crate) fn interrupted_by(mut self, flag: Arc<AtomicBool>) -> Self {
         self.interrupt = flag;
         self
     }

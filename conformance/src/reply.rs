@@ -3,8 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::Revision;
-
-const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+use crate::protocol::SERVER_INFO_KEY;
 
 /// A reply without its envelope.
 pub(crate) struct Reply {
@@ -75,7 +74,7 @@ fn drop_routine_members(result: &mut Map<String, Value>, expected: &Value) {
             ("isError", value) => value == false,
             ("ttlMs" | "cacheScope", _) => true,
             ("_meta", Value::Object(meta)) => {
-                meta.retain(|name, _| name != SERVER_INFO || expected[key].get(name).is_some());
+                meta.retain(|name, _| name != SERVER_INFO_KEY || expected[key].get(name).is_some());
                 meta.is_empty()
             }
             _ => false,

@@ -15,66 +15,82 @@ const MAX_LINE_CHARS: usize = 400;
 
 /// The outcomes of a run. It displays as each failure in full, then a count.
 #[derive(Debug)]
-#[non_exhaustive]
+#[must_use]
 pub struct Report {
     /// One for each case, transport and revision, in order.
-    pub outcomes: Vec<Outcome>,
+    pub(crate) outcomes: Vec<Outcome>,
     /// Departures from the surface lock, and gaps in coverage.
-    pub findings: Vec<Finding>,
+    pub(crate) findings: Vec<Finding>,
     /// The exceptions to the effect audit that the lock declares, each as a sentence.
-    pub exceptions: Vec<String>,
+    pub(crate) exceptions: Vec<String>,
     /// What the run did not cover, each as a sentence.
-    pub notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
 }
 
 /// What became of one case on one revision and transport.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Outcome {
+pub(crate) struct Outcome {
     /// The transcript.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// The revision that was spoken.
-    pub revision: Revision,
+    pub(crate) revision: Revision,
     /// The transport that carried it.
-    pub transport: Transport,
+    pub(crate) transport: Transport,
     /// The time from the set-up to the server's exit.
-    pub duration: Duration,
+    pub(crate) duration: Duration,
     /// Whether the transcript was rewritten before this replay.
-    pub blessed: bool,
+    pub(crate) blessed: bool,
     /// The steps whose success was rewritten as an error.
-    pub new_errors: Vec<String>,
+    pub(crate) new_errors: Vec<String>,
     /// The first thing that went wrong.
-    pub failure: Option<Failure>,
+    pub(crate) failure: Option<Failure>,
     pub(crate) calls: Calls,
 }
 
 /// Where and how a server left its transcript.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Failure {
+pub(crate) struct Failure {
     /// The file and line of the entry, and the step that it belongs to.
-    pub step: String,
+    pub(crate) step: String,
     /// What happened; for a difference, its JSON paths and a diff.
-    pub reason: String,
+    pub(crate) reason: String,
     /// The end of what the server wrote to its standard error.
-    pub stderr: String,
+    pub(crate) stderr: String,
 }
 
 impl Report {
     /// Whether every case matched, and no finding is open.
     pub fn passed(&self) -> bool {
-        self.failures() == 0 && self.open_findings().next().is_none()
+        self.failures() == 0 && self.findings() == 0
     }
 
-    /// The findings that fail the run.
-    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| !finding.blessed)
+    /// How many transcripts were replayed.
+    pub fn cases(&self) -> usize {
+        self.by_case().count()
     }
 
-    /// The number of outcomes that are failures.
+    /// How many replays that made: one for each case, transport and revision.
+    pub fn replays(&self) -> usize {
+        self.outcomes.len()
+    }
+
+    /// How many of the replays failed.
     pub fn failures(&self) -> usize {
         let failed = |outcome: &&Outcome| outcome.failure.is_some();
         self.outcomes.iter().filter(failed).count()
+    }
+
+    /// How many departures from the surface lock, and gaps in coverage, fail the run.
+    pub fn findings(&self) -> usize {
+        self.open_findings().count()
+    }
+
+    pub(crate) fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !finding.blessed)
+    }
+
+    fn by_case(&self) -> impl Iterator<Item = &[Outcome]> {
+        self.outcomes.chunk_by(|a, b| a.path == b.path)
     }
 }
 
@@ -90,7 +106,7 @@ impl Outcome {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for case in self.outcomes.chunk_by(|a, b| a.path == b.path) {
+        for case in self.by_case() {
             let path = case[0].path.display();
             if case[0].blessed {
                 writeln!(f, "blessed {path}")?;
@@ -124,9 +140,9 @@ impl fmt::Display for Report {
         for note in &self.notes {
             writeln!(f, "{note}")?;
         }
-        let (all, failed) = (self.outcomes.len(), self.failures());
+        let (all, failed) = (self.replays(), self.failures());
         write!(f, "{} passed, {failed} failed", all - failed)?;
-        match self.open_findings().count() {
+        match self.findings() {
             0 => Ok(()),
             1 => write!(f, ", 1 finding"),
             count => write!(f, ", {count} findings"),

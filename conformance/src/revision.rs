@@ -23,9 +23,6 @@ impl Revision {
     /// The first revision in which each request stands alone.
     pub const MODERN: Self = Self("2026-07-28");
 
-    /// Where a modern request names its revision, in `_meta`.
-    pub(crate) const META_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-
     /// Oldest first.
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         DATES.into_iter().map(Self)

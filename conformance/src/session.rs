@@ -15,6 +15,7 @@ pub(crate) use self::inbox::Question;
 use crate::Revision;
 use crate::case::{Action, Case, Message};
 use crate::link::{Event, Link};
+use crate::protocol::{CAPABILITIES_KEY, CLIENT_INFO_KEY, VERSION_KEY, client_info, params_of};
 use crate::report::excerpt;
 use crate::validation::Validation;
 
@@ -233,12 +234,11 @@ impl<'a> Session<'a> {
             && let Value::Object(meta) = params.entry("_meta").or_insert(json!({}))
         {
             for (name, value) in [
-                ("protocolVersion", self.revision.to_string().into()),
-                ("clientCapabilities", self.capabilities()),
-                ("clientInfo", client_info()),
+                (VERSION_KEY, self.revision.to_string().into()),
+                (CAPABILITIES_KEY, self.capabilities()),
+                (CLIENT_INFO_KEY, client_info()),
             ] {
-                meta.entry(format!("io.modelcontextprotocol/{name}"))
-                    .or_insert(value);
+                meta.entry(name).or_insert(value);
             }
         }
     }
@@ -267,7 +267,7 @@ impl<'a> Session<'a> {
         let id = message.get("id").cloned();
         match (message["method"].as_str().map(str::to_owned), id) {
             (Some(method), None) if self.case.settings.ignored.contains(&method) => Ok(()),
-            (Some(method), None) => self.inbox.add_notification(method, params_of(message)),
+            (Some(method), None) => self.inbox.add_notification(method, params_of(&message)),
             (Some(_), Some(_)) if self.adds_metadata() => {
                 Err(fault("a request, which this revision does not allow"))
             }
@@ -276,7 +276,7 @@ impl<'a> Session<'a> {
                 Ok(())
             }
             (Some(method), Some(id)) => {
-                self.ask(method, params_of(message), Question::Request { id })
+                self.ask(method, params_of(&message), Question::Request { id })
             }
             (None, id) => {
                 let Some(label) = id.and_then(|id| self.in_flight.remove(&id.as_u64()?)) else {
@@ -325,7 +325,7 @@ impl<'a> Session<'a> {
         for (key, question) in questions {
             let method = question["method"].as_str().unwrap_or_default().to_owned();
             let label = label.clone();
-            self.ask(method, params_of(question), Question::Input { label, key })?;
+            self.ask(method, params_of(&question), Question::Input { label, key })?;
         }
         Ok(())
     }
@@ -351,20 +351,10 @@ impl<'a> Session<'a> {
     }
 }
 
-fn client_info() -> Value {
-    json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
-}
-
 fn envelope(method: String, params: Value) -> Value {
     let mut message = json!({"method": method});
     if params != json!({}) {
         message["params"] = params;
     }
     message
-}
-
-fn params_of(mut message: Value) -> Value {
-    message
-        .get_mut("params")
-        .map_or_else(|| json!({}), Value::take)
 }

@@ -2,18 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::content::{self, Content};
 use super::{Effect, Exception};
 use crate::scratch::Scratch;
-
-/// File times advance in ticks, so a second write within one leaves the same stamp.
-const TICK: Duration = Duration::from_millis(20);
-const COARSE_TICK: Duration = Duration::from_secs(2);
+use crate::stat::{self, Stamp};
 
 #[derive(Default)]
 pub(super) struct Tree(Option<Node>);
@@ -31,13 +27,6 @@ enum Kind {
     Excepted,
     Folder(BTreeMap<OsString, Node>),
     File(Content),
-}
-
-#[derive(PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    changed: Duration,
 }
 
 struct Walk<'a> {
@@ -76,7 +65,7 @@ impl Walk<'_> {
         let stamp = Stamp::of(&metadata);
         let is_stale = node.stamp.as_ref() != Some(&stamp);
         node.stamp = stamp.is_settled(self.start).then_some(stamp);
-        let (old, new) = (node.mode, metadata.mode() & 0o7777);
+        let (old, new) = (node.mode, stat::mode(&metadata));
         if old != new && !matches!(node.kind, Kind::Absent) {
             self.note(&node.path, format!("went from mode {old:o} to {new:o}"));
         }
@@ -153,25 +142,5 @@ impl Walk<'_> {
     fn name(&self, path: &Path) -> String {
         let inside = path.strip_prefix(self.scratch.root()).unwrap_or(path);
         inside.to_string_lossy().into_owned()
-    }
-}
-
-impl Stamp {
-    /// The time of change, unlike that of modification, cannot be set back.
-    fn of(metadata: &Metadata) -> Self {
-        Self {
-            inode: metadata.ino(),
-            size: metadata.size(),
-            changed: Duration::from_secs(metadata.ctime().unsigned_abs())
-                + Duration::from_nanos(metadata.ctime_nsec().unsigned_abs()),
-        }
-    }
-
-    fn is_settled(&self, now: Duration) -> bool {
-        let tick = match self.changed.subsec_nanos() {
-            0 => COARSE_TICK,
-            _ => TICK,
-        };
-        self.changed + tick < now
     }
 }

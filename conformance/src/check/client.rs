@@ -13,11 +13,9 @@ use crate::deadline::Deadline;
 use crate::error::Stop;
 use crate::link::{Event, Link, MAX_MESSAGE_BYTES, Network, Stdio};
 use crate::listener::Listener;
+use crate::protocol::{CAPABILITIES_KEY, VERSION_KEY, client_info};
 use crate::report::excerpt;
 use crate::{Error, Revision};
-
-pub(super) const VERSION_KEY: &str = Revision::META_KEY;
-pub(super) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 
 /// How often a wait looks for an interruption, or for the server's end.
 const TICK: Duration = Duration::from_millis(20);
@@ -81,7 +79,7 @@ impl<'a> Client<'a> {
     }
 
     pub(super) fn initialize(&mut self, version: &str) -> Result<Value, Halt> {
-        let client = json!({"name": "grove-conformance", "version": env!("CARGO_PKG_VERSION")});
+        let client = client_info();
         let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client});
         self.request("initialize", params)
     }

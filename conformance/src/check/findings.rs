@@ -5,35 +5,33 @@ use std::fmt;
 use crate::Revision;
 
 /// The result of a check. It displays as the broken requirements, then the advice, then a count.
-#[derive(Debug, Default)]
-#[non_exhaustive]
+#[derive(Debug)]
+#[must_use]
 pub struct Findings {
     /// The revisions that the server agreed to speak, oldest first.
-    pub revisions: Vec<Revision>,
+    pub(super) revisions: Vec<Revision>,
     /// Each finding once, in the order in which it was made.
-    pub list: Vec<Finding>,
+    pub(super) list: Vec<Finding>,
 }
 
 /// One thing that the server's author should know.
 #[derive(Debug)]
-#[non_exhaustive]
-pub struct Finding {
+pub(super) struct Finding {
     /// Whether it fails the check.
-    pub severity: Severity,
+    pub(super) severity: Severity,
     /// What was being checked, such as `malformed JSON`.
-    pub subject: &'static str,
+    pub(super) subject: &'static str,
     /// What the server did, and what it should do.
-    pub detail: String,
+    pub(super) detail: String,
     /// The revisions on which it was seen.
-    pub revisions: Vec<Revision>,
+    pub(super) revisions: Vec<Revision>,
     /// The end of the server's standard error, if it stopped answering.
-    pub stderr: String,
+    pub(super) stderr: String,
 }
 
 /// How much a finding matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Severity {
+pub(super) enum Severity {
     /// A requirement is broken, which fails the check.
     Broken,
     /// The protocol allows it, but some clients or their users will suffer.

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::client::{CAPABILITIES_KEY, Halt, VERSION_KEY, gist};
+use super::client::{Halt, gist};
 use super::probe::{Probe, Prober};
 use super::{Severity, tools};
+use crate::protocol::{CAPABILITIES_KEY, SERVER_INFO_KEY, VERSION_KEY};
 use crate::{Error, Revision};
 
 const SUBJECT: &str = "negotiation";
@@ -98,7 +99,7 @@ fn check_opening(probe: &mut Probe, result: &Value) -> Result<(), Halt> {
     let is_identity = |info: &Value| info["name"].is_string() && info["version"].is_string();
     if probe.client.revision.is_modern() {
         check_cacheable(probe, "server/discover", result);
-        if !is_identity(&result["_meta"]["io.modelcontextprotocol/serverInfo"]) {
+        if !is_identity(&result["_meta"][SERVER_INFO_KEY]) {
             probe.advise("`_meta` should give the server's name and version");
         }
         return Ok(());

@@ -33,7 +33,10 @@ impl<'a> Prober<'a> {
     pub(super) fn new(check: &'a Check) -> Self {
         Self {
             check,
-            findings: Findings::default(),
+            findings: Findings {
+                revisions: Vec::new(),
+                list: Vec::new(),
+            },
             timeouts: 0,
             lingers: false,
         }

@@ -5,14 +5,13 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::{Args, value_parser};
-use grove_conformance::Endpoint;
-use grove_conformance::check::Check;
 
-use super::server::{TOKEN_VARIABLE, interrupt};
-use crate::Result;
+use super::{TOKEN_VARIABLE, Verdict};
+use crate::process::interrupt_flag;
+use crate::{Check, Endpoint};
 
 #[derive(Args)]
-pub(crate) struct Options {
+pub struct Options {
     /// How long each reply may take, the server's start included. [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u64).range(1..))]
     timeout: Option<u64>,
@@ -27,13 +26,13 @@ pub(crate) struct Options {
     command: Vec<OsString>,
 }
 
-pub(crate) fn run(options: Options) -> Result<bool> {
+pub fn run(options: Options) -> Verdict {
     let endpoint = options.url.unwrap_or(Endpoint::STDIO);
     let mut check = match options.command.split_first() {
         Some((program, args)) => Check::new(program).args(args).endpoint(endpoint),
         None => Check::running(endpoint),
     };
-    check = check.interrupted_by(interrupt()?);
+    check = check.interrupted_by(interrupt_flag()?);
     check = check.before_each_probe(|subject, revision| {
         let _ = writeln!(io::stderr(), "checking {subject}, on {revision}");
     });

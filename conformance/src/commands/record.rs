@@ -2,19 +2,19 @@
 
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process;
 
 use clap::Args;
-use grove_conformance::Revision;
-use grove_conformance::record::{Recording, Service};
 
-use super::replay::variable;
+use super::{Verdict, variable};
+use crate::Revision;
+use crate::process::shell_status;
+use crate::record::{Recording, Service};
 
 #[derive(Args)]
 #[command(after_help = "Exits as the server does, or with 2 if it could not record.")]
-pub(crate) struct Options {
+pub struct Options {
     /// The transcript to write. If it exists, a numbered name beside it is used.
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -42,7 +42,7 @@ pub(crate) struct Options {
     command: Vec<OsString>,
 }
 
-pub(crate) fn run(mut options: Options) -> crate::Result<bool> {
+pub fn run(mut options: Options) -> Verdict {
     let recording = Recording {
         out: options.out,
         overwrite: options.overwrite,
@@ -54,10 +54,8 @@ pub(crate) fn run(mut options: Options) -> crate::Result<bool> {
         secret_env: options.secret,
         revisions: options.revisions,
     };
-    let status = recording.run()?;
-    // The client sees the status that the server's would have been, as a shell gives it.
-    let signalled = || 128 + status.signal().unwrap_or_default();
-    process::exit(status.code().unwrap_or_else(signalled))
+    // The client sees the status that the server's would have been.
+    process::exit(shell_status(recording.run()?))
 }
 
 fn service(text: &str) -> Result<Service, Infallible> {

@@ -1,20 +1,20 @@
 //! `grove-conformance replay`
 
 use std::ffi::OsString;
+use std::fs;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs};
 
 use clap::Args;
-use grove_conformance::{Endpoint, Replay, Revision, junit};
 
-use super::server::{TOKEN_VARIABLE, interrupt};
-use crate::Result;
+use super::{TOKEN_VARIABLE, Verdict, variable};
+use crate::process::interrupt_flag;
+use crate::{Endpoint, Replay, Revision, junit};
 
 #[derive(Args)]
-pub(crate) struct Options {
+pub struct Options {
     /// Transcripts, or folders that hold `.transcript` files.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -65,7 +65,7 @@ pub(crate) struct Options {
     command: Vec<OsString>,
 }
 
-pub(crate) fn run(args: Options) -> Result<bool> {
+pub fn run(args: Options) -> Verdict {
     let replay = match args.command.split_first() {
         Some((program, args)) => Replay::new(program).args(args),
         None => Replay::running(args.urls[0].clone()),
@@ -78,7 +78,7 @@ pub(crate) fn run(args: Options) -> Result<bool> {
         .accept(args.accept)
         .coverage(args.coverage)
         .audit(!args.no_audit)
-        .interrupted_by(interrupt()?);
+        .interrupted_by(interrupt_flag()?);
     if let Some(token) = args.token {
         replay = replay.token(token);
     }
@@ -105,11 +105,4 @@ pub(crate) fn run(args: Options) -> Result<bool> {
             .map_err(|cause| format!("cannot write {}: {cause}", file.display()))?;
     }
     Ok(report.passed())
-}
-
-pub(super) fn variable(text: &str) -> std::result::Result<(String, String), env::VarError> {
-    match text.split_once('=') {
-        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
-        None => Ok((text.to_owned(), env::var(text)?)),
-    }
 }

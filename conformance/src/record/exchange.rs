@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::describe::{Describer, Source};
 use super::warn;
 use crate::case::print;
-use crate::upstream::form;
+use crate::upstream::{form, is_form};
 
 /// The beginnings of response headers that are meant for browsers, caches and operators.
 const NOISE: [&str; 13] = [
@@ -64,9 +64,9 @@ impl Exchange {
 
     fn request_body(&self) -> Value {
         let body = self.request.body();
-        let is_form = headers(self.request.headers())
-            .any(|(name, value)| name == CONTENT_TYPE && value.contains("x-www-form-urlencoded"));
-        if is_form && !body.is_empty() {
+        let has_form = headers(self.request.headers())
+            .any(|(name, value)| name == CONTENT_TYPE && is_form(&value));
+        if has_form && !body.is_empty() {
             return form(body);
         }
         structure(body).unwrap_or_else(|| String::from_utf8_lossy(body).into())

@@ -1,6 +1,5 @@
 //! The set-up that rebuilds a folder as it is before the server starts.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -8,8 +7,8 @@ use ring::digest::{SHA256, digest};
 
 use super::describe::{Describer, Source};
 use super::warn;
-use crate::Error;
 use crate::case::print;
+use crate::{Error, stat};
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_BYTES: u64 = 64 << 20;
@@ -88,7 +87,7 @@ fn read(root: &Path) -> io::Result<Vec<(String, Item)>> {
             } else if about.is_file() {
                 let bytes = fs::read(entry.path())
                     .map_err(|cause| io::Error::other(Error::io("read", &path, cause)))?;
-                let executable = about.permissions().mode() & 0o100 != 0;
+                let executable = stat::is_executable(&about);
                 items.push((path, Item::File { bytes, executable }));
             } else {
                 warn(format!("{path} is left out: it is no file, folder or link"));

@@ -12,6 +12,7 @@ use super::script::{self, Script, Ticket};
 use super::warn;
 use crate::Error;
 use crate::case::print;
+use crate::protocol::params_of;
 use crate::reply::Reply;
 
 /// How many of these come depends on timing and on the client's wishes.
@@ -277,10 +278,6 @@ impl Journal {
 fn parse(line: &[u8]) -> Option<Value> {
     let message = serde_json::from_slice::<Value>(line).ok()?;
     (message["jsonrpc"] == "2.0").then_some(message)
-}
-
-fn params_of(message: &Value) -> Value {
-    message.get("params").cloned().unwrap_or_else(|| json!({}))
 }
 
 fn outcome(response: &Value) -> Result<Value, Value> {

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::Revision;
-
-const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+use crate::protocol::{CAPABILITIES_KEY, VERSION_KEY};
 
 /// The requests that mean the same on both eras.
 const PORTABLE: [&str; 8] = [
@@ -58,9 +56,9 @@ impl Opening {
     pub(super) fn request(&mut self, method: &str, params: &Value) {
         self.has_request = true;
         self.is_bound_to_era |= !PORTABLE.contains(&method);
-        if let (None, Some(stated)) = (self.spoken, revision(&params["_meta"][VERSION])) {
+        if let (None, Some(stated)) = (self.spoken, revision(&params["_meta"][VERSION_KEY])) {
             self.spoken = Some(stated);
-            self.capabilities = params["_meta"][CAPABILITIES].clone();
+            self.capabilities = params["_meta"][CAPABILITIES_KEY].clone();
         }
     }
 

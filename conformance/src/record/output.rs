@@ -4,11 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
 use super::warn;
 use crate::case::print;
-use crate::{Error, Revision};
+use crate::{Error, Revision, bless};
 
 const UNFINISHED: &str = "transcript 1\nunfinished\n";
 const FINISHED: &str = "transcript 1\n";
@@ -129,23 +127,17 @@ impl Output {
 
     /// Replaces the file in one step, with new first lines.
     fn finish(&self, revisions: &[Revision]) -> io::Result<()> {
-        let path = self.path.canonicalize()?;
-        let about = path.metadata()?;
-        if !about.is_file() {
+        if !self.path.metadata()?.is_file() {
             return Ok(());
         }
-        let text = fs::read_to_string(&path)?;
+        let text = fs::read_to_string(&self.path)?;
         let (_, rest) = (text.strip_prefix(UNFINISHED))
             .and_then(|rest| rest.split_once('\n'))
             .ok_or_else(|| io::Error::other("another program has changed it"))?;
-        let mut file = NamedTempFile::new_in(parent(&path))?;
-        for part in [FINISHED, &revisions_entry(revisions), rest] {
-            file.write_all(part.as_bytes())?;
-        }
-        file.as_file().set_permissions(about.permissions())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
+        bless::overwrite(
+            &self.path,
+            &[FINISHED, &revisions_entry(revisions), rest].concat(),
+        )
     }
 }
 

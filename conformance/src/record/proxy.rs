@@ -1,6 +1,5 @@
 //! The loopback proxy that a server takes for its upstream while it is recorded.
 
-use std::error::Error as _;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -15,8 +14,7 @@ use tokio::net::TcpListener;
 use super::exchange::Exchange;
 use super::journal::Journal;
 use super::warn;
-use crate::Error;
-use crate::lock;
+use crate::{Error, http, lock};
 
 const MAX_BODY_BYTES: usize = 64 << 20;
 
@@ -55,7 +53,7 @@ impl Proxy {
         let failed = |cause: &dyn std::fmt::Display| {
             Error::new(format!("cannot start the upstream proxy: {cause}"))
         };
-        crate::http::choose_cryptography();
+        http::choose_cryptography();
         let client = Client::builder().redirect(redirect::Policy::none()).build();
         let listener = (TcpListener::bind("127.0.0.1:0").await).map_err(|e| failed(&e))?;
         let address = listener.local_addr().map_err(|e| failed(&e))?;
@@ -176,9 +174,6 @@ fn too_large(what: &str) -> String {
     format!("an upstream {what} is over {} MiB", MAX_BODY_BYTES >> 20)
 }
 
-/// Gives the deepest cause, and not the URL, whose query may hold a key.
 fn unreachable(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-    format!("cannot reach the upstream: {}", cause.unwrap_or(&error))
+    format!("cannot reach the upstream: {}", http::root_cause(error))
 }

@@ -19,6 +19,7 @@ use tokio::time::timeout;
 
 use super::events::{self, Events};
 use super::{Input, Peer, is_request};
+use crate::protocol::VERSION_KEY;
 use crate::{Revision, http, lock};
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -130,7 +131,7 @@ impl Client<'_> {
 
     fn post(&self, sent: &Value, message: Vec<u8>) -> RequestBuilder {
         let params = &sent["params"];
-        self.note_version(&params["_meta"][Revision::META_KEY]);
+        self.note_version(&params["_meta"][VERSION_KEY]);
         let request = self.peer.post(&self.peer.address.url, message);
         let accepted = format!("application/json, {}", events::MEDIA_TYPE);
         let mut request = self.identify(request).header(ACCEPT, accepted);
