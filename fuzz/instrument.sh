@@ -1,6 +1,6 @@
 #!/bin/sh
-# Stands before rustc for this workspace's crates alone, so that a fuzzing build shares all of its
-# dependencies with the tests.
+# Stands before rustc for this workspace's crates alone, so that dependencies are neither
+# instrumented nor built again.
 set -eu
 
 case " $* " in
@@ -10,8 +10,11 @@ case " $* " in
 *" --crate-type bin "*) set -- "$@" -Zsanitizer=address ;;
 esac
 
+# More would take long to build, and gain little beside the instrumentation.
+case " $* " in *" opt-level=3 "*) set -- "$@" -Copt-level=1 -Clto=off ;; esac
+
 # The variable lets a stable compiler take -Zsanitizer.
-RUSTC_BOOTSTRAP=1 exec "$@" -Copt-level=1 -Cdebug-assertions=on -Cpasses=sancov-module \
+RUSTC_BOOTSTRAP=1 exec "$@" -Cdebug-assertions=on -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=3 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table \
