@@ -47,7 +47,7 @@ impl<T: JsonSchema + DeserializeOwned> Argument for T {
     }
 }
 
-/// An [`Argument`]'s functions, usable without its bounds.
+/// An `Argument`'s functions, usable without its bounds.
 pub struct Codec<T> {
     schema: SchemaFn,
     decode: fn(Value) -> Decoded<T>,

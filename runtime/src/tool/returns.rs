@@ -144,7 +144,7 @@ impl FromOutput for ToolOutput {
     }
 }
 
-/// An [`IntoOutput`]'s function, usable without its bounds.
+/// An `IntoOutput`'s function, usable without its bounds.
 pub struct Returns<T>(fn(T, Shape) -> Result<ToolOutput>);
 
 impl<T> Returns<T> {
