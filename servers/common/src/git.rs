@@ -50,8 +50,6 @@ mod status;
 mod tracking;
 mod worktree;
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -65,6 +63,7 @@ pub use self::path::RepoPath;
 pub use self::status::{Change, Status};
 pub use self::worktree::{BranchName, Stamp, Summary, Unsaved, WorktreeRecord};
 use crate::process::{Output, Process};
+use crate::unix;
 
 const READ_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -222,5 +221,5 @@ fn line(stdout: &[u8]) -> String {
 }
 
 fn path_line(stdout: &[u8]) -> PathBuf {
-    OsStr::from_bytes(stdout.strip_suffix(b"\n").unwrap_or(stdout)).into()
+    unix::path_from(stdout.strip_suffix(b"\n").unwrap_or(stdout)).into()
 }

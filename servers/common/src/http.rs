@@ -12,7 +12,7 @@ use reqwest::{Client, ClientBuilder, RequestBuilder};
 pub use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;
 
-pub use self::response::Response;
+pub use self::response::{Response, read_body};
 use crate::outside;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(30);

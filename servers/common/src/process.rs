@@ -3,6 +3,7 @@
 mod contained;
 mod daemon;
 mod job;
+mod lines;
 
 use std::ffi::OsStr;
 use std::io;
@@ -21,6 +22,7 @@ use tokio::time::{sleep, timeout};
 
 pub use contained::{Capture, Excerpt};
 pub use daemon::Daemon;
+pub use lines::Lines;
 
 use crate::outside;
 
@@ -144,7 +146,7 @@ impl Process {
     }
 
     /// Withholds an environment variable.
-    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+    pub(crate) fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.command.env_remove(name);
         self
     }
@@ -246,6 +248,21 @@ impl Process {
         );
         Error::new(TIMED_OUT, message.trim_end().to_owned())
     }
+}
+
+/// Starts a program that has to outlive this process, such as a browser, and forgets it.
+pub fn start_detached(program: &str, argument: &str) -> io::Result<()> {
+    if outside::stand_in().is_some() {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    Command::new(program)
+        .arg(argument)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()
+        .map(drop)
 }
 
 /// A running process group, which is stopped when dropped.

@@ -4,7 +4,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use grove_mcp::{JsonObject, Result, Secrets, Value, grove_type};
@@ -25,7 +24,7 @@ const MAX_TEXT_BYTES: usize = 8 << 10;
 
 /// The feed. It is dawg's own bookkeeping, so writing to it takes no permit.
 #[derive(Debug, Clone)]
-pub struct Activity {
+pub(crate) struct Activity {
     project: Project,
     secrets: Secrets,
 }
@@ -54,8 +53,7 @@ pub(crate) struct Event {
 #[grove_type]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Severity {
+pub(crate) enum Severity {
     Info,
     Success,
     Warning,
@@ -117,7 +115,10 @@ impl Activity {
             .create(true)
             .open(self.path())?;
         let mut last = *b"\n";
-        file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
         // A crash or an editor may have left the last line open.
         let start = if last == *b"\n" { "" } else { "\n" };
         file.write_all(format!("{start}{line}\n").as_bytes())

@@ -28,7 +28,7 @@ struct Flags {
     /// Do not open the page in a browser
     #[arg(long, env = "DAWG_NO_OPEN", value_parser = FalseyValueParser::new())]
     no_open: bool,
-    /// If the project has no settings, write the detected ones first
+    /// If the project has no settings, write the detected ones before serving the page
     #[arg(long, env = "DAWG_AUTO_INIT", value_parser = FalseyValueParser::new())]
     auto_init: bool,
     #[arg(short = 'v', hide = true)]
@@ -53,14 +53,18 @@ enum Command {
 pub fn main() -> ExitCode {
     let (line, flags) = builder().command_line::<Flags>();
     let is_one_call = line.has_inherited_command();
-    if flags.print_version {
+    let serves_page = !is_one_call && matches!(flags.command, Some(Command::Connect) | None);
+    if flags.port.is_some() && !serves_page {
+        let misplaced = Error::new("usage", "--port does not go with this command");
+        line.run_own(async |_| Err(misplaced))
+    } else if flags.print_version {
         println!("dawg {}", env!("CARGO_PKG_VERSION"));
         ExitCode::SUCCESS
     } else if is_one_call || matches!(flags.command, Some(Command::Mcp)) {
         let line = line.serving_command("mcp");
         line.run(async |builder| for_agent(builder, is_one_call).await)
     } else {
-        line.run_own(async |builder| for_user(builder, flags).await)
+        line.run_own(async |builder| for_user(builder, flags, serves_page).await)
     }
 }
 
@@ -99,11 +103,11 @@ impl Middleware for ExplainOutage {
     }
 }
 
-async fn for_user(builder: ServerBuilder, flags: Flags) -> Result<()> {
+async fn for_user(builder: ServerBuilder, flags: Flags, serves_page: bool) -> Result<()> {
     #[allow(clippy::disallowed_methods, reason = "the user typed the command")]
     let permit = &DangerousPermit::assume_operator_authority();
     let folder = env::current_dir()?;
-    if flags.auto_init && !Project::discover(&folder)?.is_configured() {
+    if serves_page && flags.auto_init && !Project::discover(&folder)?.is_configured() {
         init::run(permit, &folder, init::Options { yes: true }).await?;
     }
     let app = App::new(Project::discover(&folder)?, builder.secrets());

@@ -14,7 +14,7 @@ pub(crate) const REMOTE: &str = "origin";
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Config {
+pub(crate) struct Config {
     /// The folder of a worktree in which `startCommand` runs.
     pub project_dir: String,
     /// Starts the dev server.
@@ -49,7 +49,7 @@ pub struct Config {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Ports {
+pub(crate) struct Ports {
     /// The ports that the dev server listens on in the main checkout.
     pub discovered: Vec<u16>,
     /// The distance between offsets.
@@ -60,7 +60,7 @@ pub struct Ports {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(default, rename_all = "camelCase")]
-pub struct ActivitySettings {
+pub(crate) struct ActivitySettings {
     /// How long events are kept.
     pub retention_days: u32,
     /// A category that is `false` here is not recorded.
@@ -97,7 +97,7 @@ impl Project {
     }
 
     fn config_file(&self) -> StateFile<Config> {
-        StateFile::new(self.path("config.json"))
+        StateFile::new(self.path("config.json")).versioned()
     }
 }
 

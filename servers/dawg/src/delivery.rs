@@ -10,7 +10,7 @@ use grove_mcp_common::git::Git;
 use grove_mcp_common::github::{self, GitHub, NewPullRequest, PullRequestState, Thresholds};
 use serde::{Deserialize, Serialize};
 
-pub use self::policy::{Decision, Policy};
+pub(crate) use self::policy::Policy;
 use crate::activity::{Activity, Event, Severity};
 use crate::config::REMOTE;
 use crate::ids::WorktreeId;
@@ -21,7 +21,7 @@ use crate::{env_files, naming, task_file};
 
 /// The way from a worktree's changes to a pull request.
 #[derive(Clone)]
-pub struct Delivery {
+pub(crate) struct Delivery {
     project: Project,
     activity: Activity,
     notes: Notes,
@@ -32,7 +32,7 @@ pub struct Delivery {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct PullRequest {
+pub(crate) struct PullRequest {
     /// Its web page.
     pub url: String,
     /// Its number in the repository.

@@ -27,7 +27,7 @@ const STOP_POLL: Duration = Duration::from_millis(20);
 
 /// The dev servers of all worktrees.
 #[derive(Debug, Clone)]
-pub struct DevServers {
+pub(crate) struct DevServers {
     project: Project,
     activity: Activity,
     supervisors: TaskTracker,

@@ -4,10 +4,10 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use grove_mcp::Result;
+use grove_mcp_common::unix;
 use ignore::{DirEntry, WalkBuilder};
 
 use crate::store::failure;
@@ -66,11 +66,7 @@ fn is_named_so(path: &Path) -> bool {
 
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     let mut original = File::open(from)?;
-    let metadata = original.metadata()?;
     fs::create_dir_all(to.parent().unwrap_or(to))?;
-    let mut options = File::options();
-    options.write(true).create_new(true).mode(metadata.mode());
-    let mut copy = options.open(to)?;
-    io::copy(&mut original, &mut copy)?;
-    copy.set_permissions(metadata.permissions())
+    let mut copy = unix::create_new(to, original.metadata()?.permissions())?;
+    io::copy(&mut original, &mut copy).map(drop)
 }

@@ -7,9 +7,8 @@ use std::collections::HashSet;
 
 use grove_mcp::{Error, Result, WritePermit, grove_type};
 
-pub use self::reports::SkillReport;
-pub(crate) use self::reports::SkillUpdate;
-pub use self::runs::{HooksStatus, Run, RunStatus, StepResult, StepStatus};
+pub(crate) use self::reports::{SkillReport, SkillUpdate};
+pub(crate) use self::runs::{HooksStatus, Run, StepStatus};
 use crate::activity::Activity;
 use crate::ids::WorktreeId;
 use crate::notes::Notes;
@@ -18,7 +17,7 @@ use crate::store::StateFile;
 
 /// The project's hooks, and their results in each worktree.
 #[derive(Debug, Clone)]
-pub struct Hooks {
+pub(crate) struct Hooks {
     project: Project,
     activity: Activity,
     notes: Notes,
@@ -27,7 +26,7 @@ pub struct Hooks {
 /// The project's hooks.
 #[grove_type]
 #[derive(Debug, Clone, Default)]
-pub struct HooksConfig {
+pub(crate) struct HooksConfig {
     /// Commands, which `run_hooks` runs.
     #[serde(default)]
     pub steps: Vec<Step>,
@@ -40,7 +39,7 @@ pub struct HooksConfig {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Step {
+pub(crate) struct Step {
     /// The `stepId` for `run_hooks`.
     pub id: String,
     /// What the user calls it.
@@ -64,11 +63,12 @@ pub struct Step {
     pub condition_title: Option<String>,
 }
 
+// Its last four fields are `Step`'s too. With `flatten`, an error in one would lose its line.
 /// A skill of the agent's.
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Skill {
+pub(crate) struct Skill {
     /// Its name.
     pub skill_name: String,
     /// Whether it is in use. An issue can override this; TASK.md has the outcome.
@@ -89,7 +89,7 @@ pub struct Skill {
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[serde(rename_all = "kebab-case")]
-pub enum Trigger {
+pub(crate) enum Trigger {
     /// Before the work.
     PreImplementation,
     /// After the work.
@@ -122,7 +122,7 @@ impl Hooks {
     }
 
     fn config_file(&self) -> StateFile<HooksConfig> {
-        StateFile::new(self.project.path("hooks.json"))
+        StateFile::new(self.project.path("hooks.json")).versioned()
     }
 }
 

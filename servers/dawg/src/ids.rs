@@ -46,8 +46,7 @@ impl WorktreeId {
 #[grove_type]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Source {
+pub(crate) enum Source {
     Jira,
     Linear,
     Local,

@@ -13,10 +13,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::integrations::{ApiToken, JiraSettings, LinearSettings};
-pub use self::jira::{JiraAttachment, JiraIssue, JiraRow};
-pub use self::linear::{Label, LinearComment, LinearIssue, LinearRow};
+pub(crate) use self::jira::{JiraAttachment, JiraIssue, JiraRow};
+pub(crate) use self::linear::{LinearIssue, LinearRow};
 pub(crate) use self::local::TaskDraft;
-pub use self::task::{Attachment, Comment, LinkedResource, Task};
+pub(crate) use self::task::{Attachment, Comment, LinkedResource, Task};
 use self::{integrations::Integrations, jira::Jira, linear::Linear};
 use crate::ids::{IssueRef, Source};
 use crate::project::Project;
@@ -24,7 +24,7 @@ use crate::store::StateFile;
 
 /// The issues of all three sources.
 #[derive(Debug, Clone)]
-pub struct Issues {
+pub(crate) struct Issues {
     project: Project,
     integrations: Integrations,
 }
@@ -199,6 +199,6 @@ impl Issues {
     }
 
     fn copy<T: Serialize + DeserializeOwned>(&self, issue: &IssueRef) -> StateFile<T> {
-        StateFile::new(self.project.issue_folder(issue).join("issue.json"))
+        StateFile::new(self.project.issue_folder(issue).join("issue.json")).versioned()
     }
 }

@@ -1,6 +1,8 @@
 //! dawg: from a ticket to a running worktree to a pull request.
 //!
-//! [`tools`] is the server's manual. It reaches the outside only through back ends.
+//! This library is published only so that the program can be, and **promises no stable API**.
+//!
+//! `tools` is the server's manual. It reaches the outside only through back ends.
 
 mod activity;
 mod app;
@@ -20,7 +22,7 @@ mod project;
 mod shell;
 mod store;
 mod task_file;
-pub mod tools;
+mod tools;
 mod web;
 mod worktrees;
 

@@ -15,7 +15,7 @@ const MAX_TODOS: usize = 10_000;
 
 /// The notes on every issue.
 #[derive(Debug, Clone)]
-pub struct Notes {
+pub(crate) struct Notes {
     project: Project,
 }
 
@@ -44,7 +44,7 @@ pub(crate) struct Note {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Todo {
+pub(crate) struct Todo {
     /// The `todoId` for `update_todo`.
     pub id: String,
     /// What is to be done.
@@ -172,7 +172,9 @@ impl Notes {
     }
 
     fn file(&self, issue: &IssueRef) -> StateFile<IssueNotes> {
-        StateFile::new(self.project.issue_folder(issue).join("notes.json")).private()
+        StateFile::new(self.project.issue_folder(issue).join("notes.json"))
+            .versioned()
+            .private()
     }
 }
 

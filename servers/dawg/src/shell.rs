@@ -48,6 +48,5 @@ fn text(stream: &Excerpt) -> String {
         return plain_text(&stream.bytes);
     }
     let (head, tail) = stream.bytes.split_at(KEPT_BYTES);
-    let (head, tail, total) = (plain_text(head), plain_text(tail), stream.total);
-    format!("{head}\n[cut: {total} bytes in all]\n{tail}")
+    stream.with_gap(&plain_text(head), &plain_text(tail))
 }

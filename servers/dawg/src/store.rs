@@ -4,18 +4,21 @@
 
 mod merge;
 
-use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{self, Read, Write};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::marker::PhantomData;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use grove_mcp::{Error, Result, Value};
-use serde::Serialize;
+use grove_mcp::{Error, Result, Value, json};
+pub(crate) use grove_mcp_common::whole_file::Access;
+use grove_mcp_common::{text_file, whole_file};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+/// The `version` of a versioned file. The original dawg's have none, which means 1.
+const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
 const LOCK_RETRY: Duration = Duration::from_millis(2);
@@ -28,15 +31,8 @@ pub(crate) struct StateFile<T> {
     path: PathBuf,
     access: Access,
     is_private: bool,
+    is_versioned: bool,
     holds: PhantomData<fn() -> T>,
-}
-
-/// Who may read a file.
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    /// Whoever could before, or whoever the umask lets.
-    Usual,
-    OwnerOnly,
 }
 
 impl<T: Serialize + DeserializeOwned> StateFile<T> {
@@ -45,8 +41,16 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
             path,
             access: Access::Usual,
             is_private: false,
+            is_versioned: false,
             holds: PhantomData,
         }
+    }
+
+    /// For an object that outlasts an upgrade: a new file states its format's version, and one
+    /// of another version is neither read nor written.
+    pub(crate) fn versioned(mut self) -> Self {
+        self.is_versioned = true;
+        self
     }
 
     pub(crate) fn owner_only(mut self) -> Self {
@@ -62,9 +66,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
 
     /// `None` if there is no such file.
     pub(crate) fn read(&self) -> Result<Option<T>> {
-        read_text(&self.path)?
-            .map(|text| self.parse(&text))
-            .transpose()
+        self.text()?.map(|text| self.parse(&text)).transpose()
     }
 
     /// Stores `value` in place of what the file holds.
@@ -74,8 +76,17 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         self.store(old.map(|(stored, _)| stored), value)
     }
 
+    fn text(&self) -> Result<Option<String>> {
+        let text = read_text(&self.path)?;
+        match &text {
+            Some(text) if self.is_versioned => check_version(&self.path, text)?,
+            _ => {}
+        }
+        Ok(text)
+    }
+
     fn stored(&self) -> Result<Option<(Stored, T)>> {
-        let Some(text) = read_text(&self.path)? else {
+        let Some(text) = self.text()? else {
             return Ok(None);
         };
         let value: T = self.parse(&text)?;
@@ -88,6 +99,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         let whole = match old {
             Some(old) if old.known == new => return Ok(()),
             Some(old) => merge::apply(old.whole, &old.known, new),
+            None if self.is_versioned => merge::apply(json!({"version": VERSION}), &json!({}), new),
             None => new,
         };
         replace(&self.path, format!("{whole:#}\n").as_bytes(), self.access)
@@ -102,7 +114,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
                     error.line()
                 )
             } else {
-                error.to_string()
+                text_file::json_problem(text, &error)
             };
             corrupt(&self.path, &problem)
         })
@@ -122,6 +134,23 @@ impl<T: Serialize + DeserializeOwned + Default> StateFile<T> {
         let outcome = change(&mut value)?;
         self.store(old, &value)?;
         Ok(outcome)
+    }
+}
+
+/// Comes before the parse, to which a newer format would look like a corrupt file.
+fn check_version(path: &Path, text: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+
+    match serde_json::from_str(text) {
+        Ok(Header { version }) if version != VERSION => {
+            let path = path.display();
+            let message = format!("{path} has version {version}, and this dawg knows {VERSION}");
+            Err(Error::new("unknown_version", message).with_hint("The user has to upgrade dawg."))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -160,27 +189,16 @@ impl FolderLock {
     }
 }
 
-/// A UTF-8 file without its byte-order mark, or `None` if there is no such file.
+/// `None` if there is no such file.
 pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(failure("read", path, &error)),
-        Ok(length) if length as u64 > MAX_FILE_BYTES => {
-            return Err(corrupt(
-                path,
-                &format!("it is over {} MiB", MAX_FILE_BYTES >> 20),
-            ));
-        }
-        Ok(_) => {}
+    match text_file::read(path, MAX_FILE_BYTES) {
+        Ok(text) => Ok(Some(text)),
+        Err(error) => match error.kind() {
+            io::ErrorKind::NotFound => Ok(None),
+            io::ErrorKind::InvalidData => Err(corrupt(path, &error.to_string())),
+            _ => Err(failure("read", path, &error)),
+        },
     }
-    let text = str::from_utf8(&bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()]
-            .split(|&byte| byte == b'\n')
-            .count();
-        corrupt(path, &format!("it is not UTF-8 at line {line}"))
-    })?;
-    Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
 }
 
 /// Writes a file in one step: a crash leaves the old one or the new one. Its folder has to exist.
@@ -193,21 +211,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
         );
         return Err(Error::new("state_too_large", message));
     }
-    let write = || -> io::Result<()> {
-        let mode = match (access, path.metadata()) {
-            (Access::OwnerOnly, _) => Permissions::from_mode(0o600),
-            (Access::Usual, Ok(old)) => old.permissions(),
-            (Access::Usual, Err(_)) => Permissions::from_mode(0o666),
-        };
-        let mut draft = tempfile::Builder::new()
-            .permissions(mode)
-            .tempfile_in(folder_of(path))?;
-        draft.write_all(bytes)?;
-        draft.as_file().sync_data()?;
-        draft.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|error| failure("write", path, &error))
+    whole_file::replace(path, bytes, access).map_err(|error| failure("write", path, &error))
 }
 
 /// Deletes a file, or a folder with all that is in it. It need not exist.

@@ -20,7 +20,7 @@ const RESULT_FILES: [&str; 2] = ["/hooks/latest-run.json", "/hooks/skill-results
 
 /// Writes the file. It is dawg's own bookkeeping, so that takes no permit.
 #[derive(Debug, Clone)]
-pub struct TaskFile {
+pub(crate) struct TaskFile {
     project: Project,
     issues: Issues,
     notes: Notes,
@@ -31,7 +31,7 @@ pub struct TaskFile {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct TaskContext {
+pub(crate) struct TaskContext {
     /// The worktree.
     pub worktree_id: String,
     /// Its folder.

@@ -11,7 +11,7 @@ mod sections;
 use std::time::Duration;
 
 use grove_mcp::{Http, Result, ServerBuilder};
-use tokio::signal::unix::{SignalKind, signal};
+use grove_mcp_common::unix;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -97,15 +97,9 @@ async fn follow_pull_requests(app: &App) {
 
 /// Closing the terminal is as usual a way to end this server as Ctrl-C.
 fn stop_signal(stopping: CancellationToken) -> Result<impl Future<Output = ()>> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let signal = unix::stop_or_hangup()?;
     Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
+        signal.await;
         stopping.cancel();
     })
 }

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::git_facts::GitFactsCache;
-pub use self::listing::{Status, Worktree};
-pub use self::removal::Removed;
+pub(crate) use self::listing::Worktree;
+pub(crate) use self::removal::Removed;
 use crate::activity::Activity;
 use crate::delivery::Delivery;
 use crate::dev_servers::DevServers;
@@ -24,7 +24,7 @@ use crate::task_file::TaskFile;
 
 /// The project's worktrees.
 #[derive(Debug, Clone)]
-pub struct Worktrees {
+pub(crate) struct Worktrees {
     project: Project,
     activity: Activity,
     notes: Notes,

@@ -5,7 +5,8 @@ use std::path::Path;
 use grove_mcp::{Error, Result};
 use serde_json::{Map, Value};
 
-use crate::search::{Tree, document, file_name};
+use crate::document;
+use crate::search::{Tree, file_name};
 
 pub(crate) const CONFIG_NAMES: [&str; 3] = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];
 

@@ -1,5 +1,6 @@
 //! Fits a result under the runtime's size cap, which refuses a structure that is too large.
 
+use grove_mcp_common::json_size::{fitting_prefix, json_bytes};
 use serde::Serialize;
 
 /// The room for a result's lists and texts. The rest of the 48 KiB cap is for its small fields.
@@ -29,15 +30,16 @@ impl Budget {
         let reserved = self.remaining.saturating_sub(bytes);
         items
             .into_iter()
-            .take_while(|item| self.spend(json_size(item) + ",".len(), reserved))
+            .take_while(|item| self.spend(json_bytes(item), reserved))
             .collect()
     }
 
     /// Keeps the start of a text.
     pub(crate) fn text(&mut self, text: &str) -> String {
-        text.chars()
-            .take_while(|c| self.spend(json_size(c) - r#""""#.len(), 0))
-            .collect()
+        let kept = fitting_prefix(text, self.remaining);
+        self.remaining -= json_bytes(&kept) - r#""","#.len();
+        self.truncated |= kept.len() < text.len();
+        kept.to_owned()
     }
 
     /// Whether anything was left out.
@@ -54,8 +56,4 @@ impl Budget {
         }
         fits
     }
-}
-
-fn json_size(value: &impl Serialize) -> usize {
-    serde_json::to_vec(value).map_or(RESULT_BYTES, |json| json.len())
 }

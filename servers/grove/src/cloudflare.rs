@@ -18,12 +18,11 @@ use grove_mcp::{Result, Secrets};
 
 pub(crate) use self::api::{Api, Row};
 pub(crate) use self::cache::{CACHE, TENANT_QUERY, TenantKeys};
-pub use self::health::{Condition, Kind, Service};
-pub use self::kv::Key;
+pub(crate) use self::health::Service;
+pub(crate) use self::kv::Key;
 use self::listing::Listing;
 pub(crate) use self::local::LocalState;
-pub use self::r2::Object;
-pub(crate) use self::r2::Selection;
+pub(crate) use self::r2::{Object, Selection};
 pub(crate) use self::resources::{Resource, Resources};
 use crate::Setup;
 
@@ -40,7 +39,7 @@ pub(crate) struct Flags {
 }
 
 /// The resources that the user has named, and the place that holds their data.
-pub struct Cloudflare {
+pub(crate) struct Cloudflare {
     pub(crate) resources: Resources,
     pub(crate) source: Source,
 }

@@ -4,10 +4,12 @@ use std::io;
 use std::path::Path;
 
 use grove_mcp::{Error, Result};
+use grove_mcp_common::text_file::{self, line_at};
 use serde::Deserialize;
 
 use crate::commit_format::CommitRules;
-use crate::search::document::{decode, line_at};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The user's settings.
 #[derive(Debug, Default, Deserialize)]
@@ -36,13 +38,11 @@ impl Config {
     pub fn from_file(path: &Path) -> Result<Self> {
         let invalid =
             |problem| Error::new("invalid_config", format!("{}{problem}", path.display()));
-        let bytes = match std::fs::read(path) {
-            Ok(bytes) => bytes,
+        let text = match text_file::read(path, MAX_FILE_BYTES) {
+            Ok(text) => text,
             Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             Err(e) => return Err(invalid(format!(": {e}"))),
         };
-        let text =
-            decode(bytes).map_err(|line| invalid(format!(", line {line}: it is not UTF-8")))?;
         // The parser's own report quotes the line, and this file can hold tokens.
         let config = toml::from_str(&text).and_then(|config: Self| {
             let cloudflare = toml::from_str(&text)?;
@@ -52,7 +52,7 @@ impl Config {
             })
         });
         config.map_err(|e| {
-            let line = line_at(text.as_bytes(), e.span().map_or(0, |span| span.start));
+            let line = line_at(&text, e.span().map_or(0, |span| span.start));
             invalid(format!(", line {line}: {}", e.message()))
         })
     }

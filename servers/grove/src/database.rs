@@ -15,7 +15,7 @@ use grove_sql::{CheckedQuery, Definition, Query, Refusal, Schema};
 use tokio::sync::Mutex;
 
 use self::catalog::Entry;
-pub use self::catalog::{Column, Index};
+pub(crate) use self::catalog::{Column, Index};
 pub(crate) use self::flags::Flags;
 use crate::Setup;
 use crate::cloudflare::{Api, Cloudflare, Resource, Row, Source};
@@ -24,7 +24,7 @@ use crate::cloudflare::{Api, Cloudflare, Resource, Row, Source};
 const MASK: &str = "[redacted]";
 
 /// The operator's SQLite files, and the rules that hold for every database.
-pub struct Databases {
+pub(crate) struct Databases {
     /// By alias, in lower case.
     files: BTreeMap<String, PathBuf>,
     flags: Flags,

@@ -1,6 +1,8 @@
 //! Grove Wrap: an MCP server for the repository that a developer is working in.
 //!
-//! [`tools`] is the server's manual. It reaches the outside only through back ends.
+//! This library is published only so that the program can be, and **promises no stable API**.
+//!
+//! `tools` is the server's manual. It reaches the outside only through back ends.
 
 mod bindings;
 mod budget;
@@ -9,11 +11,12 @@ mod cloudflare;
 mod commit_format;
 mod config;
 mod database;
+mod document;
 mod flags;
 mod formatter;
 mod github;
 mod search;
-pub mod tools;
+mod tools;
 mod workspace;
 
 use std::path::PathBuf;

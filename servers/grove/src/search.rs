@@ -1,6 +1,5 @@
 //! Searches the repository in process, with ripgrep's libraries.
 
-pub(crate) mod document;
 mod impact;
 mod lines;
 mod tree;
@@ -24,7 +23,7 @@ const MAX_CONTENT_BYTES: usize = 500;
 
 /// The way to the repository's files. Making one reads nothing.
 #[derive(Debug)]
-pub struct Files(pub(crate) PathBuf);
+pub(crate) struct Files(pub(crate) PathBuf);
 
 impl Files {
     pub(crate) async fn read<T: Send + 'static>(
@@ -38,7 +37,7 @@ impl Files {
 /// A matching line.
 #[grove_type]
 #[derive(Debug)]
-pub struct Hit {
+pub(crate) struct Hit {
     /// The path from the repository's root.
     pub file: String,
     /// The line's number, from 1.

@@ -2,13 +2,13 @@
 
 #![forbid(clippy::disallowed_methods)]
 
-pub mod db;
-pub mod dev;
-pub mod git;
-pub mod github;
-pub mod infra;
-pub mod search;
-pub mod workflow;
+pub(crate) mod db;
+pub(crate) mod dev;
+pub(crate) mod git;
+pub(crate) mod github;
+pub(crate) mod infra;
+pub(crate) mod search;
+pub(crate) mod workflow;
 
 /// An optional text parameter, for which `""` means "not given".
 fn given(text: &str) -> Option<&str> {

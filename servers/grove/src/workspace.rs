@@ -36,7 +36,7 @@ pub(crate) struct Flags {
 
 /// The way to the workspace. Making one reads nothing.
 #[derive(Debug)]
-pub struct Monorepo {
+pub(crate) struct Monorepo {
     folder: PathBuf,
     deadline: Option<Duration>,
 }

@@ -1,6 +1,8 @@
 //! mycelium: Grove's services for remote agents, each within its user's tenants and scopes.
 //!
-//! [`tools`] is the server's manual. It reaches the outside only through back ends.
+//! This library is published only so that the program can be, and **promises no stable API**.
+//!
+//! `tools` is the server's manual. It reaches the outside only through back ends.
 
 mod clock;
 mod db;
@@ -11,7 +13,7 @@ mod serve;
 mod services;
 mod settings;
 mod store;
-pub mod tools;
+mod tools;
 mod user;
 mod webhook;
 

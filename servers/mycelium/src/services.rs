@@ -14,7 +14,7 @@ use crate::settings;
 use crate::user::{Tenant, User};
 
 /// All six services.
-pub struct Services {
+pub(crate) struct Services {
     pub(crate) lattice: TenantService,
     rings: Option<TenantService>,
     pub(crate) bloom: Service,

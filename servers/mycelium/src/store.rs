@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use grove_mcp::{Result, WritePermit};
 
-pub use self::history::HistoryEntry;
-pub(crate) use self::history::{Recorder, Task};
+pub(crate) use self::history::{HistoryEntry, Recorder, Task};
 pub(crate) use self::limits::CallLimit;
 pub(crate) use self::notices::Notices;
 pub(crate) use self::sessions::no_such_session;
@@ -23,7 +22,7 @@ const BLOOM_SESSION_LIFE: i64 = 90 * DAY;
 
 /// The users' state.
 #[derive(Clone)]
-pub struct Store {
+pub(crate) struct Store {
     db: Db,
 }
 

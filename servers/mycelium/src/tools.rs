@@ -1,19 +1,21 @@
 //! The tools, by service. Fields that a service adds to its records are passed on as they are.
 
-pub mod amber;
-pub mod bloom;
-pub mod context;
-pub mod lattice;
-pub mod meadow;
-pub mod rings;
-pub mod scout;
+#![forbid(clippy::disallowed_methods)]
+
+mod amber;
+mod bloom;
+mod context;
+mod lattice;
+mod meadow;
+mod rings;
+mod scout;
 mod suggestions;
 
 use grove_mcp::{ServerBuilder, grove_type};
 
-pub use crate::services::Services;
-pub use crate::store::Store;
-pub use crate::user::User;
+use crate::services::Services;
+use crate::store::Store;
+use crate::user::User;
 
 pub(crate) fn add_to(builder: ServerBuilder, services: Services, store: Store) -> ServerBuilder {
     let builder = builder.state(services).state(store).caller_data::<User>();
@@ -34,7 +36,7 @@ pub(crate) fn add_to(builder: ServerBuilder, services: Services, store: Store) -
 /// Something is gone.
 #[grove_type]
 #[derive(Debug)]
-pub struct Deleted {
+pub(crate) struct Deleted {
     /// Its slug or its path.
     pub deleted: String,
 }

@@ -7,7 +7,7 @@ use grove_mcp::{Error, Result, grove_type};
 const MAX_LABEL_BYTES: usize = 63;
 
 /// Who calls, and their state as the call arrives.
-pub struct User {
+pub(crate) struct User {
     pub(crate) id: String,
     pub(crate) email: Option<String>,
     pub(crate) tenants: Vec<String>,
@@ -32,7 +32,7 @@ pub(crate) struct Tenant<'a> {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Preferences {
+pub(crate) struct Preferences {
     /// Where Bloom sessions start.
     pub default_region: Region,
     /// The tenant when none is named or active.
@@ -45,8 +45,7 @@ pub struct Preferences {
 #[grove_type]
 #[derive(Debug, Clone, Copy)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Region {
+pub(crate) enum Region {
     Eu,
     Us,
 }

@@ -50,7 +50,7 @@ pub struct Tools {
     /// The web tools.
     pub web: Web,
     /// The upstream servers, by name.
-    pub mcp_servers: BTreeMap<String, McpServer>,
+    pub(crate) mcp_servers: BTreeMap<String, McpServer>,
 }
 
 /// The section `tools.exec`.
@@ -141,7 +141,7 @@ impl Default for Search {
 
 /// One entry of `tools.mcpServers`.
 #[derive(Debug, Clone)]
-pub struct McpServer {
+pub(crate) struct McpServer {
     /// How it is reached.
     pub endpoint: Endpoint,
     /// How long a call may take.
@@ -158,7 +158,7 @@ pub struct McpServer {
 
 /// Names of arguments, in any tool of one upstream server.
 #[derive(Debug, Clone, Default)]
-pub struct Checks {
+pub(crate) struct Checks {
     /// Those that hold a command line.
     pub command_arguments: Vec<String>,
     /// Those that hold a URL, or a list of them.
@@ -167,7 +167,7 @@ pub struct Checks {
 
 /// How an upstream server is reached.
 #[derive(Debug, Clone)]
-pub enum Endpoint {
+pub(crate) enum Endpoint {
     /// As a child process.
     Stdio {
         /// The program.

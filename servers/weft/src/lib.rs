@@ -1,10 +1,11 @@
 //! weft: files, shell, web and other MCP servers behind one guard.
 //!
-//! [`tools`] is the manual of the built-in tools. It reaches the outside only through back ends.
+//! This library is published only so that the program can be, and **promises no stable API**.
+//!
+//! `tools` is the manual of the built-in tools. It reaches the outside only through back ends.
 
-pub mod config;
+mod config;
 mod guard;
-mod json_size;
 mod memory;
 mod shell;
 pub mod tools;

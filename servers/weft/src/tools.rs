@@ -2,7 +2,7 @@
 
 #![forbid(clippy::disallowed_methods)]
 
-pub mod files;
-pub mod memory;
+pub(crate) mod files;
+pub(crate) mod memory;
 pub mod shell;
-pub mod web;
+pub(crate) mod web;

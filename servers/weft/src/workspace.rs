@@ -4,6 +4,7 @@ mod edit;
 mod entry;
 mod part;
 mod root;
+mod unix;
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,6 @@
 //! Staging and committing as one step.
 
 use std::collections::HashSet;
-use std::os::unix::ffi::OsStrExt;
 
 use grove_mcp::{Error, Result, WritePermit};
 
@@ -78,7 +77,7 @@ impl Repo<'_> {
         let deleted: HashSet<&[u8]> = deleted.split(|&byte| byte == 0).collect();
         let mut pathspecs = Vec::new();
         for file in files {
-            if !deleted.contains(file.0.as_os_str().as_bytes()) || self.has(file).await {
+            if !deleted.contains(file.0.as_os_str().as_encoded_bytes()) || self.has(file).await {
                 pathspecs.push(file.pathspec());
             }
         }

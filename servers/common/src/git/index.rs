@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use grove_mcp::{Error, Result};
 use tempfile::{TempDir, TempPath};
 
-use super::{Repo, path_line, stdout};
+use super::{Repo, line, path_line, stdout};
+use crate::process::Process;
 
 /// The variable that points git, and its hooks, at a copy.
 pub(super) const INDEX_VARIABLE: &str = "GIT_INDEX_FILE";
@@ -44,7 +45,12 @@ impl ScratchIndex {
         self.0.path().join("index")
     }
 
-    fn copy(index: &Path, parent: &Path) -> io::Result<Self> {
+    /// Runs a command on the copy. It has to succeed.
+    pub(super) async fn run(&self, git: Process) -> Result<String> {
+        Ok(line(&stdout(git.env(INDEX_VARIABLE, self.path())).await?))
+    }
+
+    pub(super) fn copy(index: &Path, parent: &Path) -> io::Result<Self> {
         let scratch = Self(TempDir::with_prefix_in("grove-index-", parent)?);
         // A new repository has no index, which git reads as an empty one.
         if index.try_exists()? {

@@ -37,14 +37,7 @@ impl Response {
         mut response: reqwest::Response,
         limit: usize,
     ) -> reqwest::Result<Self> {
-        let mut body = Vec::new();
-        while body.len() <= limit
-            && let Some(chunk) = response.chunk().await?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let truncated = body.len() > limit;
-        body.truncate(limit);
+        let (body, truncated) = read_body(&mut response, limit).await?;
         Ok(Self {
             service,
             mutates,
@@ -140,4 +133,20 @@ impl Response {
         let reason = String::from_iter(parts.map(|part| format!(": {part}")));
         reason[..reason.floor_char_boundary(MAX_REASON_BYTES)].to_owned()
     }
+}
+
+/// The first `limit` bytes of a body, and whether it has more. The rest is not fetched.
+pub async fn read_body(
+    response: &mut reqwest::Response,
+    limit: usize,
+) -> reqwest::Result<(Vec<u8>, bool)> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let has_more = body.len() > limit;
+    body.truncate(limit);
+    Ok((body, has_more))
 }

@@ -99,6 +99,11 @@ impl Process {
 }
 
 impl Excerpt {
+    /// Two pieces of the stream, with a mark between them that gives its full length.
+    pub fn with_gap(&self, head: &str, tail: &str) -> String {
+        format!("{head}\n[cut: {} bytes in all]\n{tail}", self.total)
+    }
+
     async fn read(&mut self, mut pipe: impl AsyncRead + Unpin, keep: usize) -> io::Result<()> {
         self.bytes.reserve(4 * keep);
         while let count @ 1.. = pipe.read_buf(&mut self.bytes).await? {

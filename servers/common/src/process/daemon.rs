@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use grove_mcp::Result;
 use rustix::process::{Pid, Signal};
-use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::time::timeout;
 
-use super::Process;
 use super::job::Job;
+use super::{Lines, Process};
 
 /// A running program. Dropping it kills all that it has started.
 #[derive(Debug)]
@@ -25,12 +24,12 @@ pub struct Daemon {
 impl Process {
     /// Starts the program, with its standard output and standard error in one pipe. Here the
     /// deadline is the time that it gets to end, once it is asked to.
-    pub fn start_daemon(mut self) -> Result<(Daemon, pipe::Receiver)> {
+    pub fn start_daemon(mut self) -> Result<(Daemon, Lines)> {
         if self.pretend().is_some() {
             return Err(self.start_error(io::ErrorKind::Unsupported.into()));
         }
         let job = Job::prepare(&mut self.command)?;
-        let (output, output_end) = io::pipe()?;
+        let (output, output_end) = Lines::pipe()?;
         self.command
             .stdout(output_end.try_clone()?)
             .stderr(output_end);
@@ -43,7 +42,7 @@ impl Process {
             child,
             grace: self.deadline,
         };
-        Ok((daemon, pipe::Receiver::from_owned_fd(output.into())?))
+        Ok((daemon, output))
     }
 }
 

@@ -1,6 +1,7 @@
-//! Tests on real child processes. git is tested through the tools of `grove-mcp-server`.
+//! Tests on real files, servers and child processes. git is tested through the tools of `grove-mcp-server`.
 
 #![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
 
+mod files;
 mod http;
 mod process;

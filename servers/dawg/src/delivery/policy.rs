@@ -9,7 +9,7 @@ use crate::notes::{PolicyOverride, PolicyOverrides};
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Policy {
+pub(crate) struct Policy {
     /// For `commit`.
     pub commit: Decision,
     /// For `push`.
@@ -21,7 +21,7 @@ pub struct Policy {
 /// Whether one operation is allowed.
 #[grove_type]
 #[derive(Debug, Clone)]
-pub struct Decision {
+pub(crate) struct Decision {
     /// Whether it is.
     pub allowed: bool,
     /// Which setting refuses it.

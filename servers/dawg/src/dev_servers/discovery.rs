@@ -25,9 +25,8 @@ impl DevServers {
         let root = self.project.root().to_owned();
         let process = start_command(&self.project.config()?, &root)?;
         permit.spend();
-        let (mut daemon, mut output) = process.start_daemon()?;
-        let draining = async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await };
-        let draining = tokio::spawn(draining);
+        let (mut daemon, output) = process.start_daemon()?;
+        let draining = tokio::spawn(output.discard());
         let watched = self.closing.run_until_cancelled(watch(&mut daemon)).await;
         daemon.stop(draining).await;
 

@@ -4,9 +4,7 @@ use std::collections::VecDeque;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use grove_mcp_common::process::{Daemon, without_colours};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
+use grove_mcp_common::process::{Daemon, Lines, without_colours};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -27,7 +25,7 @@ const KEPT_LINES: usize = 500;
 const MAX_LINE_BYTES: u64 = 2000;
 const LINES_IN_EVENT: usize = 10;
 
-type Lines = VecDeque<String>;
+type Log = VecDeque<String>;
 
 pub(super) struct Supervisor {
     servers: DevServers,
@@ -45,8 +43,8 @@ impl Supervisor {
     }
 
     /// The lease is held to the end, so that whoever waits for it finds the ports free.
-    pub(super) async fn run(self, _lease: Lease, mut daemon: Daemon, output: pipe::Receiver) {
-        let (sender, mut lines) = watch::channel(Lines::new());
+    pub(super) async fn run(self, _lease: Lease, mut daemon: Daemon, output: Lines) {
+        let (sender, mut lines) = watch::channel(Log::new());
         let reading = AbortOnDropHandle::new(tokio::spawn(read_lines(output, sender)));
         let own_exit = tokio::select! {
             status = daemon.wait() => status.ok(),
@@ -67,7 +65,7 @@ impl Supervisor {
         self.servers.activity.record(event);
     }
 
-    async fn keep_log_until_asked_to_stop(&self, lines: &mut watch::Receiver<Lines>) {
+    async fn keep_log_until_asked_to_stop(&self, lines: &mut watch::Receiver<Log>) {
         let project = &self.servers.project;
         let request = project.file(&self.id, WorktreeFile::StopRequest);
         while !self.servers.closing.is_cancelled() && !request.exists() {
@@ -85,7 +83,7 @@ impl Supervisor {
         }
     }
 
-    fn save(&self, lines: &Lines) {
+    fn save(&self, lines: &Log) {
         let text = String::from_iter(lines.iter().flat_map(|line| [line, "\n"]));
         let file = self.servers.project.file(&self.id, WorktreeFile::Log);
         if let Err(error) = store::replace(&file, text.as_bytes(), Access::OwnerOnly) {
@@ -93,7 +91,7 @@ impl Supervisor {
         }
     }
 
-    fn ending(&self, own_exit: Option<ExitStatus>, lines: &Lines) -> Event {
+    fn ending(&self, own_exit: Option<ExitStatus>, lines: &Log) -> Event {
         let id = &self.id;
         let Some(status) = own_exit.filter(|status| !status.success()) else {
             return Event::worktree(id, "stopped", Severity::Info, format!("Stopped {id}"));
@@ -106,16 +104,10 @@ impl Supervisor {
     }
 }
 
-async fn read_lines(output: pipe::Receiver, lines: watch::Sender<Lines>) {
-    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
-    loop {
-        bytes.clear();
-        let mut limited = (&mut output).take(MAX_LINE_BYTES);
-        let Ok(1..) = limited.read_until(b'\n', &mut bytes).await else {
-            return;
-        };
+async fn read_lines(mut output: Lines, lines: watch::Sender<Log>) {
+    while let Some(bytes) = output.next(MAX_LINE_BYTES).await {
         // A progress bar redraws its line, and only the last drawing is of interest.
-        let text = without_colours(&bytes);
+        let text = without_colours(bytes);
         let Some(line) = text
             .trim_end()
             .rsplit('\r')

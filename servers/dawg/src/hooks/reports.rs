@@ -19,7 +19,7 @@ const MAX_PREVIEW_BYTES: u64 = 1 << 20;
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct SkillReport {
+pub(crate) struct SkillReport {
     /// The skill.
     pub skill_name: String,
     /// `running` until a report says whether it succeeded.

@@ -21,7 +21,7 @@ const MAX_SECONDS: u32 = 3600;
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Run {
+pub(crate) struct Run {
     /// Tells it from other runs.
     pub id: String,
     /// Where it ran.
@@ -41,8 +41,7 @@ pub struct Run {
 #[grove_type]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum RunStatus {
+pub(crate) enum RunStatus {
     Running,
     Completed,
     Failed,
@@ -52,7 +51,7 @@ pub enum RunStatus {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct StepResult {
+pub(crate) struct StepResult {
     /// The step's id.
     pub step_id: String,
     /// Its name.
@@ -79,8 +78,7 @@ pub struct StepResult {
 #[grove_type]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum StepStatus {
+pub(crate) enum StepStatus {
     Pending,
     Running,
     Passed,
@@ -91,7 +89,7 @@ pub enum StepStatus {
 #[grove_type]
 #[derive(Debug, Default)]
 #[serde(rename_all = "camelCase")]
-pub struct HooksStatus {
+pub(crate) struct HooksStatus {
     /// How the run stands. Null if there has been none.
     pub status: Option<RunStatus>,
     /// The run's id.

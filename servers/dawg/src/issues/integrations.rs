@@ -152,7 +152,9 @@ impl Integrations {
     }
 
     fn file(&self) -> StateFile<Stored> {
-        StateFile::new(self.project.path("integrations.json")).owner_only()
+        StateFile::new(self.project.path("integrations.json"))
+            .versioned()
+            .owner_only()
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use grove_mcp::{Error, Result, Value};
 
 pub(super) use self::connection::Jira;
-pub use self::issue::{JiraAttachment, JiraIssue, JiraRow};
+pub(crate) use self::issue::{JiraAttachment, JiraIssue, JiraRow};
 
 const MAX_ROWS: usize = 50;
 /// Jira may make pages shorter than asked.

@@ -6,7 +6,7 @@ use grove_mcp::{Error, Result, Value, json};
 use grove_mcp_common::http::{Response, Service};
 use jiff::Timestamp;
 
-pub use self::issue::{Label, LinearComment, LinearIssue, LinearRow};
+pub(crate) use self::issue::{LinearIssue, LinearRow};
 use super::integrations::{LinearSettings, reconnect};
 use super::retry;
 

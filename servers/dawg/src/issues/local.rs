@@ -163,7 +163,7 @@ impl Issues {
     }
 
     fn task_file(&self, issue: &IssueRef) -> StateFile<LocalTask> {
-        StateFile::new(self.project.issue_folder(issue).join("task.json"))
+        StateFile::new(self.project.issue_folder(issue).join("task.json")).versioned()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::ids::{IssueRef, Source};
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct Task {
+pub(crate) struct Task {
     /// Where it is kept.
     pub source: Source,
     /// The `issueId` for other tools.
@@ -35,7 +35,7 @@ pub struct Task {
 #[grove_type]
 #[derive(Debug, Clone, Default)]
 #[serde(default)]
-pub struct Comment {
+pub(crate) struct Comment {
     /// Who wrote it.
     pub author: String,
     /// Markdown.
@@ -48,7 +48,7 @@ pub struct Comment {
 #[grove_type]
 #[derive(Debug, Clone, Default)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Attachment {
+pub(crate) struct Attachment {
     /// Its name.
     pub filename: String,
     /// Where it can be read. Empty if it has not been downloaded.
@@ -61,7 +61,7 @@ pub struct Attachment {
 #[grove_type]
 #[derive(Debug, Clone)]
 #[serde(rename_all = "camelCase")]
-pub struct LinkedResource {
+pub(crate) struct LinkedResource {
     /// Its title.
     pub title: String,
     /// A second line.

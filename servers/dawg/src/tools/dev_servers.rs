@@ -20,7 +20,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 ///
 /// It returns before the server is ready; get_logs shows when it is.
 #[grove_tool(tier = "write", idempotent)]
-pub async fn start_worktree(
+async fn start_worktree(
     project: &Project,
     servers: &DevServers,
     permit: &WritePermit,
@@ -37,7 +37,7 @@ pub async fn start_worktree(
 
 /// Stop a worktree's dev server, and all that it has started.
 #[grove_tool(tier = "write", idempotent, closed_world)]
-pub async fn stop_worktree(
+async fn stop_worktree(
     servers: &DevServers,
     permit: &WritePermit,
     /// The worktree.
@@ -49,7 +49,7 @@ pub async fn stop_worktree(
 
 /// Get the last 100 lines that a worktree's dev server has printed, even if it has since ended.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn get_logs(
+async fn get_logs(
     project: &Project,
     servers: &DevServers,
     /// The worktree.
@@ -63,7 +63,7 @@ pub async fn get_logs(
 /// A dev server is running.
 #[grove_type]
 #[derive(Debug)]
-pub struct Started {
+pub(crate) struct Started {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The project's ports, shifted. Empty until the user has found them on dawg's page, and
@@ -76,7 +76,7 @@ pub struct Started {
 /// A dev server's output.
 #[grove_type]
 #[derive(Debug)]
-pub struct Logs {
+pub(crate) struct Logs {
     /// Oldest first, without colours or blank lines.
     pub logs: Vec<String>,
 }

@@ -3,8 +3,7 @@
 use grove_mcp::prelude::*;
 
 use super::{DONE, Done};
-use crate::delivery::Delivery;
-pub use crate::delivery::{Decision, Policy, PullRequest};
+use crate::delivery::{Delivery, Policy, PullRequest};
 use crate::project::Project;
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
@@ -19,7 +18,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 ///
 /// A rule of the project's may reformat the message.
 #[grove_tool(tier = "write", closed_world, timeout = "10m")]
-pub async fn commit(
+async fn commit(
     project: &Project,
     delivery: &Delivery,
     permit: &WritePermit,
@@ -37,7 +36,7 @@ pub async fn commit(
 
 /// Push a worktree's branch to `origin`, if the policy allows it. It never forces.
 #[grove_tool(tier = "write", idempotent, timeout = "10m")]
-pub async fn push(
+async fn push(
     project: &Project,
     delivery: &Delivery,
     permit: &WritePermit,
@@ -50,7 +49,7 @@ pub async fn push(
 
 /// Open a GitHub pull request for a worktree's branch, if the policy allows it. Push first.
 #[grove_tool(tier = "write", timeout = "2m")]
-pub async fn create_pr(
+async fn create_pr(
     project: &Project,
     delivery: &Delivery,
     permit: &WritePermit,
@@ -72,7 +71,7 @@ pub async fn create_pr(
 
 /// Tell whether you may commit, push and open a pull request in a worktree.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn get_git_policy(
+async fn get_git_policy(
     project: &Project,
     delivery: &Delivery,
     /// The worktree.
@@ -84,7 +83,7 @@ pub async fn get_git_policy(
 /// A pull request is open.
 #[grove_type]
 #[derive(Debug)]
-pub struct Opened {
+pub(crate) struct Opened {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The pull request.

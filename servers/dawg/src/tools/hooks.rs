@@ -3,11 +3,7 @@
 use grove_mcp::prelude::*;
 
 use super::{DONE, Done};
-use crate::hooks::{Hooks, SkillUpdate};
-pub use crate::hooks::{
-    HooksConfig, HooksStatus, Run, RunStatus, Skill, SkillReport, Step, StepResult, StepStatus,
-    Trigger,
-};
+use crate::hooks::{Hooks, HooksConfig, HooksStatus, Run, SkillUpdate, Trigger};
 use crate::project::Project;
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
@@ -20,13 +16,13 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// List the project's hooks, commands and skills, each with its trigger.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn get_hooks_config(hooks: &Hooks) -> Result<HooksConfig> {
+async fn get_hooks_config(hooks: &Hooks) -> Result<HooksConfig> {
     hooks.config()
 }
 
 /// Run the command steps of one trigger in a worktree, all at once, and wait for them.
 #[grove_tool(tier = "write", rename_all = "camelCase", timeout = "61m")]
-pub async fn run_hooks(
+async fn run_hooks(
     project: &Project,
     hooks: &Hooks,
     permit: &WritePermit,
@@ -45,7 +41,7 @@ pub async fn run_hooks(
 
 /// Tell the user how a skill stands. Call it twice: before the skill, without `success`, and after it.
 #[grove_tool(tier = "write", rename_all = "camelCase", idempotent, closed_world)]
-pub async fn report_hook_status(
+async fn report_hook_status(
     project: &Project,
     hooks: &Hooks,
     permit: &WritePermit,
@@ -78,7 +74,7 @@ pub async fn report_hook_status(
 
 /// Get a worktree's current or last run of steps, and the reports of its skills.
 #[grove_tool(tier = "read", rename_all = "camelCase", closed_world)]
-pub async fn get_hooks_status(
+async fn get_hooks_status(
     project: &Project,
     hooks: &Hooks,
     /// The worktree.

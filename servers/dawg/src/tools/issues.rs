@@ -3,10 +3,7 @@
 use grove_mcp::prelude::*;
 
 use crate::ids::Source;
-use crate::issues::Issues;
-pub use crate::issues::{
-    JiraAttachment, JiraIssue, JiraRow, Label, LinearComment, LinearIssue, LinearRow,
-};
+use crate::issues::{Issues, JiraIssue, JiraRow, LinearIssue, LinearRow};
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
     builder
@@ -18,7 +15,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// List the user's unresolved Jira issues: the 50 that changed last.
 #[grove_tool(tier = "read")]
-pub async fn list_jira_issues(
+async fn list_jira_issues(
     issues: &Issues,
     /// Words that an issue has to contain. Not JQL.
     #[arg(max = 1000)]
@@ -32,7 +29,7 @@ pub async fn list_jira_issues(
 ///
 /// A stored copy is used if there is one.
 #[grove_tool(tier = "read", rename_all = "camelCase")]
-pub async fn get_jira_issue(
+async fn get_jira_issue(
     issues: &Issues,
     /// Such as `PROJ-123`, or `123` in the default project.
     issue_key: String,
@@ -50,7 +47,7 @@ pub async fn get_jira_issue(
 
 /// List the user's open Linear issues: the 50 that changed last, in the default team if one is set.
 #[grove_tool(tier = "read")]
-pub async fn list_linear_issues(
+async fn list_linear_issues(
     issues: &Issues,
     /// Text that the title or the description has to contain.
     #[arg(max = 1000)]
@@ -64,7 +61,7 @@ pub async fn list_linear_issues(
 ///
 /// A stored copy is used if there is one.
 #[grove_tool(tier = "read")]
-pub async fn get_linear_issue(
+async fn get_linear_issue(
     issues: &Issues,
     /// Such as `ENG-123`, or `123` in the default team.
     identifier: String,
@@ -80,7 +77,7 @@ pub async fn get_linear_issue(
 /// Jira issues.
 #[grove_type]
 #[derive(Debug)]
-pub struct JiraIssues {
+pub(crate) struct JiraIssues {
     /// The latest first.
     pub issues: Vec<JiraRow>,
 }
@@ -88,7 +85,7 @@ pub struct JiraIssues {
 /// A Jira issue.
 #[grove_type]
 #[derive(Debug)]
-pub struct OneJiraIssue {
+pub(crate) struct OneJiraIssue {
     /// The issue.
     pub issue: JiraIssue,
 }
@@ -96,7 +93,7 @@ pub struct OneJiraIssue {
 /// Linear issues.
 #[grove_type]
 #[derive(Debug)]
-pub struct LinearIssues {
+pub(crate) struct LinearIssues {
     /// The latest first.
     pub issues: Vec<LinearRow>,
 }
@@ -104,7 +101,7 @@ pub struct LinearIssues {
 /// A Linear issue.
 #[grove_type]
 #[derive(Debug)]
-pub struct OneLinearIssue {
+pub(crate) struct OneLinearIssue {
     /// The issue.
     pub issue: LinearIssue,
 }

@@ -3,9 +3,8 @@
 use grove_mcp::prelude::*;
 
 use super::{DONE, Done};
-pub use crate::activity::Severity;
-use crate::activity::{Activity, Event};
-pub use crate::config::{ActivitySettings, Config, Ports};
+use crate::activity::{Activity, Event, Severity};
+use crate::config::Config;
 use crate::ids::WorktreeId;
 use crate::project::Project;
 
@@ -15,7 +14,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Post to the activity feed that the user watches. Use it for the milestones of long work.
 #[grove_tool(tier = "write", rename_all = "camelCase", closed_world)]
-pub async fn notify(
+async fn notify(
     activity: &Activity,
     permit: &WritePermit,
     /// What is happening, in a line.
@@ -36,7 +35,7 @@ pub async fn notify(
 
 /// Get the project's name and settings.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn get_config(project: &Project) -> Result<Settings> {
+async fn get_config(project: &Project) -> Result<Settings> {
     Ok(Settings {
         config: project.config()?,
         project_name: project.name(),
@@ -47,7 +46,7 @@ pub async fn get_config(project: &Project) -> Result<Settings> {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The settings, with defaults filled in.
     pub config: Config,
     /// The name in `package.json`.

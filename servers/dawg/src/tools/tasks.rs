@@ -2,15 +2,11 @@
 
 use grove_mcp::prelude::*;
 
-pub use crate::ids::Source;
-use crate::ids::WorktreeId;
+use crate::ids::{Source, WorktreeId};
 use crate::issues::Issues;
-pub use crate::issues::{Attachment, Comment, LinkedResource, Task};
-use crate::notes::Notes;
-pub use crate::notes::Todo;
+use crate::notes::{Notes, Todo};
 use crate::project::Project;
-pub use crate::task_file::TaskContext;
-use crate::task_file::TaskFile;
+use crate::task_file::{TaskContext, TaskFile};
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
     builder
@@ -22,7 +18,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Get a worktree's issue, the user's directions and the todos. This also renews its TASK.md.
 #[grove_tool(tier = "read", rename_all = "camelCase")]
-pub async fn get_task_context(
+async fn get_task_context(
     project: &Project,
     task_file: &TaskFile,
     /// The worktree.
@@ -35,7 +31,7 @@ pub async fn get_task_context(
 ///
 /// Give either `worktreeId`, or both `source` and `issueId`.
 #[grove_tool(tier = "read", rename_all = "camelCase", closed_world)]
-pub async fn read_issue_notes(
+async fn read_issue_notes(
     issues: &Issues,
     notes: &Notes,
     /// A worktree, for the issue that it is linked to.
@@ -64,7 +60,7 @@ pub async fn read_issue_notes(
 
 /// Add, tick or delete a todo of an issue. The user watches the list, so tick each as you finish it.
 #[grove_tool(tier = "write", rename_all = "camelCase", closed_world)]
-pub async fn update_todo(
+async fn update_todo(
     issues: &Issues,
     notes: &Notes,
     task_file: &TaskFile,
@@ -99,7 +95,7 @@ pub async fn update_todo(
 
 /// Take an issue from its ticket to finished work, in a worktree of its own.
 #[grove_prompt(name = "work-on-task", rename_all = "camelCase")]
-pub async fn work_on_task(
+async fn work_on_task(
     /// The issue's key, such as PROJ-123, or its number.
     issue_id: String,
 ) -> String {
@@ -110,8 +106,7 @@ pub async fn work_on_task(
 #[grove_type]
 #[derive(Debug, Clone, Copy)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum TodoAction {
+pub(crate) enum TodoAction {
     Add,
     Toggle,
     Delete,
@@ -121,7 +116,7 @@ pub enum TodoAction {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct SharedNotes {
+pub(crate) struct SharedNotes {
     /// Where the issue is kept.
     pub source: Source,
     /// Its key.
@@ -135,7 +130,7 @@ pub struct SharedNotes {
 /// A checklist after a change.
 #[grove_type]
 #[derive(Debug)]
-pub struct Todos {
+pub(crate) struct Todos {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The whole list.

@@ -5,8 +5,7 @@ use grove_mcp::prelude::*;
 use crate::ids::Source;
 use crate::issues::{Issues, JiraIssue, Task};
 use crate::notes::Notes;
-use crate::worktrees::Worktrees;
-pub use crate::worktrees::{Removed, Status, Worktree};
+use crate::worktrees::{Removed, Worktree, Worktrees};
 
 const NEXT_STEPS: &str = "Call list_worktrees until the status is no longer `creating`. Then \
     work in worktreePath: call get_hooks_config, run the pre-implementation hooks, and read \
@@ -23,7 +22,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// List the worktrees, with their status, branch, ports, issue, git state and pull request.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn list_worktrees(worktrees: &Worktrees) -> Result<WorktreeList> {
+async fn list_worktrees(worktrees: &Worktrees) -> Result<WorktreeList> {
     let worktrees = worktrees.list().await?;
     Ok(WorktreeList { worktrees })
 }
@@ -33,7 +32,7 @@ pub async fn list_worktrees(worktrees: &Worktrees) -> Result<WorktreeList> {
 /// It goes on in the background: call list_worktrees until the status is no longer `creating`.
 /// For an issue, use create_from_jira or create_from_linear instead.
 #[grove_tool(tier = "write")]
-pub async fn create_worktree(
+async fn create_worktree(
     worktrees: &Worktrees,
     permit: &WritePermit,
     /// The branch.
@@ -49,7 +48,7 @@ pub async fn create_worktree(
 
 /// Fetch a Jira issue, and make a worktree and a branch for it in the background.
 #[grove_tool(tier = "write", rename_all = "camelCase", timeout = "2m")]
-pub async fn create_from_jira(
+async fn create_from_jira(
     worktrees: &Worktrees,
     issues: &Issues,
     notes: &Notes,
@@ -68,7 +67,7 @@ pub async fn create_from_jira(
 
 /// Fetch a Linear issue, and make a worktree and a branch for it in the background.
 #[grove_tool(tier = "write", timeout = "2m")]
-pub async fn create_from_linear(
+async fn create_from_linear(
     worktrees: &Worktrees,
     issues: &Issues,
     notes: &Notes,
@@ -86,7 +85,7 @@ pub async fn create_from_linear(
 ///
 /// A worktree with uncommitted changes is refused. Files that git ignores are deleted.
 #[grove_tool(tier = "write", destructive, closed_world, timeout = "15m")]
-pub async fn remove_worktree(
+async fn remove_worktree(
     worktrees: &Worktrees,
     permit: &WritePermit,
     /// The worktree.
@@ -101,7 +100,7 @@ pub async fn remove_worktree(
 /// The project's worktrees.
 #[grove_type]
 #[derive(Debug)]
-pub struct WorktreeList {
+pub(crate) struct WorktreeList {
     /// By id.
     pub worktrees: Vec<Worktree>,
 }
@@ -109,7 +108,7 @@ pub struct WorktreeList {
 /// A worktree is being made.
 #[grove_type]
 #[derive(Debug)]
-pub struct Created {
+pub(crate) struct Created {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The worktree.
@@ -119,7 +118,7 @@ pub struct Created {
 /// A worktree is being made for a Jira issue.
 #[grove_type]
 #[derive(Debug)]
-pub struct CreatedForJira {
+pub(crate) struct CreatedForJira {
     /// Where and how to start.
     #[serde(flatten)]
     pub start: Start,
@@ -130,7 +129,7 @@ pub struct CreatedForJira {
 /// A worktree is being made for a Linear issue.
 #[grove_type]
 #[derive(Debug)]
-pub struct CreatedForLinear {
+pub(crate) struct CreatedForLinear {
     /// Where and how to start.
     #[serde(flatten)]
     pub start: Start,
@@ -142,7 +141,7 @@ pub struct CreatedForLinear {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Start {
+pub(crate) struct Start {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The worktree.

@@ -6,14 +6,15 @@
 )]
 
 use std::net::Ipv4Addr;
-use std::process::{self, Stdio};
 use std::time::Duration;
-use std::{env, fmt, fs, io};
+use std::{env, fmt, fs, io, process};
 
 use grove_mcp::{Error, Result, Value, json};
+use grove_mcp_common::http::{client_builder, read_body};
+use grove_mcp_common::outside;
+use grove_mcp_common::process::start_detached;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
-use tokio::process::Command;
 use url::Url;
 
 use crate::project::Project;
@@ -24,6 +25,7 @@ const DEFAULT_PORT: u16 = 6969;
 /// How far to count up from a busy port, so that several projects can be served at once.
 const SPARE_PORTS: u16 = 50;
 const ANSWER_TIME: Duration = Duration::from_secs(5);
+const MAX_ANSWER_BYTES: usize = 64 << 10;
 const OPENER: &str = if cfg!(target_os = "macos") {
     "open"
 } else {
@@ -95,17 +97,21 @@ impl Address {
         let is_local = matches!(url.host_str()?, "localhost" | "127.0.0.1");
         let port = url.port_or_known_default().filter(|_| is_local)?;
         let address = Self { port };
-        (address.ask_identity().await.ok()? == identity(project)).then_some(address)
+        (address.ask_identity().await? == identity(project)).then_some(address)
     }
 
-    async fn ask_identity(self) -> reqwest::Result<Value> {
-        let client = grove_mcp_common::http::client_builder()
+    async fn ask_identity(self) -> Option<Value> {
+        let client = client_builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .timeout(ANSWER_TIME)
-            .build()?;
-        let response = client.get(self.url("api/identity")).send().await?;
-        response.json().await
+            .build()
+            .ok()?;
+        let mut response = outside::send(client.get(self.url("api/identity")))
+            .await
+            .ok()?;
+        let (body, _) = read_body(&mut response, MAX_ANSWER_BYTES).await.ok()?;
+        serde_json::from_slice(&body).ok()
     }
 
     pub(super) fn announce(self, project: &Project) -> Result<Announcement> {
@@ -116,16 +122,8 @@ impl Address {
         Ok(Announcement(project.clone()))
     }
 
-    /// The browser may be this command's child and has to outlive it, which rules out `Process`.
     pub(super) fn open_in_browser(self) {
-        let opener = Command::new(OPENER)
-            .arg(self.to_string())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn();
-        if let Err(error) = opener {
+        if let Err(error) = start_detached(OPENER, &self.to_string()) {
             eprintln!("Open that address in a browser; {OPENER} did not start: {error}");
         }
     }

@@ -14,7 +14,7 @@ use crate::project::Project;
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub(crate) enum Status {
     /// It is being made.
     Creating,
     /// It could not be checked out. `statusMessage` says why.
@@ -30,7 +30,7 @@ pub enum Status {
 #[grove_type]
 #[derive(Debug, Clone, Default)]
 #[serde(rename_all = "camelCase")]
-pub struct Worktree {
+pub(crate) struct Worktree {
     /// What other tools call it.
     pub id: String,
     /// Its folder.

@@ -16,7 +16,7 @@ const NAMED_FILES: usize = 50;
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Removed {
+pub(crate) struct Removed {
     /// Always true: a failure is an error.
     pub success: bool,
     /// The git ref under which uncommitted work was saved.

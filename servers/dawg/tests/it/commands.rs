@@ -80,3 +80,14 @@ fn task_lists_links_and_goes_on_after_a_failure() {
         "LOCAL-2"
     );
 }
+
+#[test]
+fn the_pages_flags_apply_to_no_other_command() {
+    let mut sandbox = Sandbox::new();
+    let (succeeded, text) = sandbox.type_in(&["mcp", "--port=0"], "");
+    assert!(!succeeded && text.contains("--port does not go"), "{text}");
+
+    sandbox.env.push(("DAWG_AUTO_INIT", "1".into()));
+    let (succeeded, text) = sandbox.type_in(&["init", "--yes"], "");
+    assert!(succeeded, "{text}");
+}

@@ -20,7 +20,7 @@ const FIRST_COMMIT: &str = "
     git add . && git commit -m 'Plant an oak'
     git push --set-upstream origin main";
 
-/// A home folder that holds the project `my project` and its remote, `remote.git`.
+/// A home folder that holds the project `projet d'été` and its remote, `remote.git`.
 pub(crate) struct Sandbox {
     home: TempDir,
     pub(crate) root: PathBuf,
@@ -37,7 +37,7 @@ impl Sandbox {
 
     pub(crate) fn without_commits() -> Self {
         let home = TempDir::new().unwrap();
-        let root = home.path().canonicalize().unwrap().join("my project");
+        let root = home.path().canonicalize().unwrap().join("projet d'été");
         fs::create_dir(&root).unwrap();
         let sandbox = Self {
             home,

@@ -146,6 +146,84 @@ fn unknown_keys_survive_in_a_file_as_an_editor_saves_it() {
 }
 
 #[test]
+fn settings_read_the_same_however_they_were_saved() {
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.agent();
+    let marked = "\u{feff}{\r\n\"projectDir\": \"mon été\"\r\n}\r\n";
+    let from_powershell = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    for saved in [marked.as_bytes(), &from_powershell] {
+        sandbox.write(".dawg/config.json", saved);
+        assert_eq!(
+            agent.ok("get_config", json!({}))["config"]["projectDir"],
+            "mon été"
+        );
+    }
+}
+
+#[test]
+fn a_slip_in_a_file_is_named() {
+    let sandbox = Sandbox::new();
+    let mut agent = sandbox.agent();
+    for (saved, cause) in [
+        (&b"\r\n"[..], "it is empty"),
+        (b"{\r\n  // Ours\r\n}", "no comments, and line 2"),
+        (b"{\n\"steps\": \"\xe9\"}", "not UTF-8 at line 2"),
+        (
+            b"{\"skills\": [{\"skillName\": \"a\",\n\"enabled\": 1\n\n}]}",
+            "a boolean at line 2",
+        ),
+    ] {
+        sandbox.write(".dawg/hooks.json", saved);
+        let error = agent.fails("get_hooks_config", json!({}), "corrupt_state");
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_new_file_states_its_version() {
+    let sandbox = with_task();
+    assert!(sandbox.type_in(&["init", "--yes"], "").0);
+    let mut agent = sandbox.agent();
+    for text in ["Dig", "Water"] {
+        agent.ok("update_todo", add(text));
+    }
+    for file in [".dawg/config.json", NOTES] {
+        assert_eq!(sandbox.read(file).parse::<Value>().unwrap()["version"], 1);
+    }
+}
+
+#[test]
+fn a_file_of_a_newer_version_is_neither_read_nor_written() {
+    let newer = r#"{"version": 2, "todos": {}}"#;
+    for (file, tool, arguments) in [
+        (NOTES, "update_todo", add("Water")),
+        (".dawg/config.json", "get_config", json!({})),
+        (".dawg/hooks.json", "get_hooks_config", json!({})),
+        (".dawg/integrations.json", "list_jira_issues", json!({})),
+        (
+            ".dawg/issues/jira/OAK-1/issue.json",
+            "get_jira_issue",
+            json!({"issueKey": "oak-1"}),
+        ),
+        (
+            ".dawg/issues/local/LOCAL-1/task.json",
+            "get_task_context",
+            json!({"worktreeId": "LOCAL-1"}),
+        ),
+    ] {
+        let sandbox = with_task();
+        assert!(sandbox.type_in(&["task", "local", "1"], "create").0);
+        sandbox.write(file, newer);
+        let error = sandbox.agent().fails(tool, arguments, "unknown_version");
+        assert!(
+            error.contains(file) && error.contains("version 2"),
+            "{error}"
+        );
+        assert_eq!(sandbox.read(file), newer);
+    }
+}
+
+#[test]
 fn a_folder_of_the_original_dawg_opens_as_it_is() {
     let sandbox = Sandbox::new();
     sandbox.configure(json!({"allowAgentCommits": true, "ports": {"discovered": []}}));

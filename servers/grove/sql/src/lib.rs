@@ -4,6 +4,8 @@
 //! [`Query::parse`] applies the rules that need only the text, and [`Query::check`] those that need
 //! the [`Schema`].
 //!
+//! This crate is published only so that `grove-mcp-server` can be, and **promises no stable API**.
+//!
 //! ```
 //! use grove_sql::{Definition, Protection, Query, Rule, Rules, Schema};
 //!

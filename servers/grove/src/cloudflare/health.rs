@@ -16,7 +16,7 @@ const PROBE: &str = "SELECT 1 FROM sqlite_master LIMIT 1";
 /// How one database, namespace or bucket is doing.
 #[grove_type]
 #[derive(Debug)]
-pub struct Service {
+pub(crate) struct Service {
     /// Its alias, or the bucket's name.
     pub name: String,
     /// What it is.
@@ -32,7 +32,7 @@ pub struct Service {
 #[grove_type]
 #[derive(Clone, Copy, Debug)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub(crate) enum Kind {
     /// A database.
     D1,
     /// A namespace.
@@ -45,7 +45,7 @@ pub enum Kind {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "lowercase")]
-pub enum Condition {
+pub(crate) enum Condition {
     /// It answered.
     Ok,
     /// It did not.

@@ -10,7 +10,7 @@ use super::{Cloudflare, Listing, Source};
 /// A key of a namespace.
 #[grove_type]
 #[derive(Debug)]
-pub struct Key {
+pub(crate) struct Key {
     /// The key itself.
     pub name: String,
     /// When it expires, in seconds since 1970.

@@ -145,6 +145,6 @@ impl Kind {
         let half = |input: &[u8]| hmac::sign(&key, input).as_ref()[..16].to_vec();
         let first = half(name.as_bytes());
         let second = half(&first);
-        String::from_iter(first.iter().chain(&second).map(|it| format!("{it:02x}")))
+        hex::encode([first, second].concat())
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use grove_mcp::{Result, Value};
 
 use super::local::Kind;
-use crate::search::document;
+use crate::document;
 
 /// wrangler looks for each of these all the way up before it tries the next.
 const FILE_NAMES: [&str; 3] = ["wrangler.json", "wrangler.jsonc", "wrangler.toml"];

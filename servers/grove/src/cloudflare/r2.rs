@@ -15,7 +15,7 @@ const LOCAL_OBJECTS: &str = "\
 /// An object in a bucket.
 #[grove_type]
 #[derive(Debug)]
-pub struct Object {
+pub(crate) struct Object {
     /// Its name.
     pub key: String,
     /// Its length in bytes.

@@ -26,7 +26,7 @@ pub(super) struct Entry {
 /// A column, as `PRAGMA table_info` gives it.
 #[grove_type]
 #[derive(Debug)]
-pub struct Column {
+pub(crate) struct Column {
     /// Its position, from 0.
     pub cid: u32,
     /// Its name.
@@ -45,7 +45,7 @@ pub struct Column {
 /// An index.
 #[grove_type]
 #[derive(Debug)]
-pub struct Index {
+pub(crate) struct Index {
     /// Its name.
     pub name: String,
     /// Whether no two rows may share its values.

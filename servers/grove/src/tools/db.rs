@@ -10,8 +10,7 @@ use super::given;
 use crate::Setup;
 use crate::budget::Budget;
 use crate::cloudflare::Cloudflare;
-use crate::database::Databases;
-pub use crate::database::{Column, Index};
+use crate::database::{Column, Databases, Index};
 
 /// The alias of Grove's main database.
 const LATTICE: &str = "lattice";
@@ -31,7 +30,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 /// has relaxed the rules, use no leading WITH, no UNION, no comments and at most two levels of
 /// parentheses. An integer too large for JavaScript comes as a string, and a blob as base64.
 #[grove_tool(tier = "read")]
-pub async fn grove_db_query(
+async fn grove_db_query(
     databases: &Databases,
     cloudflare: &Cloudflare,
     /// The statement.
@@ -66,7 +65,7 @@ pub async fn grove_db_query(
 /// The answer to a query.
 #[grove_type]
 #[derive(Debug)]
-pub struct Rows {
+pub(crate) struct Rows {
     /// The rows, by column name. A second column called `id` is `id:1`.
     pub results: Vec<JsonObject>,
     /// Present when there were more rows.
@@ -79,7 +78,7 @@ pub struct Rows {
 
 /// List the tables of a database.
 #[grove_tool(tier = "read")]
-pub async fn grove_db_tables(
+async fn grove_db_tables(
     databases: &Databases,
     cloudflare: &Cloudflare,
     /// The database's alias, or its name in D1.
@@ -99,7 +98,7 @@ pub async fn grove_db_tables(
 /// The tables of a database.
 #[grove_type]
 #[derive(Debug)]
-pub struct Tables {
+pub(crate) struct Tables {
     /// The database that was asked for.
     pub database: String,
     /// Their names, in order.
@@ -111,7 +110,7 @@ pub struct Tables {
 
 /// Show the columns and indexes of a table or view.
 #[grove_tool(tier = "read")]
-pub async fn grove_db_schema(
+async fn grove_db_schema(
     databases: &Databases,
     cloudflare: &Cloudflare,
     /// The table's name, without quotes.
@@ -149,7 +148,7 @@ fn no_such_table(name: &str) -> Error {
 /// The shape of a table.
 #[grove_type]
 #[derive(Debug)]
-pub struct TableSchema {
+pub(crate) struct TableSchema {
     /// The database that was asked for.
     pub database: String,
     /// The table that was asked for.
@@ -165,7 +164,7 @@ pub struct TableSchema {
 
 /// Find a tenant in the `lattice` database by an exact value. Secret columns are masked.
 #[grove_tool(tier = "read")]
-pub async fn grove_tenant_lookup(
+async fn grove_tenant_lookup(
     databases: &Databases,
     cloudflare: &Cloudflare,
     /// The value to look for.
@@ -197,7 +196,7 @@ pub async fn grove_tenant_lookup(
 /// A tenant.
 #[grove_type]
 #[derive(Debug)]
-pub struct Tenant {
+pub(crate) struct Tenant {
     /// The first matching row of `tenants`, by column name.
     pub tenant: JsonObject,
 }

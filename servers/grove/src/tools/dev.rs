@@ -25,7 +25,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 
 /// List the packages of the workspace, and whether each can be tested and built.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_packages_list(monorepo: &Monorepo) -> Result<Packages> {
+async fn grove_packages_list(monorepo: &Monorepo) -> Result<Packages> {
     let workspace = monorepo.readable_part().await?;
     let packages = workspace.packages().iter().map(|package| Package {
         name: package.name.clone(),
@@ -49,7 +49,7 @@ pub async fn grove_packages_list(monorepo: &Monorepo) -> Result<Packages> {
 /// The workspace.
 #[grove_type]
 #[derive(Debug)]
-pub struct Packages {
+pub(crate) struct Packages {
     /// The packages, in order of path.
     pub packages: Vec<Package>,
     /// `pnpm`, `npm`, `yarn` or `bun`.
@@ -65,7 +65,7 @@ pub struct Packages {
 /// A member of the workspace.
 #[grove_type]
 #[derive(Debug)]
-pub struct Package {
+pub(crate) struct Package {
     /// The name in its manifest, or else its folder's.
     pub name: String,
     /// Its folder's absolute path.
@@ -81,7 +81,7 @@ pub struct Package {
 
 /// Show the development servers, such as wrangler and vite, that are running in this repository.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_dev_status(monorepo: &Monorepo) -> Result<DevStatus> {
+async fn grove_dev_status(monorepo: &Monorepo) -> Result<DevStatus> {
     let found = monorepo.dev_servers().await?;
     let servers = found.iter().map(|server| DevServer {
         pid: server.pid,
@@ -98,7 +98,7 @@ pub async fn grove_dev_status(monorepo: &Monorepo) -> Result<DevStatus> {
 /// What is being served.
 #[grove_type]
 #[derive(Debug)]
-pub struct DevStatus {
+pub(crate) struct DevStatus {
     /// Whether there is any server.
     pub running: bool,
     /// How many there are.
@@ -110,7 +110,7 @@ pub struct DevStatus {
 /// A running development server.
 #[grove_type]
 #[derive(Debug)]
-pub struct DevServer {
+pub(crate) struct DevServer {
     /// Its process id.
     pub pid: u32,
     /// Such as `wrangler` or `vite`.
@@ -121,7 +121,7 @@ pub struct DevServer {
 
 /// Run a package's `test:run` or `test` script. Failing tests give `passed: false`, not an error.
 #[grove_tool(tier = "write", destructive, timeout = "61m")]
-pub async fn grove_test_run(
+async fn grove_test_run(
     monorepo: &Monorepo,
     permit: &WritePermit,
     context: &Context,
@@ -143,7 +143,7 @@ pub async fn grove_test_run(
 /// A finished test run.
 #[grove_type]
 #[derive(Debug)]
-pub struct Tested {
+pub(crate) struct Tested {
     /// The package's name.
     pub package: String,
     /// Whether the script succeeded.
@@ -154,7 +154,7 @@ pub struct Tested {
 
 /// Run a package's `build` script. A failing build gives `success: false`, not an error.
 #[grove_tool(tier = "write", destructive, timeout = "61m")]
-pub async fn grove_build(
+async fn grove_build(
     monorepo: &Monorepo,
     permit: &WritePermit,
     context: &Context,
@@ -176,7 +176,7 @@ pub async fn grove_build(
 /// A finished build.
 #[grove_type]
 #[derive(Debug)]
-pub struct Built {
+pub(crate) struct Built {
     /// The package's name.
     pub package: String,
     /// Whether the script succeeded.
@@ -187,7 +187,7 @@ pub struct Built {
 
 /// Lint, check, test and build every package that has a script for it, going on after a failure.
 #[grove_tool(tier = "write", destructive, timeout = "241m")]
-pub async fn grove_ci(
+async fn grove_ci(
     monorepo: &Monorepo,
     permit: &WritePermit,
     context: &Context,
@@ -228,7 +228,7 @@ fn seconds_since(start: Instant) -> f64 {
 /// A finished run of CI.
 #[grove_type]
 #[derive(Debug)]
-pub struct Pipeline {
+pub(crate) struct Pipeline {
     /// Whether no step failed.
     pub passed: bool,
     /// In seconds.
@@ -240,7 +240,7 @@ pub struct Pipeline {
 /// One step of CI.
 #[grove_type]
 #[derive(Debug)]
-pub struct Step {
+pub(crate) struct Step {
     /// `lint`, `check`, `test` or `build`.
     pub step: String,
     /// Whether no package failed.

@@ -22,7 +22,7 @@ pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder>
 
 /// Show the current branch, how it stands to its upstream, and the changed and untracked files.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_git_status(git: &Git) -> Result<Status> {
+async fn grove_git_status(git: &Git) -> Result<Status> {
     let status = git.repo().await?.status().await?;
     Ok(Status::within(&mut Budget::new(), status))
 }
@@ -30,7 +30,7 @@ pub async fn grove_git_status(git: &Git) -> Result<Status> {
 /// The state of the repository.
 #[grove_type]
 #[derive(Debug)]
-pub struct Status {
+pub(crate) struct Status {
     /// The current branch, or `(detached)`.
     pub branch: String,
     /// The branch that it tracks.
@@ -70,7 +70,7 @@ impl Status {
 
 /// List the commits of the current branch, newest first.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_git_log(
+async fn grove_git_log(
     git: &Git,
     /// The most commits to return.
     #[arg(default = 10, min = 1, max = 100, clamp)]
@@ -97,7 +97,7 @@ pub async fn grove_git_log(
 /// Part of the history.
 #[grove_type]
 #[derive(Debug)]
-pub struct Log {
+pub(crate) struct Log {
     /// The commits, newest first.
     pub commits: Vec<Commit>,
     /// Present when commits were left out for their size.
@@ -107,7 +107,7 @@ pub struct Log {
 
 /// Show changes as a unified diff: unstaged ones, staged ones, or those since or between commits.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_git_diff(
+async fn grove_git_diff(
     git: &Git,
     /// Show the staged changes instead of the work tree's.
     #[arg(default)]
@@ -156,7 +156,7 @@ pub async fn grove_git_diff(
 /// A patch and its summary.
 #[grove_type]
 #[derive(Debug)]
-pub struct Diff {
+pub(crate) struct Diff {
     /// Whether these are staged changes.
     pub staged: bool,
     /// The path that was asked for, or `all`.
@@ -175,7 +175,7 @@ pub struct Diff {
 /// The size of a diff.
 #[grove_type]
 #[derive(Debug)]
-pub struct DiffStats {
+pub(crate) struct DiffStats {
     /// Lines added.
     pub additions: u64,
     /// Lines removed.
@@ -188,7 +188,7 @@ pub struct DiffStats {
 ///
 /// If the commit fails, nothing has been staged.
 #[grove_tool(tier = "write", timeout = "360s", closed_world)]
-pub async fn grove_git_commit(
+async fn grove_git_commit(
     git: &Git,
     config: &Config,
     permit: &WritePermit,
@@ -228,7 +228,7 @@ pub(super) async fn paths(repo: &Repo<'_>, list: &str) -> Result<Vec<RepoPath>> 
 /// A new commit.
 #[grove_type]
 #[derive(Debug)]
-pub struct Committed {
+pub(crate) struct Committed {
     /// Always `committed`.
     pub status: String,
     /// The message as recorded, with any changes that hooks made.
@@ -239,7 +239,7 @@ pub struct Committed {
 
 /// Push one branch to the same name on a remote. Never forces, deletes or sets an upstream.
 #[grove_tool(tier = "write", timeout = "360s")]
-pub async fn grove_git_push(
+async fn grove_git_push(
     git: &Git,
     permit: &WritePermit,
     /// The name of a configured remote.
@@ -261,7 +261,7 @@ pub async fn grove_git_push(
 /// A completed push.
 #[grove_type]
 #[derive(Debug)]
-pub struct Pushed {
+pub(crate) struct Pushed {
     /// Always `pushed`.
     pub status: String,
     /// The remote's name.

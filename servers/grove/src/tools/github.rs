@@ -27,7 +27,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 
 /// List pull requests, newest first.
 #[grove_tool(tier = "read")]
-pub async fn grove_gh_pr_list(
+async fn grove_gh_pr_list(
     git: &Git,
     github: &GitHub,
     /// `open`, `closed` (merged or not), `merged` or `all`.
@@ -56,7 +56,7 @@ pub async fn grove_gh_pr_list(
 /// Some pull requests.
 #[grove_type]
 #[derive(Debug)]
-pub struct PullRequests {
+pub(crate) struct PullRequests {
     /// The pull requests, newest first.
     pub pull_requests: Vec<PullRequest>,
     /// Remarks on the result.
@@ -66,7 +66,7 @@ pub struct PullRequests {
 
 /// Show a pull request with its description, diff stats, checks and comments.
 #[grove_tool(tier = "read")]
-pub async fn grove_gh_pr_view(
+async fn grove_gh_pr_view(
     git: &Git,
     github: &GitHub,
     /// The pull request's number.
@@ -97,7 +97,7 @@ pub async fn grove_gh_pr_view(
 /// One pull request.
 #[grove_type]
 #[derive(Debug)]
-pub struct PullRequestView {
+pub(crate) struct PullRequestView {
     /// The pull request.
     pub pull_request: PullRequestDetails,
     /// Remarks on the result.
@@ -107,7 +107,7 @@ pub struct PullRequestView {
 
 /// Open a pull request from the current branch, which has to be pushed already.
 #[grove_tool(tier = "write", timeout = "90s")]
-pub async fn grove_gh_pr_create(
+async fn grove_gh_pr_create(
     git: &Git,
     github: &GitHub,
     permit: &WritePermit,
@@ -141,7 +141,7 @@ pub async fn grove_gh_pr_create(
 /// A new pull request.
 #[grove_type]
 #[derive(Debug)]
-pub struct PullRequestCreated {
+pub(crate) struct PullRequestCreated {
     /// Always `created`.
     pub status: String,
     /// The pull request.
@@ -153,7 +153,7 @@ pub struct PullRequestCreated {
 
 /// List issues, newest first, without pull requests.
 #[grove_tool(tier = "read")]
-pub async fn grove_gh_issue_list(
+async fn grove_gh_issue_list(
     git: &Git,
     github: &GitHub,
     /// `open`, `closed` or `all`.
@@ -185,7 +185,7 @@ pub async fn grove_gh_issue_list(
 /// Some issues.
 #[grove_type]
 #[derive(Debug)]
-pub struct Issues {
+pub(crate) struct Issues {
     /// The issues, newest first.
     pub issues: Vec<Issue>,
     /// Remarks on the result.
@@ -195,7 +195,7 @@ pub struct Issues {
 
 /// Show an issue with its description.
 #[grove_tool(tier = "read")]
-pub async fn grove_gh_issue_view(
+async fn grove_gh_issue_view(
     git: &Git,
     github: &GitHub,
     /// The issue's number.
@@ -215,7 +215,7 @@ pub async fn grove_gh_issue_view(
 /// One issue.
 #[grove_type]
 #[derive(Debug)]
-pub struct IssueView {
+pub(crate) struct IssueView {
     /// The issue.
     pub issue: Issue,
     /// Remarks on the result.
@@ -225,7 +225,7 @@ pub struct IssueView {
 
 /// List the runs of GitHub Actions, newest first.
 #[grove_tool(tier = "read")]
-pub async fn grove_gh_run_list(
+async fn grove_gh_run_list(
     git: &Git,
     github: &GitHub,
     /// Only the runs of the workflow with this file name, such as `ci.yml`.
@@ -248,7 +248,7 @@ pub async fn grove_gh_run_list(
 /// Some runs.
 #[grove_type]
 #[derive(Debug)]
-pub struct Runs {
+pub(crate) struct Runs {
     /// The runs, newest first.
     pub runs: Vec<Run>,
     /// Remarks on the result.
@@ -259,7 +259,7 @@ pub struct Runs {
 /// What any result from GitHub may add.
 #[grove_type]
 #[derive(Debug)]
-pub struct Notes {
+pub(crate) struct Notes {
     /// Present when part of the result was left out for its size.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,

@@ -8,8 +8,9 @@ use grove_mcp::prelude::*;
 use super::given;
 use crate::Setup;
 use crate::budget::Budget;
-use crate::cloudflare::{CACHE, Cloudflare, Selection, Source, TENANT_QUERY, TenantKeys};
-pub use crate::cloudflare::{Condition, Key, Kind, Object, Service};
+use crate::cloudflare::{
+    CACHE, Cloudflare, Key, Object, Selection, Service, Source, TENANT_QUERY, TenantKeys,
+};
 
 const MAX_OBJECTS: usize = 1000;
 
@@ -27,7 +28,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 
 /// Name the configured D1 databases, KV namespaces and R2 buckets, without contacting them.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_status(cloudflare: &Cloudflare) -> Overview {
+async fn grove_status(cloudflare: &Cloudflare) -> Overview {
     Overview {
         databases: cloudflare.resources.database_aliases(),
         kv_namespaces: cloudflare.resources.namespace_aliases(),
@@ -40,7 +41,7 @@ pub async fn grove_status(cloudflare: &Cloudflare) -> Overview {
 /// What is configured.
 #[grove_type]
 #[derive(Debug)]
-pub struct Overview {
+pub(crate) struct Overview {
     /// The aliases of the databases.
     pub databases: Vec<String>,
     /// The aliases of the namespaces.
@@ -56,7 +57,7 @@ pub struct Overview {
 
 /// Check that each configured D1 database, KV namespace and R2 bucket can be read.
 #[grove_tool(tier = "read")]
-pub async fn grove_health(cloudflare: &Cloudflare) -> Health {
+async fn grove_health(cloudflare: &Cloudflare) -> Health {
     Health {
         services: cloudflare.health().await,
     }
@@ -65,14 +66,14 @@ pub async fn grove_health(cloudflare: &Cloudflare) -> Health {
 /// The outcome of the checks.
 #[grove_type]
 #[derive(Debug)]
-pub struct Health {
+pub(crate) struct Health {
     /// The databases, then the namespaces, then the buckets.
     pub services: Vec<Service>,
 }
 
 /// List the keys in the application's KV cache, in order.
 #[grove_tool(tier = "read")]
-pub async fn grove_cache_list(
+async fn grove_cache_list(
     cloudflare: &Cloudflare,
     /// Only keys that start with this text, such as `grove:garden:`.
     #[arg(default, max = 512)]
@@ -92,7 +93,7 @@ pub async fn grove_cache_list(
 /// Part of the cache.
 #[grove_type]
 #[derive(Debug)]
-pub struct Keys {
+pub(crate) struct Keys {
     /// The keys.
     pub keys: Vec<Key>,
     /// Present when there are more. A longer prefix reaches them.
@@ -103,7 +104,7 @@ pub struct Keys {
 /// Delete one key from the application's KV cache, or one tenant's cached posts and post list.
 /// The CDN's cache is not purged.
 #[grove_tool(tier = "write", destructive, idempotent, timeout = "5m")]
-pub async fn grove_cache_purge(
+async fn grove_cache_purge(
     cloudflare: &Cloudflare,
     permit: &WritePermit,
     /// The whole key. With this, `tenant` is ignored.
@@ -145,7 +146,7 @@ pub async fn grove_cache_purge(
 /// What was purged.
 #[grove_type]
 #[derive(Debug)]
-pub struct Purge {
+pub(crate) struct Purge {
     /// The key, or the list of the tenant's keys.
     pub purged: Purged,
     /// Always `success`.
@@ -165,7 +166,7 @@ pub struct Purge {
 #[grove_type]
 #[derive(Debug)]
 #[serde(untagged)]
-pub enum Purged {
+pub(crate) enum Purged {
     /// The one that was named.
     Key(String),
     /// The tenant's.
@@ -174,7 +175,7 @@ pub enum Purged {
 
 /// Read a value from a KV namespace.
 #[grove_tool(tier = "read")]
-pub async fn grove_kv_get(
+async fn grove_kv_get(
     cloudflare: &Cloudflare,
     /// The whole key.
     #[arg(min = 1, max = 512)]
@@ -206,7 +207,7 @@ pub async fn grove_kv_get(
 /// A key and its value.
 #[grove_type]
 #[derive(Debug)]
-pub struct Entry {
+pub(crate) struct Entry {
     /// The key.
     pub key: String,
     /// The value as JSON if it is that, and else as trimmed text.
@@ -224,7 +225,7 @@ pub struct Entry {
 
 /// List the objects in an R2 bucket, in the order of their keys.
 #[grove_tool(tier = "read")]
-pub async fn grove_r2_list(
+async fn grove_r2_list(
     cloudflare: &Cloudflare,
     /// The bucket's name.
     #[arg(default = "grove-media", max = 64)]
@@ -254,7 +255,7 @@ pub async fn grove_r2_list(
 /// Part of a bucket.
 #[grove_type]
 #[derive(Debug)]
-pub struct Objects {
+pub(crate) struct Objects {
     /// The bucket.
     pub bucket: String,
     /// The objects.

@@ -9,8 +9,7 @@ use super::given;
 use crate::Setup;
 use crate::bindings::{self, Kind};
 use crate::budget::{Budget, RESULT_BYTES};
-pub use crate::search::Hit;
-use crate::search::{self, Files, Found};
+use crate::search::{self, Files, Found, Hit};
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
     Ok(builder
@@ -27,7 +26,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
 ///
 /// Ignored, hidden, binary and lock files are skipped, as are `node_modules`, `dist` and `build`.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_search(
+async fn grove_search(
     files: &Files,
     /// A regular expression in ripgrep's syntax. Letter case counts only if it has a capital.
     #[arg(min = 1, max = 4096)]
@@ -48,7 +47,7 @@ pub async fn grove_search(
 /// The lines that match a pattern.
 #[grove_type]
 #[derive(Debug)]
-pub struct Matches {
+pub(crate) struct Matches {
     /// In order of path and line.
     pub matches: Vec<Hit>,
     /// How complete the list is.
@@ -59,7 +58,7 @@ pub struct Matches {
 /// How complete a list of lines is.
 #[grove_type]
 #[derive(Debug)]
-pub struct Extent {
+pub(crate) struct Extent {
     /// How many lines are returned.
     pub total: usize,
     /// Present when there were more.
@@ -83,7 +82,7 @@ fn fitted(found: Found) -> (Vec<Hit>, Extent) {
 
 /// Find the first 30 lines of TypeScript, JavaScript and Svelte that have a name as a whole word.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_find_usage(
+async fn grove_find_usage(
     files: &Files,
     /// The name of a function, type, component or variable. Not a pattern.
     #[arg(max = 500)]
@@ -105,7 +104,7 @@ pub async fn grove_find_usage(
 /// Where a name occurs.
 #[grove_type]
 #[derive(Debug)]
-pub struct Usages {
+pub(crate) struct Usages {
     /// The name that was asked for.
     pub name: String,
     /// In order of path and line.
@@ -117,7 +116,7 @@ pub struct Usages {
 
 /// Find the first 20 declarations of a name in TypeScript, JavaScript and Svelte, outside tests.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_find_definition(
+async fn grove_find_definition(
     files: &Files,
     /// The name of a class, interface, type, enum, function or variable. Not a pattern.
     #[arg(max = 500)]
@@ -136,7 +135,7 @@ pub async fn grove_find_definition(
 /// Where a name is declared.
 #[grove_type]
 #[derive(Debug)]
-pub struct Definitions {
+pub(crate) struct Definitions {
     /// The name that was asked for.
     pub name: String,
     /// In order of path and line.
@@ -148,7 +147,7 @@ pub struct Definitions {
 
 /// List SvelteKit's `+page`, `+layout` and `+server` files.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_find_routes(
+async fn grove_find_routes(
     files: &Files,
     /// Only paths that contain this text, in any letter case.
     #[arg(default, max = 4096)]
@@ -167,7 +166,7 @@ pub async fn grove_find_routes(
 /// Route files.
 #[grove_type]
 #[derive(Debug)]
-pub struct Routes {
+pub(crate) struct Routes {
     /// Paths from the repository's root, sorted.
     pub routes: Vec<String>,
     /// How many are returned.
@@ -179,7 +178,7 @@ pub struct Routes {
 
 /// Show what a change to a file reaches directly: its importers, its tests and the routes that use it.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_impact(
+async fn grove_impact(
     files: &Files,
     /// The file, from the repository's root.
     #[arg(max = 4096)]
@@ -201,7 +200,7 @@ pub async fn grove_impact(
 /// The files that depend on one file.
 #[grove_type]
 #[derive(Debug)]
-pub struct Impact {
+pub(crate) struct Impact {
     /// The file, from the repository's root.
     pub target: String,
     /// All files that import it.
@@ -220,7 +219,7 @@ pub struct Impact {
 
 /// List the Cloudflare bindings that the repository's wrangler files declare.
 #[grove_tool(tier = "read", timeout = "30s", closed_world)]
-pub async fn grove_bindings(
+async fn grove_bindings(
     files: &Files,
     /// `all`, `d1`, `kv`, `r2`, `do`, `services`, `ai` or `secrets`.
     #[arg(default = "all")]
@@ -246,7 +245,7 @@ pub async fn grove_bindings(
 /// What the wrangler files declare.
 #[grove_type]
 #[derive(Debug)]
-pub struct Bindings {
+pub(crate) struct Bindings {
     /// How many files were read.
     pub scanned_files: usize,
     /// For each file its `package`, `name`, `path` and bindings; for one type, `package` and those.

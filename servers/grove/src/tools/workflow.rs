@@ -29,7 +29,7 @@ pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder>
 
 /// Get your bearings: the status, the branch's issue, the affected packages and recent commits.
 #[grove_tool(tier = "read", closed_world)]
-pub async fn grove_context(git: &Git, config: &Config) -> Result<Overview> {
+async fn grove_context(git: &Git, config: &Config) -> Result<Overview> {
     let repo = git.repo().await?;
     let (status, files, commits, stash_count) = tokio::try_join!(
         repo.status(),
@@ -56,7 +56,7 @@ pub async fn grove_context(git: &Git, config: &Config) -> Result<Overview> {
 /// Where the work stands.
 #[grove_type]
 #[derive(Debug)]
-pub struct Overview {
+pub(crate) struct Overview {
     /// The state of the repository.
     #[serde(flatten)]
     pub status: Status,
@@ -75,7 +75,7 @@ pub struct Overview {
 /// A commit in brief.
 #[grove_type]
 #[derive(Debug)]
-pub struct RecentCommit {
+pub(crate) struct RecentCommit {
     /// An unambiguous start of the id.
     pub hash: String,
     /// The subject line.
@@ -86,7 +86,7 @@ pub struct RecentCommit {
 
 /// Check that something is staged and that the project's Prettier accepts it. Changes nothing.
 #[grove_tool(tier = "read", timeout = "180s", closed_world)]
-pub async fn grove_git_prep(git: &Git) -> Result<Readiness> {
+async fn grove_git_prep(git: &Git) -> Result<Readiness> {
     let repo = git.repo().await?;
     let status = repo.status().await?;
     let staged = status.staged.iter().map(|change| change.path.clone());
@@ -119,7 +119,7 @@ pub async fn grove_git_prep(git: &Git) -> Result<Readiness> {
 /// Whether a commit can be made.
 #[grove_type]
 #[derive(Debug)]
-pub struct Readiness {
+pub(crate) struct Readiness {
     /// Whether nothing stands in the way.
     pub ready: bool,
     /// What does, if anything.
@@ -141,7 +141,7 @@ pub struct Readiness {
 ///
 /// If only the push fails, the commit stands and the error has its `hash`.
 #[grove_tool(tier = "write", destructive, timeout = "60m")]
-pub async fn grove_git_ship(
+async fn grove_git_ship(
     git: &Git,
     config: &Config,
     monorepo: &Monorepo,
@@ -265,7 +265,7 @@ impl Contents {
 /// A commit that was made and pushed.
 #[grove_type]
 #[derive(Debug)]
-pub struct Shipped {
+pub(crate) struct Shipped {
     /// Always true.
     pub shipped: bool,
     /// The first eight digits of the id.

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::search::document::{self, invalid};
+use crate::document::{self, invalid};
 
 /// What matters here of a `package.json`.
 #[derive(Debug, Default, Deserialize)]

@@ -31,6 +31,23 @@ fn the_format_is_read_however_the_file_was_saved() {
 }
 
 #[test]
+fn a_file_from_powershell_is_read_in_a_home_with_accents() {
+    let repo = Sandbox::new();
+    let settings = "\u{feff}[[r2_buckets]]\r\nname = 'médias'\r\n".encode_utf16();
+    repo.write(
+        "../chez Zoë/.grove/gw.toml",
+        Vec::from_iter(settings.flat_map(u16::to_le_bytes)),
+    );
+    let mut server = repo.server();
+    server.env("HOME", repo.home("chez Zoë"));
+    let output = server.args(["call", "grove_status"]).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("médias"),
+        "{output:?}"
+    );
+}
+
+#[test]
 fn all_that_the_gw_command_line_writes_loads() {
     let repo = Sandbox::new();
     repo.write(SETTINGS, include_str!("gw.toml"));
@@ -48,8 +65,8 @@ fn a_broken_file_stops_the_server_and_is_not_quoted() {
         (b"[todoist]\n\napi_token = 'hush", "line 3"),
         (b"[github]\n\nrate_limit_warn_threshold = 'few'", "line 3"),
         (b"[git]\n\n\n[databases]\nlattice = 1", "line 5"),
-        (b"\xff\xfe[\0g\0", "line 1: it is not UTF-8"),
-        (b"[git]\r\n\r\n# f\xfcr hush", "line 3: it is not UTF-8"),
+        (b"\xff\xfe[\0g", "it is not UTF-16LE at line 1"),
+        (b"[git]\r\n\r\n# f\xfcr hush", "it is not UTF-8 at line 3"),
     ] {
         repo.write(SETTINGS, settings);
         let output = repo.call("status", &json!({}));

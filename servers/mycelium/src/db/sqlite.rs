@@ -13,10 +13,8 @@ use tokio::sync::oneshot;
 use super::{Parameter, Rows, Statement, failure};
 
 /// With WAL, `NORMAL` survives the death of the process. A power cut can undo the last commits.
-/// Every call waits while a checkpoint syncs, so the log grows to 64 MiB between them.
 const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; \
-    PRAGMA wal_autocheckpoint = 16384; PRAGMA foreign_keys = ON; \
-    PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY";
+    PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY";
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const BATCHES_PER_COMMIT: usize = 256;
 

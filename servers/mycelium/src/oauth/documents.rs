@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use grove_mcp::Value;
 use grove_mcp_common::address::Kind;
-use grove_mcp_common::http::client_builder;
+use grove_mcp_common::http::{client_builder, read_body};
 use grove_mcp_common::outside;
 use reqwest::redirect::Policy;
 use tokio::time::timeout;
@@ -99,14 +99,8 @@ impl Documents {
         let client = client.resolve_to_addrs(host, &addresses).build().ok()?;
         let response = outside::send(client.get(url).header("accept", "application/json")).await;
         let mut response = response.ok().filter(|it| it.status() == 200)?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.ok()? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_DOCUMENT_BYTES {
-                return None;
-            }
-        }
-        Some(body)
+        let (body, has_more) = read_body(&mut response, MAX_DOCUMENT_BYTES).await.ok()?;
+        (!has_more).then_some(body)
     }
 }
 

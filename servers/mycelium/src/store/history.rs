@@ -16,7 +16,7 @@ const UNFINISHED: &str = "It is still running or was interrupted, so its outcome
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct HistoryEntry {
+pub(crate) struct HistoryEntry {
     /// Tells it from other entries.
     pub id: String,
     /// The tool, or `bloom_task_complete`.

@@ -25,7 +25,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Store a file. Amber chooses its final path, which is the `key` in the result.
 #[grove_tool(tier = "write", scopes = ["amber:write"], rename_all = "camelCase")]
-pub async fn amber_upload(
+async fn amber_upload(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -67,7 +67,7 @@ pub async fn amber_upload(
 
 /// Get a file of up to 1 MiB. For a larger one, use amber_presign.
 #[grove_tool(tier = "read", scopes = ["amber:read"], verbatim, result_bytes = 8 << 20)]
-pub async fn amber_download(
+async fn amber_download(
     services: &Services,
     user: &User,
     /// The file's whole key, as amber_list gives it in `r2_key`.
@@ -103,7 +103,7 @@ pub async fn amber_download(
 
 /// List the user's files.
 #[grove_tool(tier = "read", scopes = ["amber:read"], result_bytes = 2 << 20)]
-pub async fn amber_list(
+async fn amber_list(
     services: &Services,
     user: &User,
     /// Only files whose key starts so, with or without the owner's folder that begins every key.
@@ -128,7 +128,7 @@ pub async fn amber_list(
 
 /// Move a file to Amber's trash.
 #[grove_tool(tier = "write", scopes = ["amber:write"], destructive, idempotent)]
-pub async fn amber_delete(
+async fn amber_delete(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -167,7 +167,7 @@ pub async fn amber_delete(
 
 /// Get a link from which anyone who has it can download a file, for a time.
 #[grove_tool(tier = "read", scopes = ["amber:read"], rename_all = "camelCase", verbatim)]
-pub async fn amber_presign(
+async fn amber_presign(
     services: &Services,
     user: &User,
     /// The file's whole key, as amber_list gives it in `r2_key`.
@@ -236,8 +236,7 @@ fn checked(path: &str) -> Result<&str> {
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Encoding {
+pub(crate) enum Encoding {
     #[default]
     Utf8,
     Base64,
@@ -246,7 +245,7 @@ pub enum Encoding {
 /// A file has been stored.
 #[grove_type]
 #[derive(Debug)]
-pub struct Stored {
+pub(crate) struct Stored {
     /// Its `path` for other tools.
     pub key: String,
     /// Amber's other fields, such as `size` and `url`.
@@ -258,7 +257,7 @@ pub struct Stored {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Download {
+pub(crate) struct Download {
     /// Its type.
     pub content_type: Option<String>,
     /// In bytes.
@@ -272,7 +271,7 @@ pub struct Download {
 /// A file in a list.
 #[grove_type]
 #[derive(Debug)]
-pub struct File {
+pub(crate) struct File {
     /// Its `path` for other tools.
     pub r2_key: String,
     /// Amber's other fields, such as `mime_type` and `size_bytes`.
@@ -284,7 +283,7 @@ pub struct File {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Files {
+pub(crate) struct Files {
     /// In Amber's order.
     pub files: Vec<File>,
     /// Whether there may be more that match.
@@ -294,7 +293,7 @@ pub struct Files {
 /// A link to a file.
 #[grove_type]
 #[derive(Debug)]
-pub struct Link {
+pub(crate) struct Link {
     /// The link.
     pub url: String,
     /// Amber's other fields, such as `expiresAt`.

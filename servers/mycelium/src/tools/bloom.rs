@@ -20,7 +20,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Start a coding session, which costs money until it is stopped. Its project becomes the active one.
 #[grove_tool(tier = "write", scopes = ["bloom:write"], verbatim)]
-pub async fn bloom_session_start(
+async fn bloom_session_start(
     services: &Services,
     store: &Store,
     user: &User,
@@ -60,7 +60,7 @@ pub async fn bloom_session_start(
 
 /// Get a session's state.
 #[grove_tool(tier = "read", scopes = ["bloom:read"], rename_all = "camelCase", verbatim)]
-pub async fn bloom_session_status(
+async fn bloom_session_status(
     services: &Services,
     store: &Store,
     user: &User,
@@ -86,7 +86,7 @@ pub async fn bloom_session_status(
 
 /// Stop a session, and whatever it is doing.
 #[grove_tool(tier = "write", scopes = ["bloom:write"], rename_all = "camelCase", destructive, idempotent)]
-pub async fn bloom_session_stop(
+async fn bloom_session_stop(
     services: &Services,
     store: &Store,
     user: &User,
@@ -106,7 +106,7 @@ pub async fn bloom_session_stop(
 
 /// Queue a task in a running session.
 #[grove_tool(tier = "write", scopes = ["bloom:write"], rename_all = "camelCase")]
-pub async fn bloom_task_submit(
+async fn bloom_task_submit(
     services: &Services,
     store: &Store,
     user: &User,
@@ -129,7 +129,7 @@ pub async fn bloom_task_submit(
 
 /// Get the last lines of a session's log.
 #[grove_tool(tier = "read", scopes = ["bloom:read"], rename_all = "camelCase")]
-pub async fn bloom_logs(
+async fn bloom_logs(
     services: &Services,
     store: &Store,
     user: &User,
@@ -163,7 +163,7 @@ async fn own_session(services: &Services, user: &User, id: &str) -> Result<Sessi
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Session {
+pub(crate) struct Session {
     /// The `sessionId` for other tools.
     pub id: String,
     /// `provisioning`, `running`, `stopping` or `terminated`.
@@ -182,7 +182,7 @@ pub struct Session {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct Queued {
+pub(crate) struct Queued {
     /// Its id.
     pub task_id: Option<String>,
     /// `queued`.
@@ -192,7 +192,7 @@ pub struct Queued {
 /// The end of a session's log.
 #[grove_type]
 #[derive(Debug)]
-pub struct Log {
+pub(crate) struct Log {
     /// Oldest first.
     pub lines: Vec<String>,
 }

@@ -3,11 +3,10 @@
 use grove_mcp::prelude::*;
 use serde::{Deserialize, Deserializer};
 
-pub use super::suggestions::Suggestion;
+use super::suggestions::Suggestion;
 use super::{Store, User, suggestions};
-pub use crate::store::HistoryEntry;
-use crate::store::PreferenceChange;
-pub use crate::user::{Preferences, Region};
+use crate::store::{HistoryEntry, PreferenceChange};
+use crate::user::{Preferences, Region};
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
     builder
@@ -20,7 +19,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Get the user, their tenants, what is active, and the tools that are likely to be wanted next.
 #[grove_tool(tier = "read", scopes = ["profile"], closed_world)]
-pub async fn mycelium_context(store: &Store, user: &User, caller: &Caller) -> Result<Overview> {
+async fn mycelium_context(store: &Store, user: &User, caller: &Caller) -> Result<Overview> {
     let recent = store.history(user, None, suggestions::RECENT_TASKS).await?;
     Ok(Overview {
         user: Identity {
@@ -40,7 +39,7 @@ pub async fn mycelium_context(store: &Store, user: &User, caller: &Caller) -> Re
 
 /// Choose the tenant that this client works on, for the tools in which `tenant` is optional.
 #[grove_tool(tier = "write", scopes = ["profile"], idempotent, closed_world)]
-pub async fn mycelium_set_tenant(
+async fn mycelium_set_tenant(
     store: &Store,
     user: &User,
     permit: &WritePermit,
@@ -55,7 +54,7 @@ pub async fn mycelium_set_tenant(
 
 /// Note the project that this client works on.
 #[grove_tool(tier = "write", scopes = ["profile"], idempotent, closed_world)]
-pub async fn mycelium_set_project(
+async fn mycelium_set_project(
     store: &Store,
     user: &User,
     permit: &WritePermit,
@@ -71,7 +70,7 @@ pub async fn mycelium_set_project(
 
 /// Change the user's preferences, for all of their clients. What is left out stays as it is.
 #[grove_tool(tier = "write", scopes = ["profile"], idempotent, closed_world)]
-pub async fn mycelium_preferences(
+async fn mycelium_preferences(
     store: &Store,
     user: &User,
     permit: &WritePermit,
@@ -101,7 +100,7 @@ pub async fn mycelium_preferences(
 
 /// List what the user has done through any of their clients, newest first.
 #[grove_tool(tier = "read", scopes = ["profile"], closed_world, result_bytes = 2 << 20)]
-pub async fn mycelium_history(
+async fn mycelium_history(
     store: &Store,
     user: &User,
     caller: &Caller,
@@ -133,7 +132,7 @@ fn may_read(caller: &Caller, tool: &str) -> bool {
 #[grove_type]
 #[derive(Debug)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct PreferenceUpdates {
+pub(crate) struct PreferenceUpdates {
     /// Where Bloom sessions start.
     pub default_region: Option<Region>,
     /// The tenant when none is named or active. Null clears it.
@@ -156,7 +155,7 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>
 /// The user and their state.
 #[grove_type]
 #[derive(Debug)]
-pub struct Overview {
+pub(crate) struct Overview {
     /// Who is signed in.
     pub user: Identity,
     /// What they are working on.
@@ -168,7 +167,7 @@ pub struct Overview {
 /// Who is signed in.
 #[grove_type]
 #[derive(Debug)]
-pub struct Identity {
+pub(crate) struct Identity {
     /// Their id at Heartwood.
     pub id: String,
     /// Their address.
@@ -181,7 +180,7 @@ pub struct Identity {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct SessionState {
+pub(crate) struct SessionState {
     /// This client's tenant.
     pub active_tenant: Option<String>,
     /// This client's project.
@@ -196,7 +195,7 @@ pub struct SessionState {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct ActiveTenant {
+pub(crate) struct ActiveTenant {
     /// Its name.
     pub active_tenant: String,
 }
@@ -205,7 +204,7 @@ pub struct ActiveTenant {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct ActiveProject {
+pub(crate) struct ActiveProject {
     /// Its name.
     pub active_project: String,
 }
@@ -213,7 +212,7 @@ pub struct ActiveProject {
 /// The preferences after a change.
 #[grove_type]
 #[derive(Debug)]
-pub struct CurrentPreferences {
+pub(crate) struct CurrentPreferences {
     /// All of them.
     pub preferences: Preferences,
 }
@@ -221,7 +220,7 @@ pub struct CurrentPreferences {
 /// What the user has done.
 #[grove_type]
 #[derive(Debug)]
-pub struct History {
+pub(crate) struct History {
     /// Newest first. The last 1,000 are kept.
     pub history: Vec<HistoryEntry>,
 }

@@ -22,7 +22,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// List a blog's posts, without their content.
 #[grove_tool(tier = "read", scopes = ["tenants:read"])]
-pub async fn lattice_posts_list(
+async fn lattice_posts_list(
     services: &Services,
     user: &User,
     /// The blog. By default the active tenant, or else the preferred one.
@@ -48,7 +48,7 @@ pub async fn lattice_posts_list(
 
 /// Get one post, with its content.
 #[grove_tool(tier = "read", scopes = ["tenants:read"], verbatim, result_bytes = 8 << 20)]
-pub async fn lattice_post_get(
+async fn lattice_post_get(
     services: &Services,
     user: &User,
     /// The blog.
@@ -68,7 +68,7 @@ pub async fn lattice_post_get(
 
 /// Write a new post. It is a draft unless `status` says otherwise.
 #[grove_tool(tier = "write", scopes = ["tenants:write"])]
-pub async fn lattice_post_create(
+async fn lattice_post_create(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -101,7 +101,7 @@ pub async fn lattice_post_create(
 
 /// Change a post's title, content or status. What is left out stays as it is.
 #[grove_tool(tier = "write", scopes = ["tenants:write"], destructive, idempotent)]
-pub async fn lattice_post_update(
+async fn lattice_post_update(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -129,7 +129,7 @@ pub async fn lattice_post_update(
 
 /// Delete a post for good.
 #[grove_tool(tier = "write", scopes = ["tenants:write"], destructive, idempotent)]
-pub async fn lattice_post_delete(
+async fn lattice_post_delete(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -150,7 +150,7 @@ pub async fn lattice_post_delete(
 
 /// List the user's drafts, the latest first and without their content.
 #[grove_tool(tier = "read", scopes = ["tenants:read"])]
-pub async fn lattice_drafts(
+async fn lattice_drafts(
     services: &Services,
     user: &User,
     /// The blog. By default, all of the user's.
@@ -199,8 +199,7 @@ fn summaries(tenant: &Tenant, posts: Vec<Post>) -> Vec<Post> {
 #[grove_type]
 #[derive(Debug, Clone, Copy)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Status {
+pub(crate) enum Status {
     Draft,
     Published,
     Archived,
@@ -210,8 +209,7 @@ pub enum Status {
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum NewStatus {
+pub(crate) enum NewStatus {
     #[default]
     Draft,
     Published,
@@ -221,7 +219,7 @@ pub enum NewStatus {
 #[grove_type]
 #[derive(Debug)]
 #[serde(deny_unknown_fields)]
-pub struct Updates {
+pub(crate) struct Updates {
     /// The new title.
     #[schemars(length(min = 1, max = 200))]
     pub title: Option<String>,
@@ -235,7 +233,7 @@ pub struct Updates {
 /// A post.
 #[grove_type]
 #[derive(Debug)]
-pub struct Post {
+pub(crate) struct Post {
     /// The blog.
     #[serde(default)]
     pub tenant: String,
@@ -259,7 +257,7 @@ pub struct Post {
 /// Some posts.
 #[grove_type]
 #[derive(Debug)]
-pub struct Posts {
+pub(crate) struct Posts {
     /// The posts.
     pub posts: Vec<Post>,
     /// The blogs that could not be read, and why.

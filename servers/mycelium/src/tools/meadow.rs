@@ -20,7 +20,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Post a short note as the user.
 #[grove_tool(tier = "write", scopes = ["meadow:write"])]
-pub async fn meadow_post(
+async fn meadow_post(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -54,7 +54,7 @@ pub async fn meadow_post(
 
 /// Read the user's feed, newest first.
 #[grove_tool(tier = "read", scopes = ["meadow:read"])]
-pub async fn meadow_feed(
+async fn meadow_feed(
     services: &Services,
     user: &User,
     /// How many posts.
@@ -92,13 +92,13 @@ pub async fn meadow_feed(
 
 /// List the blogs that the user follows, the latest first.
 #[grove_tool(tier = "read", scopes = ["meadow:read"])]
-pub async fn meadow_following(services: &Services, user: &User) -> Result<Following> {
+async fn meadow_following(services: &Services, user: &User) -> Result<Following> {
     services.meadow.get(user, &["following"]).cached().await
 }
 
 /// List those who follow the user.
 #[grove_tool(tier = "read", scopes = ["meadow:read"])]
-pub async fn meadow_followers(services: &Services, user: &User) -> Result<Followers> {
+async fn meadow_followers(services: &Services, user: &User) -> Result<Followers> {
     services.meadow.get(user, &["followers"]).cached().await
 }
 
@@ -111,8 +111,7 @@ fn offset_in(cursor: &str) -> Option<u32> {
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum Visibility {
+pub(crate) enum Visibility {
     #[default]
     Public,
     Followers,
@@ -122,7 +121,7 @@ pub enum Visibility {
 /// A note has been posted.
 #[grove_type]
 #[derive(Debug)]
-pub struct Posted {
+pub(crate) struct Posted {
     /// The note, with its `id` and `body`.
     pub post: JsonObject,
 }
@@ -130,7 +129,7 @@ pub struct Posted {
 /// A page of the feed.
 #[grove_type]
 #[derive(Debug)]
-pub struct Feed {
+pub(crate) struct Feed {
     /// Notes and blog posts.
     pub posts: Vec<JsonObject>,
     /// The `before` for the next page, if there is one.
@@ -140,7 +139,7 @@ pub struct Feed {
 /// Whom the user follows.
 #[grove_type]
 #[derive(Debug)]
-pub struct Following {
+pub(crate) struct Following {
     /// The ids of their tenants.
     pub following: Vec<String>,
 }
@@ -148,7 +147,7 @@ pub struct Following {
 /// Who follows the user.
 #[grove_type]
 #[derive(Debug)]
-pub struct Followers {
+pub(crate) struct Followers {
     /// Their ids.
     pub followers: Vec<String>,
 }

@@ -14,7 +14,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Get one metric of a blog over time: its `total`, and its `points`.
 #[grove_tool(tier = "read", scopes = ["tenants:read"], rename_all = "camelCase")]
-pub async fn rings_query(
+async fn rings_query(
     services: &Services,
     user: &User,
     /// The blog.
@@ -36,7 +36,7 @@ pub async fn rings_query(
 
 /// List a blog's latest events.
 #[grove_tool(tier = "read", scopes = ["tenants:read"], rename_all = "camelCase")]
-pub async fn rings_events(
+async fn rings_events(
     services: &Services,
     user: &User,
     /// The blog.
@@ -58,7 +58,7 @@ pub async fn rings_events(
 
 /// Get a blog's summary: its `total_views`, its readers and its `recent_posts`.
 #[grove_tool(tier = "read", scopes = ["tenants:read"])]
-pub async fn rings_dashboard(
+async fn rings_dashboard(
     services: &Services,
     user: &User,
     /// The blog.
@@ -75,8 +75,7 @@ pub async fn rings_dashboard(
 /// A span that ends now.
 #[grove_type]
 #[derive(Debug, Clone, Copy, Default)]
-#[allow(missing_docs, reason = "comments would only lengthen the schema")]
-pub enum TimeRange {
+pub(crate) enum TimeRange {
     #[serde(rename = "1h")]
     Hour,
     #[serde(rename = "24h")]
@@ -93,7 +92,7 @@ pub enum TimeRange {
 /// Some events.
 #[grove_type]
 #[derive(Debug)]
-pub struct Events {
+pub(crate) struct Events {
     /// Each has an `eventType`, a `payload` and a `timestamp`.
     pub events: Vec<JsonObject>,
 }

@@ -23,7 +23,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Search for deals. Each search spends one of the user's credits, so do not repeat one.
 #[grove_tool(tier = "write", scopes = ["scout:write"], rename_all = "camelCase")]
-pub async fn scout_search(
+async fn scout_search(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -62,7 +62,7 @@ pub async fn scout_search(
 
 /// Watch a product's page for a drop in its price.
 #[grove_tool(tier = "write", scopes = ["scout:write"], rename_all = "camelCase")]
-pub async fn scout_track(
+async fn scout_track(
     services: &Services,
     user: &User,
     permit: &WritePermit,
@@ -88,7 +88,7 @@ pub async fn scout_track(
 
 /// List the prices that the user is watching.
 #[grove_tool(tier = "read", scopes = ["scout:read"])]
-pub async fn scout_alerts(services: &Services, user: &User) -> Result<Alerts> {
+async fn scout_alerts(services: &Services, user: &User) -> Result<Alerts> {
     services.scout.get(user, &["alerts"]).cached().await
 }
 
@@ -116,7 +116,7 @@ struct Reply {
 /// A search.
 #[grove_type]
 #[derive(Debug)]
-pub struct Search {
+pub(crate) struct Search {
     /// Its id.
     pub id: String,
     /// `completed`, `failed`, `needs_confirmation`, `pending` or `running`.
@@ -134,7 +134,7 @@ pub struct Search {
 /// The prices that are watched.
 #[grove_type]
 #[derive(Debug)]
-pub struct Alerts {
+pub(crate) struct Alerts {
     /// Each has a `url`, a `targetPrice`, a `currentPrice` and a `status`.
     pub alerts: Vec<JsonObject>,
 }

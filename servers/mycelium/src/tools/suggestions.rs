@@ -14,7 +14,7 @@ type Idea = (&'static str, &'static str, &'static str);
 /// A tool that may be wanted next.
 #[grove_type]
 #[derive(Debug)]
-pub struct Suggestion {
+pub(crate) struct Suggestion {
     /// Its name.
     pub tool: String,
     /// Why.

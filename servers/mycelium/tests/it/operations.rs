@@ -33,6 +33,10 @@ async fn it_starts_with_heartwoods_three_variables_and_makes_a_private_key() {
     site.grove.world().down.clear();
     let robin = client.sign_in("robin").await.unwrap();
     site.kill(0);
+    // As an editor saves a key that is pasted back from a backup.
+    let file = site.folder.path().join("mycelium.db.key");
+    let text = std::fs::read_to_string(&file).unwrap();
+    std::fs::write(file, format!("\u{feff}{}\r\n", text.trim())).unwrap();
     assert!(is_signed_in(&at(&site.add_replica().await, &robin)).await);
 }
 

@@ -3,30 +3,19 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use encoding_rs::UTF_8;
 use grove_mcp::JsonObject;
+use grove_mcp_common::text_file;
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// The file's object, or else what is wrong with it.
 pub(super) fn object(bytes: &[u8]) -> Result<JsonObject, String> {
-    // A byte-order mark overrides the encoding: PowerShell writes UTF-16.
-    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
-    if is_malformed {
-        return Err(format!("it is not valid {}", encoding.name()));
-    }
+    let text = text_file::decode(bytes).map_err(|error| error.to_string())?;
     if text.trim().is_empty() {
         return Err("it is empty; write {} for the defaults".to_owned());
     }
-    serde_json::from_str::<UniqueKeys>(&text).map_err(|error| {
-        let line = text.lines().nth(error.line().saturating_sub(1));
-        let rest = line.and_then(|line| line.get(error.column().saturating_sub(1)..));
-        if rest.is_some_and(|rest| rest.starts_with(['/', '#'])) {
-            format!("JSON has no comments, and line {} has one", error.line())
-        } else {
-            error.to_string()
-        }
-    })?;
+    serde_json::from_str::<UniqueKeys>(&text)
+        .map_err(|error| text_file::json_problem(&text, &error))?;
     serde_json::from_str(&text).map_err(|_| "it must hold a JSON object".to_owned())
 }
 

@@ -3,11 +3,10 @@
 #![allow(clippy::disallowed_methods, reason = "this module reads the file")]
 
 use std::env;
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use grove_mcp::{Error, Result};
+use grove_mcp_common::{outside, text_file};
 
 use super::Config;
 use crate::Setup;
@@ -27,7 +26,7 @@ impl Setup {
 
         let key = &mut config.tools.web.search.api_key;
         if key.is_empty() {
-            key.push_str(env::var("BRAVE_SEARCH_API_KEY").unwrap_or_default().trim());
+            *key = outside::variable("BRAVE_SEARCH_API_KEY").unwrap_or_default();
         }
         let workspace = workspace
             .or_else(|| config.workspace.clone())
@@ -54,21 +53,11 @@ fn read(file: &Path) -> Result<Config> {
         let message = format!("Cannot use the settings in {}: {problem}", file.display());
         Error::new("invalid_config", message)
     };
-    let bytes = contents(file).map_err(|error| unusable(&error.to_string()))?;
+    let bytes = text_file::read_bytes(file, MAX_FILE_BYTES)
+        .map_err(|error| unusable(&error.to_string()))?;
     let (config, warnings) = Config::parse(&bytes).map_err(|error| unusable(error.message()))?;
     for warning in warnings {
         tracing::warn!("{}: {warning}", file.display());
     }
     Ok(config)
-}
-
-fn contents(file: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut file = File::open(file)?.take(MAX_FILE_BYTES + 1);
-    file.read_to_end(&mut bytes)?;
-    if file.limit() == 0 {
-        let limit = MAX_FILE_BYTES >> 20;
-        return Err(io::Error::other(format!("it is over {limit} MiB")));
-    }
-    Ok(bytes)
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use grove_mcp_common::unix;
 use tempfile::TempDir;
 
 use crate::config::Exec;
@@ -49,7 +49,7 @@ impl Environment {
     pub(super) fn prepare(&self) -> io::Result<(TempDir, BTreeMap<OsString, OsString>)> {
         let scratch = tempfile::Builder::new()
             .prefix("weft-")
-            .permissions(fs::Permissions::from_mode(0o700))
+            .permissions(unix::mode(0o700))
             .tempdir()?;
         let home = scratch.path().join("home");
         for (name, target) in &self.home_links {
@@ -58,7 +58,7 @@ impl Environment {
             if !above.any(|folder| self.home_links.contains_key(folder)) {
                 let link: PathBuf = home.join(name).components().collect();
                 link.parent().map(fs::create_dir_all).transpose()?;
-                symlink(target, link)?;
+                unix::symlink(target, link)?;
             }
         }
         fs::create_dir_all(&home)?;

@@ -1,8 +1,7 @@
 //! A command's output as text that fits in a result.
 
+use grove_mcp_common::json_size::{fitting_prefix, fitting_suffix};
 use grove_mcp_common::process::Excerpt;
-
-use crate::json_size::{fitting_prefix, fitting_suffix};
 
 /// The most that a stream takes up as JSON. Two of them stay below the 64 KiB of a result.
 pub(super) const STREAM_BYTES: usize = 24 << 10;
@@ -19,6 +18,5 @@ pub(super) fn fit(stream: &Excerpt, room: usize) -> (String, bool) {
         fitting_prefix(&text, room / 2),
         fitting_suffix(&text, room / 2),
     );
-    let total = stream.total;
-    (format!("{head}\n[cut: {total} bytes in all]\n{tail}"), true)
+    (stream.with_gap(head, tail), true)
 }

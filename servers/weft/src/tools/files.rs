@@ -1,9 +1,9 @@
 //! The tools that read and change the workspace's files.
 
 use grove_mcp::prelude::*;
+use grove_mcp_common::json_size::json_bytes;
 
 use crate::Setup;
-use crate::json_size::json_bytes;
 use crate::workspace::{Listed, PART_BYTES, Part, Workspace};
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {

@@ -3,10 +3,10 @@
 use std::ops::Not;
 
 use grove_mcp::prelude::*;
+use grove_mcp_common::json_size::{fitting_prefix, json_bytes};
 
 use super::files::Extent;
 use crate::Setup;
-use crate::json_size::{fitting_prefix, json_bytes};
 use crate::memory::Memory;
 use crate::workspace::{PART_BYTES, Workspace};
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Not;
 
 use grove_mcp::prelude::*;
+use grove_mcp_common::json_size::json_bytes;
 use serde_json::Value;
 
 use super::files::Extent;
 use crate::Setup;
-use crate::json_size::json_bytes;
 use crate::web::{Fetcher, MAX_BODY_BYTES, Page, Search, UrlPolicy};
 use crate::workspace::{PART_BYTES, Part};
 

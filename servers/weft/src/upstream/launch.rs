@@ -7,8 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use grove_mcp::{Client, ClientBuilder, Result};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::net::unix::pipe;
+use grove_mcp_common::process::Lines;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -53,8 +52,7 @@ pub(super) struct Stderr(Option<AbortOnDropHandle<String>>);
 
 impl Stderr {
     fn open(&mut self, name: &str) -> io::Result<io::PipeWriter> {
-        let (reader, writer) = io::pipe()?;
-        let reader = pipe::Receiver::from_owned_fd(reader.into())?;
+        let (reader, writer) = Lines::pipe()?;
         let task = tokio::spawn(log_lines(name.to_owned(), reader));
         self.0 = Some(AbortOnDropHandle::new(task));
         Ok(writer)
@@ -70,18 +68,13 @@ impl Stderr {
 }
 
 /// Returns the last line that was not empty.
-async fn log_lines(name: String, stream: pipe::Receiver) -> String {
-    let (mut stream, mut bytes, mut last) = (BufReader::new(stream), Vec::new(), String::new());
-    while let Ok(1..) = (&mut stream)
-        .take(MAX_LINE_BYTES)
-        .read_until(b'\n', &mut bytes)
-        .await
-    {
+async fn log_lines(name: String, mut stream: Lines) -> String {
+    let mut last = String::new();
+    while let Some(bytes) = stream.next(MAX_LINE_BYTES).await {
         if !bytes.trim_ascii().is_empty() {
             last = String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
             tracing::info!("`{name}`: {last}");
         }
-        bytes.clear();
     }
     last
 }

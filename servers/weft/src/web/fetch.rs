@@ -1,12 +1,14 @@
 //! Requests to URLs that a model chose, with the policy applied to each connection.
 
+#![allow(clippy::disallowed_methods, reason = "the back end for pages")]
+
 use std::collections::BTreeMap;
 use std::error::Error as StdError;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, iter};
 
 use grove_mcp::{Error, Result};
-use grove_mcp_common::http::client_builder;
+use grove_mcp_common::http::{client_builder, read_body};
 use grove_mcp_common::outside;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, LOCATION};
@@ -101,14 +103,7 @@ pub(crate) struct Page {
 
 impl Page {
     async fn read(mut response: Response) -> reqwest::Result<Self> {
-        let mut body = Vec::new();
-        while body.len() <= MAX_BODY_BYTES
-            && let Some(chunk) = response.chunk().await?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        let is_cut = body.len() > MAX_BODY_BYTES;
-        body.truncate(MAX_BODY_BYTES);
+        let (body, is_cut) = read_body(&mut response, MAX_BODY_BYTES).await?;
         let content_type = header(&response, CONTENT_TYPE).unwrap_or_default();
         Ok(Self {
             status: response.status().as_u16(),

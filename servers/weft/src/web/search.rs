@@ -2,10 +2,10 @@
 
 use grove_mcp::{Error, Result};
 use grove_mcp_common::http::Service;
+use grove_mcp_common::json_size::json_bytes;
 use serde_json::{Value, json};
 
 use crate::config;
-use crate::json_size::json_bytes;
 
 /// The most that Brave gives for one request.
 const MAX_RESULTS: u32 = 20;

@@ -1,16 +1,12 @@
 //! Reading, listing and replacing what a path names.
 
-use std::fs::{File, Metadata, Permissions};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use grove_mcp::{Error, Result};
-use rustix::fs::{Access, AtFlags, OFlags, accessat};
 
-use super::{Listed, Part, Root};
+use super::{Listed, Part, Root, unix};
 
 /// The largest file that is held in memory, as an edit or a search needs.
 const MAX_WHOLE_BYTES: u64 = 64 << 20;
@@ -110,17 +106,13 @@ impl<'a> Entry<'a> {
         };
         let dir = &self.root.dir;
         dir.create_dir_all(parent)
-            .and_then(|()| swap_in(&dir.open_dir(parent)?, name.as_ref(), text, old.as_ref()))
+            .and_then(|()| unix::swap_in(&dir.open_dir(parent)?, name.as_ref(), text, old.as_ref()))
             .map_err(|cause| self.explain(cause))
     }
 
     fn open(&self) -> Result<(File, Metadata)> {
-        // Without this flag, opening a named pipe waits for a writer.
-        let flags = OFlags::NONBLOCK.bits().cast_signed();
-        let mut options = OpenOptions::new();
-        options.read(true).custom_flags(flags);
-        let file = self.root.dir.open_with(&self.path, &options);
-        let file = file.map_err(|cause| self.explain(cause))?.into_std();
+        let file = unix::open_without_waiting(&self.root.dir, &self.path);
+        let file = file.map_err(|cause| self.explain(cause))?;
         match file.metadata().map_err(|cause| self.explain(cause))? {
             metadata if metadata.is_file() => Ok((file, metadata)),
             metadata if metadata.is_dir() => Err(self.explain(ErrorKind::IsADirectory.into())),
@@ -137,40 +129,6 @@ impl<'a> Entry<'a> {
         Error::new("not_text", message)
             .with_hint("It is binary, or in another encoding such as UTF-16 or Latin-1.")
     }
-}
-
-/// Writes a draft beside the file and renames it, so that the name always holds a whole file.
-fn swap_in(folder: &Dir, name: &Path, text: &str, old: Option<&Metadata>) -> io::Result<()> {
-    // A rename needs only the folder's permission, and would override the file's.
-    if let Some(old) = old {
-        accessat(folder, name, Access::WRITE_OK, AtFlags::empty())?;
-        if old.permissions().readonly() {
-            return Err(io::Error::new(
-                ErrorKind::PermissionDenied,
-                "the file is read-only",
-            ));
-        }
-    }
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    let draft_name = format!(".weft-{:x}.tmp", now.as_nanos());
-    let mut options = OpenOptions::new();
-    options.write(true).create_new(true);
-    options.mode(if old.is_some() { 0o600 } else { 0o666 });
-    let draft = folder.open_with(&draft_name, &options)?.into_std();
-    fill(&draft, text, old)
-        .and_then(|()| folder.rename(&draft_name, folder, name))
-        .inspect_err(|_| drop(folder.remove_file(&draft_name)))
-}
-
-fn fill(mut draft: &File, text: &str, old: Option<&Metadata>) -> io::Result<()> {
-    draft.write_all(text.as_bytes())?;
-    if let Some(old) = old {
-        // Only root may give a file away, but others may still be able to keep its group.
-        let _ = fchown(draft, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(draft, None, Some(old.gid())));
-        draft.set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
-    }
-    draft.sync_all()
 }
 
 fn explain(path: &str, cause: io::Error) -> Error {

@@ -1,8 +1,7 @@
 //! As much of a long text as one result can hold.
 
 use grove_mcp::{Error, Result};
-
-use crate::json_size::fitting_prefix;
+use grove_mcp_common::json_size::fitting_prefix;
 
 /// What a part may take as JSON, which leaves 1 KiB of a result for the other fields.
 pub(crate) const PART_BYTES: usize = 63 << 10;

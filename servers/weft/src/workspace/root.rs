@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use grove_mcp::{Result, ResultExt};
-use rustix::io::Errno;
+
+use super::unix;
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -60,7 +61,7 @@ impl Root {
             }
             return Ok(Some(Path::new(".").join(resolved).components().collect()));
         }
-        Err(Errno::LOOP.into())
+        Err(unix::too_many_links())
     }
 
     /// An absolute path may reach the workspace by any of its names.

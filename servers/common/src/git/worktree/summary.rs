@@ -1,13 +1,13 @@
 //! A worktree at a glance, and a cheap way to tell whether that may have changed.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use grove_mcp::Result;
 
 use crate::git::{Repo, Status, line, stdout, unreadable};
+use crate::unix;
 
 const SHORT_ID_LENGTH: usize = 7;
 
@@ -71,7 +71,7 @@ impl Stamp {
         .map(|name| shared.join(name));
         let identify = |path: &PathBuf| {
             let file = path.metadata().ok()?;
-            Some((file.ino(), file.len(), file.modified().ok()?))
+            Some((unix::inode(&file), file.len(), file.modified().ok()?))
         };
         Self((own_files.iter().chain(&shared_files).map(identify)).collect())
     }

@@ -1,19 +1,14 @@
 //! What would be lost with a worktree, and keeping it under a ref.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::{env, fs};
 
 use grove_mcp::{Result, WritePermit};
-use tempfile::TempDir;
 
 use super::summary::own_git_folder;
-use crate::git::index::INDEX_VARIABLE;
+use crate::git::index::ScratchIndex;
 use crate::git::{Repo, line, stdout};
-use crate::process::Process;
+use crate::unix;
 
 /// Keeps a command line well within the system's limit.
 const PATHS_PER_COMMAND: usize = 200;
@@ -136,11 +131,12 @@ impl Repo<'_> {
 
     /// A copy of the index in which no file that exists is marked as not worth a look.
     async fn candid_index(&self) -> Result<ScratchIndex> {
-        let index = ScratchIndex::copy_of(own_git_folder(&self.root).join("index"))?;
+        let original = own_git_folder(&self.root).join("index");
+        let index = ScratchIndex::copy(&original, &env::temp_dir())?;
         let listing = stdout(self.read(&["ls-files", "-v", "-z"])).await?;
         let marked = listing.split(|&byte| byte == 0).filter_map(|entry| {
             let (tag, path) = entry.split_at_checked(2)?;
-            let path = OsStr::from_bytes(path);
+            let path = unix::path_from(path);
             (matches!(tag, b"h " | b"s " | b"S ") && self.root.join(path).exists()).then_some(path)
         });
         for paths in Vec::from_iter(marked).chunks(PATHS_PER_COMMAND) {
@@ -150,28 +146,5 @@ impl Repo<'_> {
             }
         }
         Ok(index)
-    }
-}
-
-struct ScratchIndex(TempDir);
-
-impl ScratchIndex {
-    fn copy_of(original: PathBuf) -> io::Result<Self> {
-        let index = Self(TempDir::new()?);
-        if original.exists() {
-            // git looks into files that are as young as the index, so the copy keeps its age.
-            let written = original.metadata()?.modified()?;
-            fs::copy(original, index.path())?;
-            File::open(index.path())?.set_modified(written)?;
-        }
-        Ok(index)
-    }
-
-    async fn run(&self, git: Process) -> Result<String> {
-        Ok(line(&stdout(git.env(INDEX_VARIABLE, self.path())).await?))
-    }
-
-    fn path(&self) -> PathBuf {
-        self.0.path().join("index")
     }
 }

@@ -13,7 +13,7 @@ const SHOWN_COMMENTS: usize = 10;
 /// A Jira issue in a list.
 #[grove_type]
 #[derive(Debug)]
-pub struct JiraRow {
+pub(crate) struct JiraRow {
     /// Its key.
     pub key: String,
     /// Its title.
@@ -35,7 +35,7 @@ pub struct JiraRow {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct JiraIssue {
+pub(crate) struct JiraIssue {
     /// Its key.
     pub key: String,
     /// Its title.
@@ -82,7 +82,7 @@ pub struct JiraIssue {
 #[grove_type]
 #[derive(Debug, Default)]
 #[serde(default, rename_all = "camelCase")]
-pub struct JiraAttachment {
+pub(crate) struct JiraAttachment {
     /// Its id in Jira.
     pub id: String,
     /// Its name.

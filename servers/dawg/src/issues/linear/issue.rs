@@ -10,7 +10,7 @@ use crate::issues::{Comment, LinkedResource, Task};
 /// A Linear issue in a list.
 #[grove_type]
 #[derive(Debug)]
-pub struct LinearRow {
+pub(crate) struct LinearRow {
     /// Its key.
     pub identifier: String,
     /// Its title.
@@ -29,7 +29,7 @@ pub struct LinearRow {
 #[grove_type]
 #[derive(Debug)]
 #[serde(rename_all = "camelCase")]
-pub struct LinearIssue {
+pub(crate) struct LinearIssue {
     /// `linear`.
     #[serde(default = "linear")]
     pub source: Source,
@@ -74,7 +74,7 @@ pub struct LinearIssue {
 #[grove_type]
 #[derive(Debug, Default)]
 #[serde(default)]
-pub struct Label {
+pub(crate) struct Label {
     /// Its name.
     pub name: String,
     /// Its colour.
@@ -85,7 +85,7 @@ pub struct Label {
 #[grove_type]
 #[derive(Debug, Default)]
 #[serde(default, rename_all = "camelCase")]
-pub struct LinearComment {
+pub(crate) struct LinearComment {
     /// Who wrote it.
     pub author: String,
     /// Markdown.

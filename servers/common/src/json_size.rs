@@ -3,17 +3,17 @@
 use serde::Serialize;
 
 /// What a value takes as JSON, with the comma after it.
-pub(crate) fn json_bytes(value: &impl Serialize) -> usize {
+pub fn json_bytes(value: &impl Serialize) -> usize {
     serde_json::to_string(value).map_or(0, |json| json.len() + 1)
 }
 
 /// The longest start of `text` that takes at most `room` bytes inside a JSON string.
-pub(crate) fn fitting_prefix(text: &str, room: usize) -> &str {
+pub fn fitting_prefix(text: &str, room: usize) -> &str {
     &text[..text.floor_char_boundary(count_fitting(text.bytes(), room))]
 }
 
 /// The longest such end.
-pub(crate) fn fitting_suffix(text: &str, room: usize) -> &str {
+pub fn fitting_suffix(text: &str, room: usize) -> &str {
     &text[text.ceil_char_boundary(text.len() - count_fitting(text.bytes().rev(), room))..]
 }
 

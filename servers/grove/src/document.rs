@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use grove_mcp::{Error, Result};
+use grove_mcp_common::text_file::{self, line_at};
 use serde::de::DeserializeOwned;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -16,18 +17,16 @@ pub(crate) fn text(path: &Path) -> Result<Option<String>> {
         Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(e) => Err(invalid(path, e)),
         Ok(file) if !file.is_file() => Ok(None),
-        Ok(file) if file.len() > MAX_BYTES => Err(invalid(path, "it is larger than 1 MiB")),
-        Ok(_) => {
-            let bytes = std::fs::read(path).map_err(|e| invalid(path, e))?;
-            let text = decode(bytes)
-                .map_err(|line| invalid(path, format_args!("it is not UTF-8 at line {line}")))?;
-            Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
-        }
+        Ok(_) => text_file::read(path, MAX_BYTES)
+            .map(Some)
+            .map_err(|e| invalid(path, e)),
     }
 }
 
 pub(crate) fn json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let parse = |text: String| serde_json::from_str(&text).map_err(|e| invalid(path, e));
+    let parse = |text: String| {
+        serde_json::from_str(&text).map_err(|e| invalid(path, text_file::json_problem(&text, &e)))
+    };
     text(path)?.map(parse).transpose()
 }
 
@@ -43,24 +42,11 @@ pub(crate) fn jsonc<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub(crate) fn toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let parse = |text: String| {
         toml::from_str(&text).map_err(|e| {
-            let line = line_at(text.as_bytes(), e.span().map_or(0, |span| span.start));
+            let line = line_at(&text, e.span().map_or(0, |span| span.start));
             invalid(path, format_args!("{} at line {line}", e.message()))
         })
     };
     text(path)?.map(parse).transpose()
-}
-
-/// The text, or the first line that is not UTF-8.
-pub(crate) fn decode(bytes: Vec<u8>) -> std::result::Result<String, usize> {
-    String::from_utf8(bytes).map_err(|e| line_at(e.as_bytes(), e.utf8_error().valid_up_to()))
-}
-
-pub(crate) fn line_at(bytes: &[u8], offset: usize) -> usize {
-    1 + bytes
-        .iter()
-        .take(offset)
-        .filter(|&&byte| byte == b'\n')
-        .count()
 }
 
 pub(crate) fn invalid(path: &Path, problem: impl Display) -> Error {

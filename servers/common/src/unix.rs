@@ -1,0 +1,51 @@
+//! What the servers need of Unix, apart from [processes](crate::process).
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+pub use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Permissions as `chmod` takes them.
+pub fn mode(bits: u32) -> Permissions {
+    Permissions::from_mode(bits)
+}
+
+/// A new file with exactly these permissions, which at no time has wider ones.
+pub fn create_new(path: &Path, permissions: Permissions) -> io::Result<File> {
+    let mut options = File::options();
+    options
+        .write(true)
+        .create_new(true)
+        .mode(permissions.mode());
+    let file = options.open(path)?;
+    file.set_permissions(permissions).map(|()| file)
+}
+
+/// Ends at Ctrl-C, at SIGTERM, or when the terminal is closed.
+pub fn stop_or_hangup() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// A path as a program printed it, which need not be UTF-8.
+pub(crate) fn path_from(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Tells a file from one that has taken its place.
+pub(crate) fn inode(file: &Metadata) -> u64 {
+    file.ino()
+}
