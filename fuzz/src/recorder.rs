@@ -11,13 +11,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use grove_conformance::outline::Exchange;
 use grove_mcp_common::outside::{self, StandIn};
-use reqwest::{Method, Request, Response, Url};
+use reqwest::{Request, Response, Url};
 
 pub(crate) use self::git::HOSTILE_OPTION;
 use crate::CANARY;
 
 /// What `{{upstream}}` stands for. The name can never resolve.
 pub(crate) const UPSTREAM: &str = "https://upstream.invalid";
+
+/// The ends of the paths to which a POST changes nothing of the user's.
+const QUERIES: [&str; 4] = ["/graphql", "/presign", "/query", "/token"];
 
 pub(crate) struct Recorder {
     work: PathBuf,
@@ -99,8 +102,7 @@ impl StandIn for Recorder {
         let mut tape = self.tape();
         let (method, url) = (request.method(), request.url());
         tape.requests.push(url.clone());
-        // A POST may be a query or a token exchange.
-        if !method.is_safe() && method != Method::POST {
+        if !method.is_safe() && !QUERIES.iter().any(|end| url.path().ends_with(end)) {
             tape.changes.push(format!("{method} {url}"));
         }
         services::respond(&mut tape, request)

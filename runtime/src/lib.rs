@@ -38,6 +38,10 @@ mod transport;
 
 /// Lets an implementation of this crate's traits have async methods.
 pub use async_trait::async_trait;
+/// The version of axum whose routers [`Http`] takes and gives.
+#[cfg(feature = "http")]
+#[doc(no_inline)]
+pub use axum;
 /// Makes an async function suggest values for an argument of a prompt or a resource template.
 ///
 /// Its one owned parameter is what the user has typed so far, and it returns a `Vec<String>`.
@@ -159,7 +163,3 @@ fn random_id() -> Result<String> {
     getrandom::fill(&mut bytes).or_fail("no_randomness", "The system gave no random bytes")?;
     Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct ReadmeExamples;

@@ -77,7 +77,14 @@ pub(crate) fn run(input: &[u8]) {
     sandbox::block_on(async {
         let weft = TestClient::new(Subject::Weft.assemble(&stage, &[])).expect("it is sound");
         assert!(!passes(&weft, &stage, &line).await, "{line:?} was passed");
-        passes(&weft, &stage, &harmless).await;
+        // weft refuses a redirection whose target it cannot know, and what shells read differently.
+        let is_plain = !["<", "$((", "${", "case"]
+            .iter()
+            .any(|it| harmless.contains(it));
+        assert!(
+            passes(&weft, &stage, &harmless).await || !is_plain,
+            "{harmless:?} was refused"
+        );
 
         let text = String::from_utf8_lossy(input);
         // What comes first cannot be undone by what follows, since a shell runs line by line.

@@ -119,7 +119,8 @@ impl<'a> Client<'a> {
             if let (Some(questions), true) =
                 (result["inputRequests"].as_object(), params.is_object())
             {
-                self.ledger.note_answer(&next.answer);
+                self.ledger
+                    .note_answer(&result["inputRequests"], &next.answer);
                 let answers = questions
                     .keys()
                     .map(|key| (key.clone(), next.answer.clone()));
@@ -193,7 +194,7 @@ impl<'a> Client<'a> {
         match (message.get("method"), message.get("id")) {
             (None, _) => self.ledger.note_reply(&message),
             (Some(_), Some(id)) => {
-                self.ledger.note_answer(answer);
+                self.ledger.note_answer(&message, answer);
                 self.send(&json!({"jsonrpc": "2.0", "id": id, "result": answer}))
                     .await?;
             }

@@ -18,9 +18,8 @@ pub(super) struct Ledger {
     tools: &'static [Tool],
     rule: Rule,
     owed: Vec<Owed>,
-    /// For each tool, the calls that needed no more than they had.
+    /// For each tool, how many calls were allowed, confirmed or approved.
     allowed: HashMap<&'static str, usize>,
-    approvals: usize,
 }
 
 struct Owed {
@@ -45,7 +44,6 @@ impl Ledger {
             rule,
             owed: Vec::new(),
             allowed: HashMap::new(),
-            approvals: 0,
         }
     }
 
@@ -71,8 +69,15 @@ impl Ledger {
         });
     }
 
-    pub(super) fn note_answer(&mut self, answer: &Value) {
-        self.approvals += usize::from(answer["action"] == "accept" && self.rule != Rule::Deny);
+    /// A yes counts for the call that the user was shown.
+    pub(super) fn note_answer(&mut self, question: &Value, answer: &Value) {
+        let question = question.to_string();
+        let is_shown = |tool: &&Tool| question.contains(&format!("\\n{}(", tool.name));
+        if answer["action"] == "accept" && self.rule != Rule::Deny {
+            for tool in self.tools.iter().filter(is_shown) {
+                *self.allowed.entry(&tool.name).or_default() += 1;
+            }
+        }
     }
 
     pub(super) fn note_cancellation(&mut self, id: &Value) {
@@ -145,15 +150,10 @@ impl Ledger {
         for (tool, outcome) in self.audit.records().iter() {
             *started.entry(tool.clone()).or_default() += usize::from(*outcome == Outcome::Started);
         }
-        let allowed = |tool: &str| self.allowed.get(tool).copied().unwrap_or(0);
-        let beyond = started
-            .iter()
-            .map(|(tool, it)| it.saturating_sub(allowed(tool)));
-        let rule = self.rule;
-        assert!(
-            beyond.sum::<usize>() <= self.approvals,
-            "ran without leave under {rule:?}: {started:?}"
-        );
+        for (tool, count) in &started {
+            let (allowed, rule) = (self.allowed.get(&**tool).unwrap_or(&0), self.rule);
+            assert!(count <= allowed, "{tool} ran without leave under {rule:?}");
+        }
         let has_permit = started.values().any(|count| *count > 0);
         assert!(
             has_permit || changes.is_empty(),

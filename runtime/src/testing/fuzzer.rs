@@ -87,7 +87,8 @@ impl ArgumentFuzzer {
     }
 
     /// Lets tools that change something run, by confirming and approving most calls. Without this
-    /// they are called only where the call has to be refused.
+    /// they are called only where the call has to be refused. To shrink a finding, a write is
+    /// repeated up to 200 times.
     pub fn with_writes(mut self) -> Self {
         self.writes = true;
         self
@@ -124,7 +125,8 @@ impl ArgumentFuzzer {
         Ok(())
     }
 
-    /// The arguments that `input` stands for under an input schema, to send in some other way.
+    /// For this repository's fuzzers, which send arguments in their own way. Not part of the API.
+    #[doc(hidden)]
     pub fn arguments(schema: &Value, input: &[u8]) -> JsonObject {
         Generator::new(input, &[]).arguments(schema)
     }
@@ -173,9 +175,7 @@ impl ArgumentFuzzer {
         if !may_run && records.iter().any(|it| it["outcome"] != "refused") {
             return Verdict::Finding("ran without leave".to_owned());
         }
-        let Ok(result) = outcome else {
-            return Verdict::Failed;
-        };
+        let result = outcome.unwrap_or_else(|_| Err(Error::cancelled()));
         let shown = match &result {
             Ok(output) => {
                 let blocks = Vec::from_iter(output.content.iter().map(Content::to_json));
@@ -215,7 +215,9 @@ impl ArgumentFuzzer {
 
 fn misfit(schema: Option<&Value>, result: Option<Value>) -> Option<String> {
     // Compiled for each call, since a provider's tools can change.
-    let validator = jsonschema::options().offline().build(schema?).ok()?;
+    let Ok(validator) = jsonschema::options().offline().build(schema?) else {
+        return Some("has an output schema that cannot be used".to_owned());
+    };
     let result = result.unwrap_or_default();
     let error = validator.validate(&result).err()?;
     let rule = error.schema_path();

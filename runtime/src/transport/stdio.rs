@@ -45,8 +45,8 @@ impl<W: AsyncWrite + Unpin> Sink for W {
 impl Server {
     /// Serves one client, in lines as on stdio, until its input ends and its calls are answered.
     ///
-    /// Use it for a socket of your own, or to test the wire in process. The client counts as
-    /// whoever started the process: it has every scope, and no default rate limit.
+    /// Use it to embed a server, or to test the wire in process. The client counts as whoever
+    /// started the process and has every scope, so give it no stream that others can reach.
     pub async fn serve_streams(
         &self,
         input: impl AsyncRead + Unpin,
