@@ -1,8 +1,9 @@
 //! The command line of the harness.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use grove_conformance::commands::{check, record, replay};
 
 /// Holds any MCP server to its transcripts.
@@ -18,6 +19,11 @@ enum Command {
     Replay(replay::Options),
     /// Check a server's negotiation, wire behaviour and schemas. Needs no transcript.
     Check(check::Options),
+    /// Print a shell's completion script.
+    Completions {
+        /// The shell.
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -25,6 +31,13 @@ fn main() -> ExitCode {
         Command::Record(options) => record::run(options),
         Command::Replay(options) => replay::run(options),
         Command::Check(options) => check::run(options),
+        Command::Completions { shell } => {
+            let (name, mut script) = (env!("CARGO_BIN_NAME"), Vec::new());
+            clap_complete::generate(shell, &mut Command::command(), name, &mut script);
+            // The reader, such as `head`, may have seen enough.
+            let _ = io::stdout().write_all(&script);
+            Ok(true)
+        }
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use crate::cargo;
 
 /// Only the sanitizer's view of comparisons is wanted, and the rest of it is slow.
-const SANITIZER_OPTIONS: &str = "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=1";
+const SANITIZER_OPTIONS: &str =
+    "detect_leaks=0:malloc_context_size=0:poison_heap=0:quarantine_size_mb=0:replace_intrin=0";
 /// Servers sync their files, which costs nothing in memory.
 const MEMORY_FOLDER: &str = "/dev/shm";
 
@@ -26,6 +27,9 @@ pub(crate) struct Options {
     /// Shrink this finding, for as many seconds.
     #[arg(long, value_name = "FILE", conflicts_with = "replay")]
     minimize: Option<PathBuf>,
+    /// Build on what the tests have built: much sooner ready, and much slower to run.
+    #[arg(long)]
+    debug: bool,
     /// Print the targets' names.
     #[arg(long, conflicts_with = "target")]
     list: bool,
@@ -45,11 +49,19 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         "no target `{wanted}`; there are: {names}"
     );
 
-    let mut build = cargo::command(env!("CARGO"));
+    let mut build = if options.debug {
+        let mut build = cargo::command(env!("CARGO"));
+        // With any example, dependencies have the features of the tests.
+        build.args(["build", "--workspace", "--example=one_tool"]);
+        build
+    } else {
+        let mut build = cargo::release_build();
+        build.arg("-pgrove-fuzz").env("CARGO_INCREMENTAL", "1");
+        build
+    };
     build
         .env("RUSTC_WORKSPACE_WRAPPER", fuzz.join("instrument.sh"))
-        .args(["build", "--workspace", "--example=libfuzzer"])
-        .arg("--features=grove-fuzz/libfuzzer");
+        .args(["--bin=libfuzzer", "--features=grove-fuzz/libfuzzer"]);
     cargo::succeed(&mut build)?;
     (targets.iter()).try_for_each(|target| run_target(target, &fuzz.join("seeds"), options))
 }
@@ -71,7 +83,8 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
 
     println!("==> {target}");
-    let mut command = cargo::command(cargo::binary("debug", "examples/libfuzzer")?);
+    let profile = if options.debug { "debug" } else { "release" };
+    let mut command = cargo::command(cargo::binary(profile, "libfuzzer")?);
     command
         .env("GROVE_FUZZ_TARGET", target)
         .env("ASAN_OPTIONS", SANITIZER_OPTIONS)

@@ -27,6 +27,10 @@ const LINTS: [&[&str]; 5] = [
     &["mypy", "."],
 ];
 
+pub(crate) fn install() -> Result<()> {
+    Tools::locate()?.install()
+}
+
 pub(crate) fn run(only: Option<&str>) -> Result<()> {
     let tools = Tools::locate()?;
     let mut suites = suites(&tools.source.join("suites"))?;

@@ -1,13 +1,15 @@
 //! The tasks of this repository, run as `cargo xtask TASK`. Each has a module.
 
 mod bench;
-mod cargo;
-mod conformance;
+mod codegen;
+mod dist;
 mod fuzz;
 mod interop;
 mod test;
+mod tidy;
 
 use clap::Parser;
+use xtask::{cargo, conformance};
 
 /// The tasks of this repository.
 #[derive(Parser)]
@@ -17,26 +19,43 @@ enum Task {
     Test,
     /// Replay each server's transcripts.
     Conformance(conformance::Options),
+    /// Write the tool references and the listing of the public API.
+    Codegen {
+        /// Fail if one is out of date, and write nothing.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Look for unused dependencies, broken links and stray Unix-only code.
+    Tidy,
+    /// Make an archive of each program, and try it.
+    Dist(dist::Options),
     /// Run our programs against real clients and servers. Needs Node and Python.
     Interop {
         /// Run this suite alone, without the linters.
         suite: Option<String>,
+        /// Only install Node and the packages.
+        #[arg(long, conflicts_with = "suite")]
+        install: bool,
     },
     /// Run a libFuzzer target. Needs a C++ compiler.
     Fuzz(fuzz::Options),
     /// Build in release and run the benchmarks.
     Bench {
-        /// Run this suite alone.
-        suite: Option<String>,
+        /// Run only these suites.
+        suites: Vec<String>,
     },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test => test::run(),
-        Task::Conformance(options) => conformance::run(&options),
-        Task::Interop { suite } => interop::run(suite.as_deref()),
+        Task::Conformance(_) => conformance::run(std::env::args_os().skip(2)),
+        Task::Codegen { check } => codegen::run(check),
+        Task::Tidy => tidy::run(),
+        Task::Dist(options) => dist::run(&options),
+        Task::Interop { install: true, .. } => interop::install(),
+        Task::Interop { suite, .. } => interop::run(suite.as_deref()),
         Task::Fuzz(options) => fuzz::run(&options),
-        Task::Bench { suite } => bench::run(suite.as_deref()),
+        Task::Bench { suites } => bench::run(suites),
     }
 }

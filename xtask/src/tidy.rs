@@ -1,0 +1,141 @@
+//! `cargo xtask tidy`: the repository's rules that no compiler checks.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use xtask::{cargo, workspace};
+
+/// Names the modules that may have Unix-only code.
+const ARCHITECTURE: &str = "docs/architecture.md";
+const UNIX_ONLY: [&str; 5] = [
+    "os::unix",
+    "os::fd",
+    "::unix::",
+    "rustix::",
+    "signal_hook::",
+];
+
+type File = (String, String);
+
+pub(crate) fn run() -> Result<()> {
+    let sources = workspace::files("rs")?;
+    let problems = [
+        unused_dependencies(&sources)?,
+        stray_unix_code(&sources)?,
+        workspace::files("md")?
+            .iter()
+            .flat_map(broken_links)
+            .collect(),
+    ];
+    let problems = problems.concat();
+    ensure!(problems.is_empty(), "\n{}", problems.join("\n"));
+    Ok(())
+}
+
+fn unused_dependencies(sources: &[File]) -> Result<Vec<String>> {
+    let (members, mut problems) = (workspace::members()?, Vec::new());
+    let owner = |path: &str| {
+        let holders = members
+            .iter()
+            .filter(|it| cargo::root().join(path).starts_with(it.folder()));
+        holders.max_by_key(|it| it.folder()).map(|it| &it.name)
+    };
+    let mut declared = Vec::new();
+    for package in &members {
+        let own = Vec::from_iter(
+            sources
+                .iter()
+                .filter(|(path, _)| owner(path) == Some(&package.name)),
+        );
+        for name in package
+            .dependencies
+            .iter()
+            .filter_map(|it| it["name"].as_str())
+        {
+            let path = format!("{}::", name.replace('-', "_"));
+            if !own.iter().any(|(_, text)| text.contains(&path)) {
+                problems.push(format!("{} does not use {name}", package.name));
+            }
+            declared.push(name);
+        }
+    }
+    let manifest = fs::read_to_string(cargo::root().join("Cargo.toml"))?;
+    let shared = manifest
+        .lines()
+        .skip_while(|line| *line != "[workspace.dependencies]")
+        .skip(1);
+    let shared = shared.take_while(|line| !line.starts_with('['));
+    for (name, _) in shared.filter_map(|line| line.split_once(" = ")) {
+        if !declared.contains(&name) {
+            problems.push(format!("no crate depends on {name}"));
+        }
+    }
+    Ok(problems)
+}
+
+/// Tests and tools may have any.
+fn stray_unix_code(sources: &[File]) -> Result<Vec<String>> {
+    let architecture = fs::read_to_string(cargo::root().join(ARCHITECTURE))?;
+    let mut problems = Vec::new();
+    for package in workspace::members()?.iter().filter(|it| it.is_published()) {
+        let folder = package.folder().strip_prefix(cargo::root())?.join("src/");
+        let folder = folder.to_string_lossy();
+        let row = architecture
+            .lines()
+            .rfind(|line| line.starts_with(&format!("| `{folder}`")));
+        for (path, text) in sources {
+            let Some(module) = path
+                .strip_prefix(&*folder)
+                .and_then(|it| it.strip_suffix(".rs"))
+            else {
+                continue;
+            };
+            let code = text
+                .split("#[cfg(test)]\nmod tests {")
+                .next()
+                .unwrap_or(text);
+            let is_unix =
+                UNIX_ONLY.iter().any(|mark| code.contains(mark)) && !module.ends_with("tests");
+            if is_unix != row.is_some_and(|row| row.contains(&format!("`{module}`"))) {
+                problems.push(format!(
+                    "{ARCHITECTURE} is wrong about Unix-only code in {path}"
+                ));
+            }
+        }
+    }
+    Ok(problems)
+}
+
+fn broken_links((path, text): &File) -> Vec<String> {
+    let page = cargo::root().join(path);
+    let exists = |link: &&str| {
+        let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+        let target = if file.is_empty() {
+            page.clone()
+        } else {
+            page.with_file_name(file)
+        };
+        let has_anchor = |text: String| text.lines().filter_map(anchor_of).any(|it| it == anchor);
+        target.exists() && (anchor.is_empty() || fs::read_to_string(target).is_ok_and(has_anchor))
+    };
+    let links = text
+        .split("](")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once(')')?.0));
+    let broken = links.filter(|link| !link.contains(':') && !exists(link));
+    broken
+        .map(|link| format!("{path} has a broken link to {link}"))
+        .collect()
+}
+
+fn anchor_of(line: &str) -> Option<String> {
+    let heading = line
+        .strip_prefix('#')?
+        .trim_start_matches('#')
+        .trim()
+        .to_lowercase();
+    let kept = heading
+        .chars()
+        .filter(|it| it.is_alphanumeric() || " -_".contains(*it));
+    Some(String::from_iter(kept).replace(' ', "-"))
+}
