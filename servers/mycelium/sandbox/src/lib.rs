@@ -2,6 +2,7 @@
 //!
 //! They keep their state in memory, on loopback. Anyone may sign in under any name, and then owns
 //! the tenant of that name. The example `sandbox`, the tests and the benchmark use them.
+//! This crate promises no stable API.
 
 #![allow(clippy::disallowed_methods, reason = "the stand-ins are servers")]
 
