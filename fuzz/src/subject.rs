@@ -100,9 +100,10 @@ pub(crate) fn mycelium_settings() -> mycelium::Settings {
         "DATABASE_URL" => Some("sqlite::memory:".to_owned()),
         "HEARTWOOD_CLIENT_ID" => Some("mycelium".to_owned()),
         "HEARTWOOD_CLIENT_SECRET" | "COOKIE_ENCRYPTION_KEY" => Some([CANARY; 3].join(name)),
-        // With Rings, events would be posted in the background, at no fixed point of a run.
-        "RINGS_URL" => None,
-        _ => name.ends_with("_URL").then(|| UPSTREAM.to_owned()),
+        // Not Rings, to which events would be posted at no fixed point of a run.
+        "AMBER_URL" | "BLOOM_URL" | "HEARTWOOD_URL" | "LATTICE_URL" | "MEADOW_URL"
+        | "SCOUT_URL" => Some(UPSTREAM.to_owned()),
+        _ => None,
     };
     mycelium::Settings::read(None, variable).expect("the settings are valid")
 }

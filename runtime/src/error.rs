@@ -26,10 +26,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// let error = Error::new("unknown_branch", "No branch is named 'mian'").with_hint("Try 'main'.");
 /// assert_eq!(error.code(), "unknown_branch");
 /// ```
-#[derive(Debug)]
 pub struct Error(Box<Inner>);
 
-#[derive(Debug)]
 struct Inner {
     kind: Kind,
     code: Cow<'static, str>,
@@ -175,6 +173,18 @@ impl fmt::Display for Error {
             Some(causes) => write!(formatter, "{}: {causes}", self.message()),
             None => formatter.write_str(self.message()),
         }
+    }
+}
+
+/// All of it, as a test or `main` prints it.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {self:#}", self.code())?;
+        for (name, value) in &self.0.details {
+            write!(formatter, "\n{name}: {value}")?;
+        }
+        self.hint()
+            .map_or(Ok(()), |hint| write!(formatter, "\n{hint}"))
     }
 }
 

@@ -91,6 +91,8 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
         .env("TMPDIR", scratch.path())
         .arg(format!("-max_total_time={}", options.seconds))
         .arg(format!("-artifact_prefix={}/", findings.display()))
+        // With this many edges, that schedule takes more time than the targets do.
+        .arg("-entropic=0")
         // A script needs dozens of bytes, and a slow target would take minutes to grow them.
         .args([
             "-timeout=30",

@@ -76,7 +76,7 @@ pub(super) fn reply(
         }
     };
     if actual.is_success() && !expected.is_success() {
-        mismatch.reason += "\nnote: a refusal has become a success, so this cannot be blessed";
+        mismatch.reason += "\nnote: a refusal has become a success, so this cannot be blessed; if it is right, edit the step";
         mismatch.blessed = None;
     }
     Err(mismatch)

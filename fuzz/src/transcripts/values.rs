@@ -6,7 +6,9 @@ use super::tenants::NEIGHBOUR;
 use crate::dice::Dice;
 use crate::recorder::HOSTILE_OPTION;
 
-const MAX_TEXT_BYTES: usize = 200_000;
+/// Above the usual cap on a result.
+const MAX_TEXT_BYTES: usize = 70_000;
+const MAX_QUOTED_BYTES: usize = 1000;
 
 const WORDS: [&str; 30] = [
     "",
@@ -79,7 +81,9 @@ pub(super) fn mutate(value: &mut Value, dice: &mut Dice<'_>) {
             *value = edges[dice.below(10)].clone();
         }
         _ => {
-            let others = json!([null, true, 1, "a", [], {}, [value], value.to_string()]);
+            // Each quoting doubles the backslashes.
+            let quoted = Some(value.to_string()).filter(|it| it.len() < MAX_QUOTED_BYTES);
+            let others = json!([null, true, 1, "a", [], {}, [value], quoted]);
             *value = others[dice.below(8)].clone();
         }
     }
@@ -96,7 +100,7 @@ pub(super) fn mutate_text(text: &mut String, dice: &mut Dice<'_>) {
         10 => *text = text.to_uppercase(),
         _ => {
             *text = text.repeat(
-                dice.pick(&[2, 100, 10_000])
+                dice.pick(&[2, 2, 10, 10, 100, 100, 10_000])
                     .min(MAX_TEXT_BYTES / (text.len() + 1)),
             )
         }

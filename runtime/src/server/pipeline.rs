@@ -327,11 +327,12 @@ pub(super) async fn catch_panic<T>(name: &str, work: impl Future<Output = Result
     AssertUnwindSafe(work)
         .catch_unwind()
         .await
-        .unwrap_or_else(|_| {
-            Err(
-                Error::new(PANIC_CODE, format!("`{name}` stopped on an internal error")).with_hint(
-                    "The server's log has the details. It may have done part of its work.",
-                ),
-            )
+        .unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied());
+            let error = Error::new(PANIC_CODE, format!("`{name}` stopped on an internal error"));
+            Err(error
+                .with_hint("The server's log has the details. It may have done part of its work.")
+                .with_cause(text.unwrap_or("a panic")))
         })
 }

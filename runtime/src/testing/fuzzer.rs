@@ -60,7 +60,13 @@ struct Trial {
 enum Verdict {
     Succeeded,
     Failed,
-    Finding(String),
+    Finding(Finding),
+}
+
+struct Finding {
+    /// What the call did. Smaller arguments have to do the same.
+    fault: String,
+    evidence: String,
 }
 
 impl ArgumentFuzzer {
@@ -144,9 +150,11 @@ impl ArgumentFuzzer {
             Verdict::Succeeded => Ok(true),
             Verdict::Failed => Ok(false),
             Verdict::Finding(finding) => {
-                let Trial { arguments, .. } = self.shrink(trial, &finding).await;
-                let message = format!("{} {} {finding}", entry.spec.name(), json!(arguments));
-                Err(Error::new("fuzz_finding", message))
+                let first = json!(trial.arguments);
+                let (trial, Finding { fault, evidence }) = self.shrink(trial, finding).await;
+                let message = format!("{} {} {fault}", entry.spec.name(), json!(trial.arguments));
+                let error = Error::new("fuzz_finding", message).with_hint(evidence);
+                Err(error.with_detail("before_shrinking", first))
             }
         }
     }
@@ -173,31 +181,38 @@ impl ArgumentFuzzer {
 
         let may_run = *rule == Rule::Allow || *rule != Rule::Deny && trial.approved;
         if !may_run && records.iter().any(|it| it["outcome"] != "refused") {
-            return Verdict::Finding("ran without leave".to_owned());
+            return Verdict::finding("ran without leave", format!("Its rule is `{rule}`."));
         }
         let result = outcome.unwrap_or_else(|_| Err(Error::cancelled()));
-        let shown = match &result {
+        let reply = match &result {
             Ok(output) => {
                 let blocks = Vec::from_iter(output.content.iter().map(Content::to_json));
-                json!([blocks, output.structured, records])
+                json!([blocks, output.structured])
             }
-            Err(error) => json!([error.to_json(), records]),
+            Err(error) => error.to_json(),
         };
-        let is_revealed = |canary: &String| holds(&shown, canary) && !holds(&sent, canary);
-        if self.canaries.iter().any(is_revealed) {
-            return Verdict::Finding("revealed a canary".to_owned());
+        let places = [("The reply", reply), ("The audit log", records.into())];
+        for canary in self.canaries.iter().filter(|it| !holds(&sent, it)) {
+            if let Some((place, _)) = places.iter().find(|(_, shown)| holds(shown, canary)) {
+                let advice = "To have a secret redacted, call `builder.secrets().add(..)`.";
+                return Verdict::finding(
+                    "revealed a canary",
+                    format!("{place} has {canary:?}. {advice}"),
+                );
+            }
         }
         match result {
-            Err(error) if error.code() == PANIC_CODE => Verdict::Finding("panicked".to_owned()),
+            Err(error) if error.code() == PANIC_CODE => {
+                Verdict::finding("panicked", error.causes().unwrap_or_default())
+            }
             Ok(output) if !output.is_error => {
-                misfit(spec.output_schema.as_ref(), output.structured)
-                    .map_or(Verdict::Succeeded, Verdict::Finding)
+                judge_result(spec.output_schema.as_ref(), output.structured)
             }
             _ => Verdict::Failed,
         }
     }
 
-    async fn shrink(&self, mut trial: Trial, finding: &str) -> Trial {
+    async fn shrink(&self, mut trial: Trial, mut finding: Finding) -> (Trial, Finding) {
         let mut candidates = smaller(&trial.arguments);
         for _ in 0..MAX_SHRINKS {
             let Some(candidate) = candidates.pop() else {
@@ -205,25 +220,45 @@ impl ArgumentFuzzer {
             };
             let before = std::mem::replace(&mut trial.arguments, candidate);
             match self.judge(&trial).await {
-                Verdict::Finding(same) if same == finding => candidates = smaller(&trial.arguments),
+                // After a panic under a lock, any arguments would seem to cause one.
+                Verdict::Finding(it)
+                    if it.fault == finding.fault && !it.evidence.contains("PoisonError") =>
+                {
+                    (finding, candidates) = (it, smaller(&trial.arguments));
+                }
                 _ => trial.arguments = before,
             }
         }
-        trial
+        (trial, finding)
     }
 }
 
-fn misfit(schema: Option<&Value>, result: Option<Value>) -> Option<String> {
+impl Verdict {
+    fn finding(fault: impl Into<String>, evidence: impl ToString) -> Self {
+        Self::Finding(Finding {
+            fault: fault.into(),
+            evidence: evidence.to_string(),
+        })
+    }
+}
+
+fn judge_result(schema: Option<&Value>, result: Option<Value>) -> Verdict {
     // Compiled for each call, since a provider's tools can change.
-    let Ok(validator) = jsonschema::options().offline().build(schema?) else {
-        return Some("has an output schema that cannot be used".to_owned());
+    let validator = match schema.map(|schema| jsonschema::options().offline().build(schema)) {
+        None => return Verdict::Succeeded,
+        Some(Ok(validator)) => validator,
+        Some(Err(error)) => return Verdict::finding("has an unusable output schema", error),
     };
-    let result = result.unwrap_or_default();
-    let error = validator.validate(&result).err()?;
-    let rule = error.schema_path();
-    Some(format!(
-        "gave a result that breaks its output schema at {rule}"
-    ))
+    match validator.validate(&result.unwrap_or_default()) {
+        Ok(()) => Verdict::Succeeded,
+        Err(error) => {
+            let rule = error.schema_path();
+            Verdict::finding(
+                format!("gave a result that breaks its output schema at {rule}"),
+                &error,
+            )
+        }
+    }
 }
 
 fn holds(value: &Value, secret: &str) -> bool {

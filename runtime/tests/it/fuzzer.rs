@@ -1,7 +1,7 @@
 //! The argument fuzzer finds each kind of fault, and leaves a sound server alone.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use grove_mcp::prelude::*;
 use grove_mcp::{ArgumentFuzzer, PermissionFilter, Rule, TestClient, Tier, json};
@@ -43,6 +43,13 @@ async fn initial(name: String, title: Option<String>) -> String {
         title.unwrap_or_default(),
         &name[..name.len().min(1)]
     )
+}
+
+/// Panics on a long name, and from then on with any.
+#[grove_tool(tier = "read")]
+async fn label(labels: &Mutex<()>, name: String) {
+    let _held = labels.lock().expect("no call has panicked");
+    assert!(name.len() < 8, "too long");
 }
 
 /// Can exceed its own bound.
@@ -87,6 +94,17 @@ async fn a_panic_is_found_and_its_arguments_shrunk() {
     let name = finding.strip_prefix(r#"initial {"name":""#).unwrap();
     let name = name.strip_suffix(r#""} panicked"#).unwrap();
     assert_eq!(name.chars().count(), 1, "{finding}");
+}
+
+#[tokio::test]
+async fn shrinking_does_not_follow_a_poisoned_lock() {
+    let fuzzer = fuzzer(|it| it.state(Mutex::new(())).tool::<label>());
+    let finding = fuzzer.run(200).await.unwrap_err();
+    let first = finding.detail("before_shrinking").unwrap();
+    assert_eq!(
+        format!("{finding:?}"),
+        format!("fuzz_finding: label {first} panicked\nbefore_shrinking: {first}\ntoo long")
+    );
 }
 
 #[tokio::test]

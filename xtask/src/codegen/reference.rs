@@ -100,27 +100,9 @@ fn kind(schema: &Value) -> String {
     if let branches @ [_, ..] = items(&schema["anyOf"]) {
         return Vec::from_iter(branches.iter().map(kind)).join(" or ");
     }
-    let name = match schema["type"].as_str() {
+    match schema["type"].as_str() {
         Some("array") => format!("list of {}", kind(&schema["items"])),
         name => name.unwrap_or("any").to_owned(),
-    };
-    let bound = |names: [&str; 3]| names.iter().find_map(|it| schema.get(it));
-    let least = bound(["minimum", "minLength", "minItems"]).filter(|it| **it != 0);
-    let most = bound(["maximum", "maxLength", "maxItems"]);
-    let unit = if schema
-        .get("minLength")
-        .or(schema.get("maxLength"))
-        .is_some()
-    {
-        " long"
-    } else {
-        ""
-    };
-    match (least, most) {
-        (Some(least), Some(most)) => format!("{name} ({least} to {most}{unit})"),
-        (Some(least), None) => format!("{name} (at least {least}{unit})"),
-        (None, Some(most)) => format!("{name} (at most {most}{unit})"),
-        (None, None) => name,
     }
 }
 

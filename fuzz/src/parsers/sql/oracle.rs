@@ -124,7 +124,7 @@ fn read_rows(
     sql: &str,
     masked: impl Fn(&str) -> bool,
 ) -> Result<(), &'static str> {
-    let names = statement.column_names().into_iter().enumerate();
+    let names = statement.column_names().enumerate();
     let shown = Vec::from_iter(
         names
             .filter(|(_, name)| !masked(name))
