@@ -80,6 +80,9 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
     let [corpus, findings] = ["corpus", "findings"].map(|name| out.join(name));
     fs::create_dir_all(&corpus)?;
     fs::create_dir_all(&findings)?;
+    if !options.debug {
+        write_openings(&corpus)?;
+    }
     let scratch = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
 
     println!("==> {target}");
@@ -96,7 +99,7 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
         // A script needs dozens of bytes, and a slow target would take minutes to grow them.
         .args([
             "-timeout=30",
-            "-max_len=2048",
+            "-max_len=512",
             "-len_control=0",
             "-print_funcs=0",
         ]);
@@ -108,4 +111,13 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
         _ => command.arg(corpus).arg(seeds.join(target)),
     };
     cargo::succeed(&mut command)
+}
+
+/// An input's first bytes choose its case and its rule, and libFuzzer seldom changes those of a
+/// long one. These pair every rule with each of up to 40 cases.
+fn write_openings(corpus: &Path) -> Result<()> {
+    for byte in 0..200 {
+        fs::write(corpus.join(format!("opening-{byte}")), [byte, byte / 40])?;
+    }
+    Ok(())
 }

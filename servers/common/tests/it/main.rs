@@ -1,7 +1,8 @@
-//! Tests on real files, servers and child processes. git is tested through the tools of `grove-mcp-server`.
+//! Tests on real files, servers and child processes. git is mostly tested through the tools of `grove-mcp-server`.
 
 #![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
 
 mod files;
+mod git;
 mod http;
 mod process;
