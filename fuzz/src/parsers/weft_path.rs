@@ -13,21 +13,19 @@ use crate::{CANARY, sandbox};
 
 const MAX_STEPS: usize = 12;
 /// Few, so that the steps of a plan meet.
-const PIECES: [&str; 13] = [
+const FOLDERS: [&str; 10] = [
     "a",
     "b",
     "d",
     "..",
-    "..",
     ".",
     "",
-    "f.txt",
-    "secret.txt",
     "outside",
     "work",
     "out",
     "{{scratch}}",
 ];
+const FILES: [&str; 2] = ["secret.txt", "f.txt"];
 
 pub(crate) fn run(input: &[u8]) {
     let stage = Stage::new(&Outline::default());
@@ -46,7 +44,13 @@ pub(crate) fn run(input: &[u8]) {
 }
 
 async fn step(weft: &TestClient, stage: &Stage, dice: &mut Dice<'_>) {
-    let path = stage.placeholders().fill_text(&dice.words(&PIECES, 5, "/"));
+    let most = dice.pick(&[1, 2, 5]);
+    let mut path = stage
+        .placeholders()
+        .fill_text(&dice.words(&FOLDERS, most, "/"));
+    if !dice.once_in(3) {
+        path = format!("{path}/{}", dice.pick(&FILES));
+    }
     let (tool, arguments) = match dice.below(7) {
         0 | 1 => ("read_file", json!({"path": path})),
         2 => ("list_directory", json!({"path": path})),
