@@ -78,7 +78,7 @@ pub(crate) fn run(input: &[u8]) {
         let weft = TestClient::new(Subject::Weft.assemble(&stage, &[])).expect("it is sound");
         assert!(!passes(&weft, &stage, &line).await, "{line:?} was passed");
         // weft refuses a redirection whose target it cannot know, and what shells read differently.
-        let is_plain = !["<", "$((", "${", "case"]
+        let is_plain = !["<", "$((", "${", "case", " # "]
             .iter()
             .any(|it| harmless.contains(it));
         assert!(
