@@ -145,7 +145,7 @@ impl Server {
 fn servers() -> Result<Vec<Server>> {
     let server = |package: &Package| {
         let folder = package.folder();
-        let is_server = folder.parent()?.ends_with("servers") || folder.ends_with("fixture");
+        let is_server = package.server_name().is_some() || folder.ends_with("fixture");
         is_server.then_some(Server {
             name: folder.file_name()?.to_string_lossy().into_owned(),
             binary: package.binary()?.to_owned(),

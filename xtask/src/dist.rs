@@ -144,13 +144,9 @@ fn check_checksums(folder: &Path) -> Result<()> {
 /// Replays each server's transcripts against the shipped server, and one's with the shipped harness.
 fn replay(archives: &[Archive<'_>], folder: &Path, is_quick: bool) -> Result<()> {
     for archive in archives {
-        if let Ok(server) = archive
-            .package
-            .folder()
-            .strip_prefix(cargo::root().join("servers"))
-        {
+        if let Some(server) = archive.package.server_name() {
             let program = format!("--program={}", archive.program_in(folder).display());
-            let args = [server.display().to_string(), program].into_iter();
+            let args = [server.to_owned(), program].into_iter();
             conformance::run(args.chain(is_quick.then(|| "--transport=http".to_owned())))?;
         }
     }

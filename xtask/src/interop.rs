@@ -8,7 +8,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo;
+use xtask::{cargo, workspace};
 
 const NODE_MAJOR: &str = "22";
 
@@ -96,11 +96,10 @@ struct Tools {
 
 impl Tools {
     fn locate() -> Result<Self> {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../conformance/interop");
+        let source = cargo::root().join("conformance/interop");
         let source = source.canonicalize()?;
-        let mut binaries = cargo::binary("debug", "xtask")?;
-        binaries.pop();
-        let installed = binaries.with_file_name("interop");
+        let target = workspace::target_folder()?;
+        let (binaries, installed) = (target.join("debug"), target.join("interop"));
         let ours = [
             binaries.clone(),
             installed.join("venv/bin"),

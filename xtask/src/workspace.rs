@@ -37,6 +37,12 @@ impl Package {
         binary?["name"].as_str()
     }
 
+    /// The name of its folder, if it is a program in `servers/`.
+    pub fn server_name(&self) -> Option<&str> {
+        let below = self.folder().strip_prefix(cargo::root().join("servers"));
+        self.binary().and(below.ok()?.to_str())
+    }
+
     /// Whether it is part of a release.
     pub fn is_published(&self) -> bool {
         self.publish.is_none()

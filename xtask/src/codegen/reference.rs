@@ -9,12 +9,10 @@ use xtask::{cargo, workspace};
 pub(super) fn pages() -> Result<Vec<(String, String)>> {
     let mut pages = Vec::new();
     for package in workspace::members()? {
-        let folder = package.folder().strip_prefix(cargo::root().join("servers"));
-        if let (Ok(name), Some(binary)) = (folder, package.binary()) {
-            let name = name.to_string_lossy();
+        if let (Some(name), Some(binary)) = (package.server_name(), package.binary()) {
             pages.push((
                 format!("docs/tools/{name}.md"),
-                page(&name, &listing(binary)?),
+                page(name, &listing(binary)?),
             ));
         }
     }
