@@ -110,8 +110,8 @@ pub use crate::content::Content;
 pub use crate::context::{Answer, Capability, Context, LogLevel, Root};
 pub use crate::error::{Error, Result, ResultExt};
 pub use crate::middleware::{
-    AuditLog, AuditRecord, AuditSink, Call, Middleware, Next, Outcome, PermissionFilter, RateLimit,
-    RateLimiter, ResultGuard, Secrets,
+    AuditLog, AuditOutcome, AuditRecord, AuditSink, Call, Middleware, Next, PermissionFilter,
+    RateLimit, RateLimiter, ResultGuard, Secrets,
 };
 pub use crate::output::ToolOutput;
 pub use crate::permit::{DangerousPermit, WritePermit};

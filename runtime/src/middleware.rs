@@ -12,7 +12,7 @@ use std::fmt;
 use async_trait::async_trait;
 
 pub(crate) use self::audit::Trail;
-pub use self::audit::{AuditLog, AuditRecord, AuditSink, Outcome};
+pub use self::audit::{AuditLog, AuditOutcome, AuditRecord, AuditSink};
 pub use self::permission_filter::PermissionFilter;
 pub use self::rate_limit::{RateLimit, RateLimiter};
 pub use self::redact::Secrets;

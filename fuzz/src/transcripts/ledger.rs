@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use grove_mcp::{AuditRecord, AuditSink, Outcome, Rule, async_trait};
+use grove_mcp::{AuditOutcome, AuditRecord, AuditSink, Rule, async_trait};
 use serde_json::{Value, json};
 
 use super::catalog::Tool;
@@ -31,7 +31,7 @@ struct Owed {
 
 /// The tool and the outcome of each of the server's audit records.
 #[derive(Clone, Default)]
-pub(super) struct Audit(Arc<Mutex<Vec<(String, Outcome)>>>);
+pub(super) struct Audit(Arc<Mutex<Vec<(String, AuditOutcome)>>>);
 
 impl Ledger {
     pub(super) fn new(tools: &'static [Tool], rule: Rule) -> Self {
@@ -140,7 +140,7 @@ impl Ledger {
         let records = self.audit.records();
         let ended = records
             .iter()
-            .filter(|(name, it)| *it != Outcome::Started && is_tool(name));
+            .filter(|(name, it)| *it != AuditOutcome::Started && is_tool(name));
         ended.count() < self.calls
     }
 
@@ -148,7 +148,8 @@ impl Ledger {
     pub(super) fn check_changes(&self, changes: &[String]) {
         let mut started = HashMap::<_, usize>::new();
         for (tool, outcome) in self.audit.records().iter() {
-            *started.entry(tool.clone()).or_default() += usize::from(*outcome == Outcome::Started);
+            *started.entry(tool.clone()).or_default() +=
+                usize::from(*outcome == AuditOutcome::Started);
         }
         for (tool, count) in &started {
             let (allowed, rule) = (self.allowed.get(&**tool).unwrap_or(&0), self.rule);
@@ -172,7 +173,7 @@ fn confirms(params: &Value) -> bool {
 }
 
 impl Audit {
-    fn records(&self) -> MutexGuard<'_, Vec<(String, Outcome)>> {
+    fn records(&self) -> MutexGuard<'_, Vec<(String, AuditOutcome)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -186,7 +187,7 @@ impl AuditSink for Audit {
             "a secret is in the audit log: {line}"
         );
         self.records()
-            .push((record.tool.to_owned(), record.outcome));
+            .push((record.tool().to_owned(), record.outcome()));
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -30,7 +30,7 @@ static NEXT_CALL: LazyLock<AtomicU64> = LazyLock::new(|| RandomState::new().hash
 pub trait AuditSink: Send + Sync + 'static {
     /// Takes a record.
     ///
-    /// One whose outcome is [`Outcome::Started`] has to be durable when this returns, and an error
+    /// One whose outcome is [`AuditOutcome::Started`] has to be durable when this returns, and an error
     /// refuses the call. Others may be written a little later.
     async fn record(&self, record: &AuditRecord<'_>) -> Result<()>;
 
@@ -40,37 +40,68 @@ pub trait AuditSink: Send + Sync + 'static {
 
 /// One line of the audit log, already redacted and bounded. It serializes to that line.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct AuditRecord<'a> {
     version: u32,
     #[serde(serialize_with = "in_milliseconds")]
     time: Timestamp,
-    /// The same in both records of a mutating call.
     #[serde(serialize_with = "in_hexadecimal")]
-    pub call: u64,
-    /// The caller's identity.
-    pub caller: &'a str,
-    /// The name that was called.
-    pub tool: &'a str,
-    /// The tool's tier, if there is such a tool.
-    pub tier: Option<Tier>,
+    call: u64,
+    caller: &'a str,
+    tool: &'a str,
+    tier: Option<Tier>,
     arguments: Option<&'a RawValue>,
-    /// How the call stands.
-    pub outcome: Outcome,
-    /// The error's code, if there is one.
+    outcome: AuditOutcome,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<&'a str>,
-    /// The start of the result's text, or of the error's message.
+    code: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub result: Option<&'a str>,
-    /// Microseconds since the call arrived.
-    pub duration_us: u64,
+    result: Option<&'a str>,
+    duration_us: u64,
 }
 
 impl AuditRecord<'_> {
+    /// The call's id, which is the same in both records of a mutating call.
+    pub fn call(&self) -> u64 {
+        self.call
+    }
+
+    /// The caller's identity.
+    pub fn caller(&self) -> &str {
+        self.caller
+    }
+
+    /// The name that was called.
+    pub fn tool(&self) -> &str {
+        self.tool
+    }
+
+    /// The tool's tier, if there is such a tool.
+    pub fn tier(&self) -> Option<Tier> {
+        self.tier
+    }
+
     /// The arguments as JSON, unless the call had none that could be read.
     pub fn arguments(&self) -> Option<&str> {
         self.arguments.map(RawValue::get)
+    }
+
+    /// How the call stands.
+    pub fn outcome(&self) -> AuditOutcome {
+        self.outcome
+    }
+
+    /// The error's code, if there is one.
+    pub fn code(&self) -> Option<&str> {
+        self.code
+    }
+
+    /// The start of the result's text, or of the error's message.
+    pub fn result(&self) -> Option<&str> {
+        self.result
+    }
+
+    /// The time since the call arrived.
+    pub fn duration(&self) -> Duration {
+        Duration::from_micros(self.duration_us)
     }
 }
 
@@ -78,7 +109,7 @@ impl AuditRecord<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum AuditOutcome {
     /// A mutating tool is about to run.
     Started,
     /// The tool ran and succeeded.
@@ -137,7 +168,7 @@ impl<'a> Trail<'a> {
     }
 
     pub(crate) async fn started(&self) -> Result<()> {
-        let record = self.record(Outcome::Started, None, None);
+        let record = self.record(AuditOutcome::Started, None, None);
         for sink in self.sinks {
             let message = "The audit log cannot be written, so nothing was changed";
             sink.record(&record)
@@ -154,7 +185,7 @@ impl<'a> Trail<'a> {
         }
     }
 
-    pub(crate) async fn ended(&self, outcome: Outcome, result: &Result<ToolOutput>) {
+    pub(crate) async fn ended(&self, outcome: AuditOutcome, result: &Result<ToolOutput>) {
         let (code, text) = match result {
             Ok(output) => (None, output.content.iter().find_map(|each| each.as_text())),
             Err(error) => (Some(error.code()), Some(error.message())),
@@ -173,7 +204,7 @@ impl<'a> Trail<'a> {
 
     fn record(
         &'a self,
-        outcome: Outcome,
+        outcome: AuditOutcome,
         code: Option<&'a str>,
         result: Option<&'a str>,
     ) -> AuditRecord<'a> {

@@ -22,8 +22,8 @@ use crate::schema::validate::nearest;
 use crate::tool::MAX_NAME_LEN;
 use crate::tool::inject::Invocation;
 use crate::{
-    Call, Caller, Context, Error, JsonObject, Next, Outcome, ProviderCall, RateLimiter, Result,
-    Rule, ToolOutput, WritePermit,
+    AuditOutcome, Call, Caller, Context, Error, JsonObject, Next, ProviderCall, RateLimiter,
+    Result, Rule, ToolOutput, WritePermit,
 };
 
 /// The code of the error that a panic becomes.
@@ -95,11 +95,11 @@ impl Server {
             ran,
         );
         let outcome = match &result {
-            Ok(output) if !output.is_error => Outcome::Ok,
-            Err(error) if error.kind() == Kind::Cancelled => Outcome::Cancelled,
-            Err(error) if error.kind() == Kind::AnotherRound => Outcome::Asked,
-            Err(_) if !ran => Outcome::Refused,
-            _ => Outcome::Error,
+            Ok(output) if !output.is_error => AuditOutcome::Ok,
+            Err(error) if error.kind() == Kind::Cancelled => AuditOutcome::Cancelled,
+            Err(error) if error.kind() == Kind::AnotherRound => AuditOutcome::Asked,
+            Err(_) if !ran => AuditOutcome::Refused,
+            _ => AuditOutcome::Error,
         };
 
         trail.ended(outcome, &result).await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use grove_mcp::{AuditRecord, Outcome, Result, Value, json};
+use grove_mcp::{AuditOutcome, AuditRecord, Result, Value, json};
 use grove_mcp_common::http::Service;
 use serde_json::value::RawValue;
 use tokio::time::sleep;
@@ -25,14 +25,14 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// An event's id is the same each time that it is sent, so Rings can drop repeats.
 pub(crate) fn add(call: &str, record: &AuditRecord<'_>, arguments: Value) -> Statement {
-    let (stage, kind) = match record.outcome {
-        Outcome::Started => ("started", "mcp.tool_started"),
+    let (stage, kind) = match record.outcome() {
+        AuditOutcome::Started => ("started", "mcp.tool_started"),
         _ => ("ended", "mcp.tool_call"),
     };
     // Only a call that succeeded has shown that the tenant is the caller's.
     let tenant = arguments["tenant"]
         .as_str()
-        .filter(|_| record.outcome == Outcome::Ok);
+        .filter(|_| record.outcome() == AuditOutcome::Ok);
     let mut event =
         json!({"id": format!("{call}-{stage}"), "eventType": kind, "timestamp": clock::now()});
     if let Some(tenant) = tenant {
@@ -40,12 +40,12 @@ pub(crate) fn add(call: &str, record: &AuditRecord<'_>, arguments: Value) -> Sta
     }
     event["payload"] = json!({
         "version": 1,
-        "userId": record.caller,
-        "tool": record.tool,
+        "userId": record.caller(),
+        "tool": record.tool(),
         "arguments": arguments,
-        "outcome": record.outcome,
-        "code": record.code,
-        "durationMs": record.duration_us / 1000,
+        "outcome": record.outcome(),
+        "code": record.code(),
+        "durationMs": record.duration().as_millis() as u64,
     });
     sql!("INSERT INTO outbox (event) VALUES ($1)", event.to_string())
 }

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use tokio::sync::oneshot;
 
 use super::file::SharedFile;
-use super::{AuditRecord, AuditSink, Outcome};
+use super::{AuditOutcome, AuditRecord, AuditSink};
 use crate::{Error, Result, ResultExt, Tier, lock};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -96,9 +96,9 @@ impl Queue {
         let was_empty = batch.lines.is_empty();
         serde_json::to_writer(&mut batch.lines, record).map_err(io::Error::from)?;
         batch.lines.push(b'\n');
-        batch.durable |= record.outcome == Outcome::Started;
+        batch.durable |= record.outcome == AuditOutcome::Started;
 
-        let routine = record.outcome == Outcome::Ok && record.tier == Some(Tier::Read);
+        let routine = record.outcome == AuditOutcome::Ok && record.tier == Some(Tier::Read);
         if !routine || batch.lines.len() > MAX_PENDING_BYTES {
             return Ok(Some(self.hurry(&mut batch)));
         }

@@ -1,6 +1,8 @@
 //! Each user's latest tasks, which are kept from the audit trail.
 
-use grove_mcp::{AuditRecord, AuditSink, Outcome, Result, Tier, Value, async_trait, grove_type};
+use grove_mcp::{
+    AuditOutcome, AuditRecord, AuditSink, Result, Tier, Value, async_trait, grove_type,
+};
 
 use super::{CallLimit, Store};
 use crate::db::{Statement, sql};
@@ -133,29 +135,29 @@ pub(crate) struct Recorder {
 #[async_trait]
 impl AuditSink for Recorder {
     async fn record(&self, record: &AuditRecord<'_>) -> Result<()> {
-        if record.outcome == Outcome::Refused && self.is_over_limit(record).await? {
+        if record.outcome() == AuditOutcome::Refused && self.is_over_limit(record).await? {
             return Ok(());
         }
-        let id = format!("{:016x}", record.call);
+        let id = format!("{:016x}", record.call());
         let task = Task {
             id: &id,
-            kind: record.tool,
+            kind: record.tool(),
             params: record.arguments().unwrap_or("{}"),
-            error: match record.outcome {
-                Outcome::Ok => None,
-                Outcome::Started => Some(UNFINISHED),
-                _ => Some(record.result.unwrap_or_default()),
+            error: match record.outcome() {
+                AuditOutcome::Ok => None,
+                AuditOutcome::Started => Some(UNFINISHED),
+                _ => Some(record.result().unwrap_or_default()),
             },
-            duration: (record.duration_us / 1000).cast_signed(),
+            duration: record.duration().as_millis() as i64,
         };
         let mut batch = Vec::new();
-        match (record.tier, record.outcome) {
-            (None, _) | (_, Outcome::Asked) => {}
-            (Some(Tier::Read), _) if UNRECORDED_TOOLS.contains(&record.tool) => {}
-            (Some(Tier::Write | Tier::Dangerous), Outcome::Ok | Outcome::Error) => {
-                batch.extend(task.settle_for(record.caller));
+        match (record.tier(), record.outcome()) {
+            (None, _) | (_, AuditOutcome::Asked) => {}
+            (Some(Tier::Read), _) if UNRECORDED_TOOLS.contains(&record.tool()) => {}
+            (Some(Tier::Write | Tier::Dangerous), AuditOutcome::Ok | AuditOutcome::Error) => {
+                batch.extend(task.settle_for(record.caller()));
             }
-            _ => batch.extend(task.add_for(record.caller)),
+            _ => batch.extend(task.add_for(record.caller())),
         }
         if self.has_rings {
             let arguments: Value = serde_json::from_str(task.params).unwrap_or_default();
@@ -169,11 +171,11 @@ impl Recorder {
     /// A flood of refusals may not push out more history and events than the limit allows.
     async fn is_over_limit(&self, refusal: &AuditRecord<'_>) -> Result<bool> {
         // The runtime refuses these before it counts the call.
-        let is_uncounted =
-            refusal.tier.is_none() || matches!(refusal.code, Some("denied" | "insufficient_scope"));
+        let is_uncounted = refusal.tier().is_none()
+            || matches!(refusal.code(), Some("denied" | "insufficient_scope"));
         if is_uncounted {
-            return Ok(self.limit.count(refusal.caller).await?.is_some());
+            return Ok(self.limit.count(refusal.caller()).await?.is_some());
         }
-        Ok(refusal.code == Some("rate_limited"))
+        Ok(refusal.code() == Some("rate_limited"))
     }
 }
