@@ -6,11 +6,12 @@ mod logging;
 mod network;
 mod options;
 mod report;
+mod settings;
 
 use std::fmt;
 use std::process::ExitCode;
 
-use clap::{Args, Command, FromArgMatches};
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use tracing::level_filters::LevelFilter;
 
 use self::commands::Subcommand;
@@ -59,16 +60,16 @@ pub struct CommandLine {
 struct Invocation {
     command: Command,
     inherited: Inherited,
+    #[cfg(feature = "http")]
+    network: network::Network,
     serving_command: Option<&'static str>,
+    serving_url: Option<String>,
 }
 
 #[derive(Args)]
 struct Inherited {
     #[command(subcommand)]
     subcommand: Option<Subcommand>,
-    #[cfg(feature = "http")]
-    #[command(flatten)]
-    network: network::Network,
 }
 
 impl ServerBuilder {
@@ -105,21 +106,35 @@ impl ServerBuilder {
     pub fn command_line<Flags: Args>(mut self) -> (CommandLine, Flags) {
         let command = self.command::<Flags>();
         let matches = command.clone().get_matches();
-        self.operator = Options::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        self.operator = read(&matches);
         let invocation = Invocation {
             command,
-            inherited: Inherited::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()),
+            inherited: read(&matches),
+            #[cfg(feature = "http")]
+            network: if self.has_http_flags {
+                read(&matches)
+            } else {
+                network::Network::default()
+            },
             serving_command: None,
+            serving_url: None,
         };
-        let flags = Flags::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         (
             CommandLine {
                 builder: self,
                 invocation,
                 log_level: LevelFilter::WARN,
             },
-            flags,
+            read(&matches),
         )
+    }
+
+    /// Leaves `--http` and its flags out of the command line, for a server that listens by a
+    /// command of its own. See also [`CommandLine::serving_url`].
+    #[cfg(feature = "http")]
+    pub fn without_http_flags(mut self) -> Self {
+        self.has_http_flags = false;
+        self
     }
 
     fn command<Flags: Args>(&self) -> Command {
@@ -134,7 +149,14 @@ impl ServerBuilder {
             .map(ToString::to_string);
         let usual =
             || format!("{name}, an MCP server. With no command, it serves on stdin and stdout.");
-        Inherited::augment_args(Options::augment_args(command))
+        let command = Inherited::augment_args(Options::augment_args(command));
+        #[cfg(feature = "http")]
+        let command = if self.has_http_flags {
+            network::Network::augment_args(command)
+        } else {
+            command
+        };
+        command
             // So that a flag may stand before or after the subcommand.
             .mut_args(|arg| {
                 let global = !arg.is_required_set() && !arg.is_positional();
@@ -144,6 +166,10 @@ impl ServerBuilder {
             .about(about.unwrap_or_else(usual))
             .long_about(None)
     }
+}
+
+fn read<T: FromArgMatches>(matches: &ArgMatches) -> T {
+    T::from_arg_matches(matches).unwrap_or_else(|error| error.exit())
 }
 
 impl CommandLine {
@@ -156,6 +182,13 @@ impl CommandLine {
     #[must_use]
     pub fn serving_command(mut self, name: &'static str) -> Self {
         self.invocation.serving_command = Some(name);
+        self
+    }
+
+    /// Names the URL at which clients reach this server, for `config` to print in place of a command.
+    #[must_use]
+    pub fn serving_url(mut self, url: impl Into<String>) -> Self {
+        self.invocation.serving_url = Some(url.into());
         self
     }
 
@@ -204,7 +237,7 @@ impl CommandLine {
 impl Invocation {
     fn is_networked(&self) -> bool {
         cfg_select! {
-            feature = "http" => { self.inherited.network.http.is_some() }
+            feature = "http" => { self.network.address().is_some() }
             _ => { false }
         }
     }

@@ -146,10 +146,12 @@ impl Server {
 
     /// The last step before the process exits: finishes the work of
     /// [`on_close`](ServerBuilder::on_close), flushes the audit log and closes the providers.
-    /// Only a server that serves in its own way has to call this.
+    /// The inherited command line and `Http::serve` do this themselves.
     pub async fn close(&self) {
-        let work = std::mem::take(&mut *crate::lock(&self.0.on_close));
-        futures::future::join_all(work).await;
+        let steps = std::mem::take(&mut *crate::lock(&self.0.on_close));
+        for step in steps.into_iter().rev() {
+            step.await;
+        }
         self.flush().await;
         self.0.catalog.close().await;
     }

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use async_trait::async_trait;
 use clap_complete::Shell;
 use futures::FutureExt;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Invocation, report};
+use super::{Invocation, report, settings};
 use crate::context::Line;
 use crate::server::Target;
 use crate::transport::stdio::{self, Streams};
@@ -70,10 +71,13 @@ impl Invocation {
                     report::table(&entries)
                 }
             }
-            Some(Subcommand::Config) => format!(
-                "{:#}",
-                report::client_settings(&self.command, self.serving_command)?
-            ),
+            Some(Subcommand::Config) => {
+                let name = self.command.get_name();
+                format!(
+                    "{:#}",
+                    json!({"mcpServers": {name: self.client_settings()?}})
+                )
+            }
             Some(Subcommand::Completions { shell }) => {
                 let (name, mut script) = (self.command.get_name().to_owned(), Vec::new());
                 clap_complete::generate(shell, &mut self.command, name, &mut script);
@@ -90,13 +94,22 @@ impl Invocation {
         }
     }
 
+    fn client_settings(&self) -> Result<Value> {
+        #[cfg(feature = "http")]
+        if let Some(settings) = self.network.client_settings() {
+            return Ok(settings);
+        }
+        match &self.serving_url {
+            Some(url) => Ok(settings::for_url(url)),
+            None => settings::for_command(&self.command, self.serving_command),
+        }
+    }
+
     async fn serve(&self, builder: ServerBuilder, streams: Streams) -> Result<()> {
         let server = builder.build()?;
         #[cfg(feature = "http")]
-        if let Some(address) = &self.inherited.network.http {
-            let served = self.inherited.network.serve(server.clone(), address).await;
-            server.close().await;
-            return served;
+        if let Some(address) = self.network.address() {
+            return self.network.serve(server, &address).await;
         }
         serve_stdio(server, streams).await
     }

@@ -1,21 +1,22 @@
 //! `--http`, and the flags that go with it.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
+use super::settings;
 use crate::transport::stop_signal;
 use crate::{Caller, Error, Http, Result, ResultExt, Server, StaticTokens};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Serving on the network")]
 pub(super) struct Network {
     /// Serve HTTP, SSE and WebSocket at this address or loopback port, in place of stdio
     #[arg(long, value_name = "ADDR")]
-    pub(super) http: Option<String>,
+    http: Option<String>,
     /// Require a bearer token from this file, whose lines are TOKEN [NAME [SCOPE...]]
     #[arg(long, value_name = "FILE", requires = "http")]
     token_file: Option<PathBuf>,
@@ -34,10 +35,44 @@ pub(super) struct Network {
 }
 
 impl Network {
+    /// Where to listen, if not on stdio.
+    pub(super) fn address(&self) -> Option<String> {
+        let address = self.http.as_ref()?;
+        Some(match address.trim_start_matches(':').parse::<u16>() {
+            Ok(port) => format!("127.0.0.1:{port}"),
+            Err(_) => address.clone(),
+        })
+    }
+
+    pub(super) fn client_settings(&self) -> Option<Value> {
+        let own_url = format!("http://{}", self.address()?);
+        let root = self.public_url.as_ref().unwrap_or(&own_url);
+        let mut settings = settings::for_url(&format!("{}/mcp", root.trim_end_matches('/')));
+        if self.token_file.is_some() {
+            settings["headers"] = json!({"Authorization": "Bearer YOUR-TOKEN"});
+        }
+        Some(settings)
+    }
+
     pub(super) async fn serve(&self, server: Server, address: &str) -> Result<()> {
+        let prepared = self.prepare(&server, address).await;
+        if prepared.is_err() {
+            server.close().await;
+        }
+        let (http, listener) = prepared?;
+        let (address, stop) = (listener.local_addr()?, stop_signal()?);
+        // Polled only once the server has agreed to listen there.
+        let announced = async {
+            eprintln!("Listening on http://{address}/mcp");
+            stop.await;
+        };
+        http.serve_until(listener, announced).await
+    }
+
+    async fn prepare(&self, server: &Server, address: &str) -> Result<(Http, TcpListener)> {
         let mut http = Http::new(server.clone());
         if let Some(path) = &self.token_file {
-            http = http.authenticate(read_tokens(path, &server)?);
+            http = http.authenticate(read_tokens(path, server)?);
         }
         if self.allow_unauthenticated {
             http = http.allow_unauthenticated();
@@ -52,18 +87,9 @@ impl Network {
             http = http.allow_origin(origin)?;
         }
 
-        let listener = match address.trim_start_matches(':').parse() {
-            Ok(port) => TcpListener::bind(SocketAddr::from((Ipv4Addr::LOCALHOST, port))).await,
-            Err(_) => TcpListener::bind(address).await,
-        };
+        let listener = TcpListener::bind(address).await;
         let listener = listener.or_fail("cannot_listen", format!("Cannot listen on {address}"))?;
-        let (address, stop) = (listener.local_addr()?, stop_signal()?);
-        // Polled only once the server has agreed to listen there.
-        let announced = async {
-            eprintln!("Listening on http://{address}/mcp");
-            stop.await;
-        };
-        http.serve_until(listener, announced).await
+        Ok((http, listener))
     }
 }
 

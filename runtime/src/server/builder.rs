@@ -29,6 +29,8 @@ pub struct ServerBuilder {
     pub(crate) identity: Identity,
     pub(crate) permissions: PermissionFilter,
     pub(crate) operator: Options,
+    #[cfg(feature = "http")]
+    pub(crate) has_http_flags: bool,
     tools: Vec<Definition>,
     prompts: Vec<Definition>,
     resources: Vec<Definition>,
@@ -54,6 +56,8 @@ impl ServerBuilder {
             identity,
             permissions: PermissionFilter::default(),
             operator: Options::default(),
+            #[cfg(feature = "http")]
+            has_http_flags: true,
             tools: Vec::new(),
             prompts: Vec::new(),
             resources: Vec::new(),
@@ -162,8 +166,8 @@ impl ServerBuilder {
         self
     }
 
-    /// Adds work for [`Server::close`], which the inherited command line awaits before it exits.
-    /// Use it to end what tools have left running in the background.
+    /// Adds work for [`Server::close`], such as ending what tools have left running in the
+    /// background. What is added last is done first.
     pub fn on_close(mut self, work: impl Future<Output = ()> + Send + 'static) -> Self {
         self.on_close.push(Box::pin(work));
         self

@@ -159,17 +159,25 @@ impl Http {
         self.assemble().0
     }
 
-    /// Serves until SIGTERM or SIGINT, and then lets calls in flight finish.
+    /// Serves until SIGTERM or SIGINT, lets calls in flight finish, and
+    /// [closes](Server::close) the server.
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
         self.serve_until(listener, stop_signal()?).await
     }
 
-    /// Serves until `stop` is ready, and then lets calls in flight finish.
+    /// Like [`serve`](Self::serve), until `stop` is ready.
     pub async fn serve_until(
-        mut self,
+        self,
         listener: TcpListener,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
+        let server = self.server.clone();
+        let served = self.listen(listener, stop).await;
+        server.close().await;
+        served
+    }
+
+    async fn listen(mut self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
         let address = listener.local_addr()?;
         if !address.ip().to_canonical().is_loopback() {
             if self.auth.verifier.is_none() && !self.open_to_all {
@@ -190,7 +198,6 @@ impl Http {
         shared.stopping.cancel();
         shared.tasks.close();
         shared.tasks.wait().await;
-        shared.server.flush().await;
         Ok(())
     }
 

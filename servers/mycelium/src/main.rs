@@ -11,28 +11,34 @@ use tokio::net::TcpListener;
 struct Flags {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Where `serve` listens
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
+    listen: String,
+    /// Where clients and browsers reach this server [default: its loopback address]
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// Serve /mcp, /sse, WebSocket and the sign-in
-    Serve {
-        /// Where to listen
-        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
-        listen: String,
-        /// Where clients and browsers reach this server [default: its loopback address]
-        #[arg(long, value_name = "URL")]
-        public_url: Option<String>,
-    },
+    Serve,
 }
 
 fn main() -> ExitCode {
-    let (line, flags) = builder().command_line::<Flags>();
+    let (line, flags) = builder().without_http_flags().command_line::<Flags>();
+    let Flags {
+        command,
+        listen,
+        public_url,
+    } = flags;
     if line.has_inherited_command() {
+        let origin = public_url.unwrap_or_else(|| format!("http://{listen}"));
+        let line = line.serving_url(format!("{}/mcp", origin.trim_end_matches('/')));
         return line.run(async |builder| for_listing(builder).await);
     }
     line.run_own(async |builder| {
-        let Some(Command::Serve { listen, public_url }) = flags.command else {
+        let Some(Command::Serve) = command else {
             return Err(Error::new(
                 "usage",
                 "mycelium serves only signed-in users, on the network",

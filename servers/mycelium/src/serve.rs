@@ -63,7 +63,7 @@ pub async fn serve(
     .share_answers(keys.derived("answers").as_ref(), store.clone())
     .build()?;
 
-    let mut http = Http::new(server.clone())
+    let mut http = Http::new(server)
         .without_sessions()
         .public_url(&origin)?
         .authorization_server(&origin)
@@ -83,12 +83,10 @@ pub async fn serve(
         tokio::join!(store.sweep(refresh_grace), cache.expire(), delivery)
     };
     eprintln!("Listening on http://{address}/mcp as {origin}/mcp");
-    let served = tokio::select! {
+    tokio::select! {
         served = http.serve(listener) => served,
         _ = chores => Ok(()),
-    };
-    server.close().await;
-    served
+    }
 }
 
 fn own_origin(address: SocketAddr) -> Result<String> {

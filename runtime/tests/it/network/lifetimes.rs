@@ -1,9 +1,10 @@
 //! Clients that idle, stall or leave, and a server that stops.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use grove_mcp::Http;
+use grove_mcp::{AuditLog, Http};
+use tokio::net::TcpListener;
 use tokio::time::{advance, pause, resume, sleep};
 
 use super::site::{SHORT, Site, soon};
@@ -166,4 +167,19 @@ async fn without_sessions_a_handshake_leaves_nothing() {
         .post(&[("mcp-session-id", "from-elsewhere")], call("whoami"))
         .await;
     assert_eq!(text(&reply.json().await), "local");
+}
+
+#[tokio::test]
+async fn a_server_that_stops_does_its_closing_work_last_added_first() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = crate::server().audit(AuditLog::open(folder.path().join("log")).unwrap());
+    let (done, steps) = mpsc::channel();
+    for step in ["database", "workers"] {
+        let done = done.clone();
+        server = server.on_close(async move { done.send(step).unwrap() });
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let http = Http::new(server.build().unwrap());
+    http.serve_until(listener, async {}).await.unwrap();
+    assert_eq!(Vec::from_iter(steps.try_iter()), ["workers", "database"]);
 }

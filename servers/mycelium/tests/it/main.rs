@@ -7,6 +7,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
 
 mod clients;
+mod command_line;
 mod isolation;
 mod operations;
 mod replicas;
