@@ -54,6 +54,15 @@ fn one_question_serves_both_eras() {
 }
 
 #[test]
+fn a_question_can_be_rejected_on_the_legacy_era_only() {
+    let case = r#"call ask
+        asked elicitation/create {"message": "Sure?"}
+        reject {"code": -1, "message": "No"}
+        returns {"code": -1, "message": "No"}"#;
+    fails(case, &["no way to reject a question", "1 passed, 1 failed"]);
+}
+
+#[test]
 fn a_poll_repeats_until_it_matches_or_its_time_is_up() {
     passes("poll call count\nreturns {\"count\": 4}\ncall count\nreturns {\"count\": 5}");
     fails(

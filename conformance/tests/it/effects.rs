@@ -117,6 +117,7 @@ fn sqlite_may_keep_house_and_nothing_more() {
     check("vacuum", &[]);
     check("vacuum; pragma wal_checkpoint(truncate)", &[]);
     check("update t set n = 2", &["a.db was changed in the table t"]);
+    check("pragma user_version = 2", &["a.db was changed"]);
     check("create index i on t (n)", &["was changed in the schema"]);
 }
 

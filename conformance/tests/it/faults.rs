@@ -86,19 +86,21 @@ fn a_server_that_reads_nothing() {
 
 #[test]
 fn an_interrupted_harness_stops_its_server() {
-    let folder = case("hang", "30s");
-    let mut command = folder.command();
-    let mut harness = command
-        .arg("--")
-        .arg(server())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let pids = folder.path().join("pids");
-    assert!(eventually(|| pids
-        .metadata()
-        .is_ok_and(|file| file.len() > 0)));
-    kill_process(Pid::from_child(&harness), Signal::INT).unwrap();
-    assert_eq!(harness.wait().unwrap().code(), Some(2));
-    assert_all_ended(&folder);
+    for signal in [Signal::HUP, Signal::INT, Signal::TERM] {
+        let folder = case("hang", "30s");
+        let mut command = folder.command();
+        let mut harness = command
+            .arg("--")
+            .arg(server())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let pids = folder.path().join("pids");
+        assert!(eventually(|| pids
+            .metadata()
+            .is_ok_and(|file| file.len() > 0)));
+        kill_process(Pid::from_child(&harness), signal).unwrap();
+        assert_eq!(harness.wait().unwrap().code(), Some(2));
+        assert_all_ended(&folder);
+    }
 }

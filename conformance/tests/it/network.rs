@@ -61,6 +61,15 @@ fn a_missing_token_is_named() {
 }
 
 #[test]
+fn the_token_may_come_from_the_environment() {
+    let folder = Folder::with_case(WHOAMI);
+    let mut command = folder.command();
+    command.env("GROVE_CONFORMANCE_TOKEN", "token-of-robin");
+    command.args(["--url", URLS[0], "--"]).arg(network_server());
+    exits(command.arg("{port}"), 0, &["2 passed"]);
+}
+
+#[test]
 fn a_different_response_or_upstream_request_fails_the_step() {
     for (old, new, phrase) in [
         ("respond 303", "respond 200", "differs at $.status"),

@@ -266,3 +266,24 @@ fn what_cannot_be_recorded_is_refused_at_the_start() {
         assert!(!folder.path().join("case.transcript").exists());
     }
 }
+
+#[test]
+fn a_folder_of_too_many_entries_or_bytes_is_refused() {
+    for (files, bytes) in [(10_001, 0), (1, (64 << 20) + 1)] {
+        let folder = empty_folder();
+        let data = folder.path().join("data");
+        fs::create_dir(&data).unwrap();
+        for name in 0..files {
+            File::create(data.join(name.to_string()))
+                .unwrap()
+                .set_len(bytes)
+                .unwrap();
+        }
+        let args = ["--folder=data", "--", "true"];
+        exits(
+            record(&folder).args(args),
+            2,
+            &["over 10000 entries or 64 MiB"],
+        );
+    }
+}

@@ -123,7 +123,8 @@ fn ask(request: &Value) -> Result<Value> {
     let answer = if !is_modern(request) {
         question["id"] = "question".into();
         send(question);
-        receive()?.ok_or("no answer")?["result"].take()
+        let response = receive()?.ok_or("no answer")?;
+        response.get("error").unwrap_or(&response["result"]).clone()
     } else if params["requestState"] == "sealed" {
         params["inputResponses"]["sure"].clone()
     } else {

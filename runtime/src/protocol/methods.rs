@@ -137,7 +137,7 @@ impl Job {
             ));
         }
         let subscriptions = &mut self.session.state().subscriptions;
-        if subscriptions.len() >= MAX_SUBSCRIPTIONS {
+        if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains(&uri) {
             let message = format!("A client may watch at most {MAX_SUBSCRIPTIONS} resources");
             return Err(RpcError::invalid_params(message));
         }

@@ -3,6 +3,7 @@
 mod arguments;
 mod assembly;
 mod audit;
+mod callers;
 mod fuzzer;
 mod guards;
 mod library;
@@ -11,6 +12,7 @@ mod misuse;
 mod network;
 mod providers;
 mod questions;
+mod replicas;
 mod results;
 mod schemas;
 mod tiers;

@@ -159,6 +159,25 @@ async fn calls_in_flight_are_answered_when_the_server_stops() {
 }
 
 #[tokio::test]
+async fn a_stopping_server_gives_up_on_a_read_and_never_on_a_write() {
+    for (tool, is_awaited) in [("slow_read", false), ("slow_write", true)] {
+        let site = Site::limited(|_| {}).await;
+        let _request = site.send("POST /mcp", &[], &call(tool).to_string()).await;
+        site.gate.wait_for_call().await;
+        let gate = Arc::clone(&site.gate);
+        let serving = site.stop().await;
+
+        pause();
+        sleep(Duration::from_secs(30)).await;
+        resume();
+        assert_eq!(serving.is_finished(), !is_awaited, "{tool}");
+        gate.open();
+        soon(serving).await.unwrap().unwrap();
+        assert_eq!(gate.calls_passed(), usize::from(is_awaited), "{tool}");
+    }
+}
+
+#[tokio::test]
 async fn without_sessions_a_handshake_leaves_nothing() {
     let site = Site::start(Http::without_sessions).await;
     assert!(site.post(&[], initialize()).await.json().await["result"].is_object());

@@ -151,3 +151,19 @@ fn a_credential_reaches_no_result_even_through_a_hook() {
         "{run}"
     );
 }
+
+#[tokio::test]
+async fn add_github_checks_the_token_and_stores_nothing() {
+    let mock = MockServer::start().await;
+    let pulls =
+        Mock::given(path("/repos/ada/oak/pulls")).and(header("authorization", "Bearer sesame"));
+    pulls.respond_with(ok(json!([]))).mount(&mock).await;
+    for (token, works) in [("sesame", true), ("wrong", false)] {
+        let mut sandbox = Sandbox::new();
+        sandbox.sh("git remote set-url origin https://github.com/ada/oak.git");
+        sandbox.env = vec![("GITHUB_API_URL", mock.uri()), ("GH_TOKEN", token.into())];
+        let (succeeded, text) = sandbox.type_in(&["add", "github"], "");
+        assert_eq!(succeeded, works, "{text}");
+        assert!(!sandbox.root.join(CREDENTIALS).exists());
+    }
+}

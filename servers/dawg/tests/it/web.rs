@@ -1,6 +1,7 @@
 //! The web server, and `dawg mcp` as its relay. A browser tries the page, in the interop suite.
 
 use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::{Child, Stdio};
 
 use reqwest::{Method, RequestBuilder};
@@ -17,12 +18,12 @@ struct Web {
 
 impl Web {
     fn start(sandbox: &Sandbox) -> Self {
+        Self::with_args(sandbox, &["connect", "--port=0"])
+    }
+
+    fn with_args(sandbox: &Sandbox, args: &[&str]) -> Self {
         let mut dawg = sandbox.dawg();
-        let mut server = dawg
-            .args(["connect", "--port=0"])
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut server = dawg.args(args).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(server.stderr.as_mut().unwrap()).lines();
         let is_up = lines.any(|line| line.unwrap().starts_with("dawg is serving"));
         assert!(is_up);
@@ -181,4 +182,37 @@ async fn a_new_task_takes_no_id_that_is_in_use() {
     let create = json!({"action": "createTask", "draft": {"title": "Dig"}});
     assert_eq!(Web::start(&sandbox).act(create).await["id"], "LOCAL-4");
     assert_eq!(sandbox.read(".dawg/issues/local/.counter").trim(), "4");
+}
+
+#[tokio::test]
+async fn a_new_tasks_id_starts_with_the_configured_prefix() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(json!({"localIssuePrefix": "OAK"}));
+    let create = json!({"action": "createTask", "draft": {"title": "Dig"}});
+    assert_eq!(Web::start(&sandbox).act(create).await["id"], "OAK-1");
+}
+
+#[test]
+fn the_port_is_the_next_free_one_after_the_variables_or_else_the_settings() {
+    let busy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let busy = busy.local_addr().unwrap().port();
+    for (setting, variable) in [(busy, String::new()), (0, busy.to_string())] {
+        let mut sandbox = Sandbox::new();
+        sandbox.configure(json!({"serverPort": setting}));
+        sandbox.env.push(("DAWG_PORT", variable));
+        let web = Web::with_args(&sandbox, &[]);
+        let port: u16 = web.origin.rsplit_once(':').unwrap().1.parse().unwrap();
+        assert!(port > busy && port - busy <= 50, "{port} for {busy}");
+    }
+}
+
+#[test]
+fn auto_init_writes_the_settings_once() {
+    let sandbox = Sandbox::new();
+    let args = ["--auto-init", "--port=0"];
+    drop(Web::with_args(&sandbox, &args));
+    assert!(sandbox.read(".dawg/config.json").contains("origin/main"));
+    sandbox.configure(json!({"baseBranch": "kept"}));
+    drop(Web::with_args(&sandbox, &args));
+    assert!(sandbox.read(".dawg/config.json").contains("kept"));
 }

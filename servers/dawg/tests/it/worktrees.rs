@@ -186,3 +186,11 @@ fn a_commit_or_a_switch_shows_in_the_next_list_also_from_inside_a_worktree() {
     sandbox.sh("cd .dawg/worktrees/elm && git switch -qc ash");
     assert_eq!(agent.settled("elm")["branch"], "ash");
 }
+
+#[test]
+fn the_install_can_be_turned_off() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(json!({"installCommand": "touch installed", "autoInstall": false}));
+    assert_eq!(sandbox.agent().worktree("elm")["status"], "stopped");
+    assert!(!sandbox.root.join(".dawg/worktrees/elm/installed").exists());
+}

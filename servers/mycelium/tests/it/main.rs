@@ -11,6 +11,7 @@ mod command_line;
 mod isolation;
 mod operations;
 mod replicas;
+mod settings;
 mod sign_in;
 mod site;
 mod state;

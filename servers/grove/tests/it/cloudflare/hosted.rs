@@ -127,3 +127,29 @@ async fn a_large_tenant_is_listed_in_pages_and_purged_in_batches() {
     assert_eq!(Vec::from_iter(batches.iter().map(Vec::len)), [10_000, 1000]);
     assert_eq!(batches.concat(), Vec::from_iter((0..11_000).map(key)));
 }
+
+#[tokio::test]
+async fn a_tenant_with_too_many_keys_has_none_purged() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    let endless = |request: &Request| {
+        let cursor = request.url.query_pairs().find(|(name, _)| name == "cursor");
+        let start: usize = cursor.map_or(0, |(_, start)| start.parse().unwrap());
+        let keys = (start..start + 1000).map(|n| json!({"name": format!("grove:garden:t1:{n}")}));
+        success(keys.collect(), &(start + 1000).to_string())
+    };
+    let tenant = json!([{"results": [{"id": "t1", "overlaps": 0}]}]);
+    for mock in [
+        Mock::given(path_regex("/query$")).respond_with(success(tenant, "")),
+        Mock::given(query_param("prefix", "grove:garden:t1:")).respond_with(endless),
+        Mock::given(path_regex("/keys$")).respond_with(success(json!([]), "")),
+        Mock::given(any())
+            .respond_with(success(Value::Null, ""))
+            .expect(0),
+    ] {
+        upstream.register(mock).await;
+    }
+
+    let arguments = json!({"tenant": "oak", "confirm": true});
+    let error = call(server(&repo, &upstream), "cache_purge", &arguments).unwrap_err();
+    assert_eq!(error["code"], "too_many_keys");
+}
