@@ -13,7 +13,7 @@ struct Inner {
     local: bool,
     every_scope: bool,
     scopes: Vec<String>,
-    data: Option<Arc<dyn Any + Send + Sync>>,
+    data: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Caller {
@@ -24,7 +24,7 @@ impl Caller {
             local: false,
             every_scope: false,
             scopes: Vec::new(),
-            data: None,
+            data: Vec::new(),
         }))
     }
 
@@ -48,10 +48,11 @@ impl Caller {
         self
     }
 
-    /// Attaches the server's own record of this caller, for [`data`](Self::data).
+    /// Attaches the server's own record of this caller, for [`data`](Self::data). Of each type,
+    /// the latest counts.
     #[must_use]
     pub fn with_data(mut self, data: impl Any + Send + Sync) -> Self {
-        Arc::make_mut(&mut self.0).data = Some(Arc::new(data));
+        Arc::make_mut(&mut self.0).data.push(Arc::new(data));
         self
     }
 
@@ -65,9 +66,13 @@ impl Caller {
         self.0.every_scope || self.0.scopes.iter().any(|held| held == scope)
     }
 
-    /// What [`with_data`](Self::with_data) attached, if it is a `T`.
+    /// The `T` that [`with_data`](Self::with_data) attached.
     pub fn data<T: Any>(&self) -> Option<&T> {
-        self.0.data.as_deref()?.downcast_ref()
+        self.0
+            .data
+            .iter()
+            .rev()
+            .find_map(|data| data.downcast_ref())
     }
 
     pub(crate) fn is_local(&self) -> bool {

@@ -63,7 +63,6 @@ struct Invocation {
     #[cfg(feature = "http")]
     network: network::Network,
     serving_command: Option<&'static str>,
-    serving_url: Option<String>,
 }
 
 #[derive(Args)]
@@ -117,7 +116,6 @@ impl ServerBuilder {
                 network::Network::default()
             },
             serving_command: None,
-            serving_url: None,
         };
         (
             CommandLine {
@@ -186,9 +184,10 @@ impl CommandLine {
     }
 
     /// Names the URL at which clients reach this server, for `config` to print in place of a command.
+    #[cfg(feature = "http")]
     #[must_use]
     pub fn serving_url(mut self, url: impl Into<String>) -> Self {
-        self.invocation.serving_url = Some(url.into());
+        self.invocation.network.own_url = Some(url.into());
         self
     }
 

@@ -96,20 +96,19 @@ impl Invocation {
 
     fn client_settings(&self) -> Result<Value> {
         #[cfg(feature = "http")]
-        if let Some(settings) = self.network.client_settings() {
+        if let Some(settings) = self.network.client_settings()? {
             return Ok(settings);
         }
-        match &self.serving_url {
-            Some(url) => Ok(settings::for_url(url)),
-            None => settings::for_command(&self.command, self.serving_command),
-        }
+        settings::for_command(&self.command, self.serving_command)
     }
 
     async fn serve(&self, builder: ServerBuilder, streams: Streams) -> Result<()> {
         let server = builder.build()?;
         #[cfg(feature = "http")]
         if let Some(address) = self.network.address() {
-            return self.network.serve(server, &address).await;
+            let served = self.network.serve(server.clone(), &address).await;
+            server.close().await;
+            return served;
         }
         serve_stdio(server, streams).await
     }

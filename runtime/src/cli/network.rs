@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use axum::http::Uri;
 use clap::Args;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::settings;
 use crate::transport::stop_signal;
 use crate::{Caller, Error, Http, Result, ResultExt, Server, StaticTokens};
 
@@ -32,6 +32,9 @@ pub(super) struct Network {
     /// Also answer web pages from this origin
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// Where a server is that listens in its own way.
+    #[arg(skip)]
+    pub(super) own_url: Option<String>,
 }
 
 impl Network {
@@ -44,35 +47,32 @@ impl Network {
         })
     }
 
-    pub(super) fn client_settings(&self) -> Option<Value> {
-        let own_url = format!("http://{}", self.address()?);
-        let root = self.public_url.as_ref().unwrap_or(&own_url);
-        let mut settings = settings::for_url(&format!("{}/mcp", root.trim_end_matches('/')));
+    /// A client's settings, if the server is on the network.
+    pub(super) fn client_settings(&self) -> Result<Option<Value>> {
+        let inherited = self.address().map(|address| match &self.public_url {
+            Some(root) => format!("{}/mcp", root.trim_end_matches('/')),
+            None => format!("http://{address}/mcp"),
+        });
+        let Some(url) = inherited.or_else(|| self.own_url.clone()) else {
+            return Ok(None);
+        };
+        if !url.parse().is_ok_and(|url| can_be_reached(&url)) {
+            return Err(
+                Error::new("invalid_url", format!("No client can reach {url}"))
+                    .with_hint("Give --public-url, as in https://mcp.example.com."),
+            );
+        }
+        let mut settings = json!({"type": "http", "url": url});
         if self.token_file.is_some() {
             settings["headers"] = json!({"Authorization": "Bearer YOUR-TOKEN"});
         }
-        Some(settings)
+        Ok(Some(settings))
     }
 
     pub(super) async fn serve(&self, server: Server, address: &str) -> Result<()> {
-        let prepared = self.prepare(&server, address).await;
-        if prepared.is_err() {
-            server.close().await;
-        }
-        let (http, listener) = prepared?;
-        let (address, stop) = (listener.local_addr()?, stop_signal()?);
-        // Polled only once the server has agreed to listen there.
-        let announced = async {
-            eprintln!("Listening on http://{address}/mcp");
-            stop.await;
-        };
-        http.serve_until(listener, announced).await
-    }
-
-    async fn prepare(&self, server: &Server, address: &str) -> Result<(Http, TcpListener)> {
         let mut http = Http::new(server.clone());
         if let Some(path) = &self.token_file {
-            http = http.authenticate(read_tokens(path, server)?);
+            http = http.authenticate(read_tokens(path, &server)?);
         }
         if self.allow_unauthenticated {
             http = http.allow_unauthenticated();
@@ -89,8 +89,21 @@ impl Network {
 
         let listener = TcpListener::bind(address).await;
         let listener = listener.or_fail("cannot_listen", format!("Cannot listen on {address}"))?;
-        Ok((http, listener))
+        let (address, stop) = (listener.local_addr()?, stop_signal()?);
+        // Polled only once the server has agreed to listen there.
+        let announced = async {
+            eprintln!("Listening on http://{address}/mcp");
+            stop.await;
+        };
+        http.serve_until(listener, announced).await
     }
+}
+
+/// An address to listen on may leave its host or its port open, and a client's may not.
+fn can_be_reached(url: &Uri) -> bool {
+    matches!(url.scheme_str(), Some("http" | "https"))
+        && !matches!(url.host(), Some("0.0.0.0" | "[::]"))
+        && url.port_u16() != Some(0)
 }
 
 /// A token with no scopes after its name has them all.

@@ -1,4 +1,4 @@
-//! What `config` prints: a server's entry in a client's settings.
+//! What `config` prints for a server that its client starts.
 
 use std::path::absolute;
 
@@ -6,10 +6,6 @@ use clap::{Command, ValueHint};
 use serde_json::{Value, json};
 
 use crate::Result;
-
-pub(super) fn for_url(url: &str) -> Value {
-    json!({"type": "http", "url": url})
-}
 
 /// This program, with the flags that it was given.
 pub(super) fn for_command(command: &Command, serving_command: Option<&str>) -> Result<Value> {

@@ -160,7 +160,8 @@ impl ServerBuilder {
         self
     }
 
-    /// Adds a place for audit records. With none, they go to a file in the platform's state folder.
+    /// Adds a place for audit records. The first takes the place of the default file; to keep that
+    /// too, add [`AuditLog::open_default`].
     pub fn audit(mut self, sink: impl AuditSink) -> Self {
         self.audit.push(Box::new(sink));
         self

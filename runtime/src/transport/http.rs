@@ -162,22 +162,19 @@ impl Http {
     /// Serves until SIGTERM or SIGINT, lets calls in flight finish, and
     /// [closes](Server::close) the server.
     pub async fn serve(self, listener: TcpListener) -> Result<()> {
-        self.serve_until(listener, stop_signal()?).await
-    }
-
-    /// Like [`serve`](Self::serve), until `stop` is ready.
-    pub async fn serve_until(
-        self,
-        listener: TcpListener,
-        stop: impl Future<Output = ()>,
-    ) -> Result<()> {
         let server = self.server.clone();
-        let served = self.listen(listener, stop).await;
+        let served = self.serve_until(listener, stop_signal()?).await;
         server.close().await;
         served
     }
 
-    async fn listen(mut self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<()> {
+    /// Serves until `stop` is ready, and lets calls in flight finish. The server may be serving
+    /// elsewhere too, so it is left for you to [close](Server::close).
+    pub async fn serve_until(
+        mut self,
+        listener: TcpListener,
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
         let address = listener.local_addr()?;
         if !address.ip().to_canonical().is_loopback() {
             if self.auth.verifier.is_none() && !self.open_to_all {
@@ -198,6 +195,7 @@ impl Http {
         shared.stopping.cancel();
         shared.tasks.close();
         shared.tasks.wait().await;
+        shared.server.flush().await;
         Ok(())
     }
 

@@ -17,7 +17,8 @@ async fn nothing() {}
 #[tokio::test]
 async fn a_callers_data_is_injected_and_one_without_it_is_not_signed_in() {
     let client = client(server().caller_data::<Account>().tool::<plan>());
-    let ada = client.as_caller(Caller::new("ada").with_data(Account("oak")));
+    let ada = Caller::new("ada").with_data(Account("elm"));
+    let ada = client.as_caller(ada.with_data(Account("oak")).with_data("of another type"));
     assert_eq!(ada.call(plan {}).await.unwrap(), "oak");
     assert_eq!(
         client.call(plan {}).await.unwrap_err().code(),

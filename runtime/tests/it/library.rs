@@ -1,9 +1,9 @@
 //! Prompts and resources.
 
 use grove_mcp::prelude::*;
-use grove_mcp::{AuditLog, PermissionFilter, Value, json};
+use grove_mcp::{PermissionFilter, Value, json};
 
-use crate::{client, server};
+use crate::{NoAudit, client, server};
 
 #[grove_prompt(scopes = ["drafts"])]
 async fn draft(#[arg(default = 3, max = 9)] lines: u8) -> String {
@@ -78,9 +78,11 @@ async fn dialogue() -> ToolOutput {
 
 #[tokio::test]
 async fn each_block_of_a_prompt_is_a_message_with_its_role() {
-    let folder = tempfile::tempdir().unwrap();
-    let log = AuditLog::open(folder.path().join("audit.jsonl")).unwrap();
-    let server = server().prompt::<dialogue>().audit(log).build().unwrap();
+    let server = server()
+        .prompt::<dialogue>()
+        .audit(NoAudit)
+        .build()
+        .unwrap();
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": {},

@@ -17,7 +17,17 @@ mod results;
 mod schemas;
 mod tiers;
 
-use grove_mcp::{Server, ServerBuilder, TestClient};
+use grove_mcp::{AuditRecord, AuditSink, Result, Server, ServerBuilder, TestClient, async_trait};
+
+/// Keeps a server that is built without a `TestClient` out of the user's own audit log.
+struct NoAudit;
+
+#[async_trait]
+impl AuditSink for NoAudit {
+    async fn record(&self, _: &AuditRecord<'_>) -> Result<()> {
+        Ok(())
+    }
+}
 
 fn server() -> ServerBuilder {
     Server::builder("test", "0")

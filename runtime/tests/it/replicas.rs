@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use grove_mcp::prelude::*;
-use grove_mcp::{AuditLog, UsedAnswers, Value, async_trait, json};
+use grove_mcp::{UsedAnswers, Value, async_trait, json};
 
-use crate::server;
+use crate::{NoAudit, server};
 
 const KEY: [u8; 32] = [7; 32];
 
@@ -37,9 +37,7 @@ async fn reply_of(replica: ServerBuilder, mut params: Value) -> Value {
     let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
     let (request, mut reply) = (request.to_string(), Vec::new());
 
-    let folder = tempfile::tempdir().unwrap();
-    let log = AuditLog::open(folder.path().join("audit.jsonl")).unwrap();
-    let replica = replica.tool::<publish>().audit(log).build().unwrap();
+    let replica = replica.tool::<publish>().audit(NoAudit).build().unwrap();
     replica
         .serve_streams(request.as_bytes(), &mut reply)
         .await

@@ -56,6 +56,7 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
         return Ok(());
     }
 
+    let server = builder.build()?;
     let site = Site {
         app: app.clone(),
         changed: watch::Sender::new(()),
@@ -66,22 +67,23 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
     let (listener, address) = address::listen(&app.project, options.port).await?;
     let announcement = address.announce(&app.project)?;
     drop(starting);
-    let actions = site.actions.clone();
-    let builder = builder.on_close(async move {
-        drop(announcement);
-        actions.close();
-        actions.wait().await;
-    });
-    let http = Http::new(builder.build()?).without_sessions();
     eprintln!("dawg is serving {address}, with MCP at {address}/mcp");
     if options.open {
         address.open_in_browser();
     }
 
-    tokio::select! {
-        served = http.routes(routes::router(site)).serve_until(listener, stop) => served,
+    let http = Http::new(server.clone())
+        .without_sessions()
+        .routes(routes::router(site.clone()));
+    let served = tokio::select! {
+        served = http.serve_until(listener, stop) => served,
         () = follow_pull_requests(&app) => Ok(()),
-    }
+    };
+    drop(announcement);
+    site.actions.close();
+    site.actions.wait().await;
+    server.close().await;
+    served
 }
 
 async fn follow_pull_requests(app: &App) {

@@ -79,7 +79,7 @@ async fn allowed_names_match_as_a_browser_writes_them() {
 
 #[test]
 fn a_name_that_could_never_match_is_an_error() {
-    let http = || Http::new(crate::server().build().unwrap());
+    let http = || Http::new(crate::server().audit(crate::NoAudit).build().unwrap());
     for origin in [
         "*",
         "null",

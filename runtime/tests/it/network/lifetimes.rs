@@ -3,12 +3,14 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use grove_mcp::{AuditLog, Http};
+use grove_mcp::Http;
+use rustix::process::{Signal, getpid, kill_process};
 use tokio::net::TcpListener;
 use tokio::time::{advance, pause, resume, sleep};
 
 use super::site::{SHORT, Site, soon};
 use super::wire::{Response, call, initialize, text};
+use crate::NoAudit;
 
 #[tokio::test]
 async fn idle_streams_stay_open_while_their_peers_live() {
@@ -170,8 +172,9 @@ async fn a_stopping_server_gives_up_on_a_read_and_never_on_a_write() {
         pause();
         sleep(Duration::from_secs(30)).await;
         resume();
-        assert_eq!(serving.is_finished(), !is_awaited, "{tool}");
-        gate.open();
+        if is_awaited {
+            gate.open();
+        }
         soon(serving).await.unwrap().unwrap();
         assert_eq!(gate.calls_passed(), usize::from(is_awaited), "{tool}");
     }
@@ -189,16 +192,17 @@ async fn without_sessions_a_handshake_leaves_nothing() {
 }
 
 #[tokio::test]
-async fn a_server_that_stops_does_its_closing_work_last_added_first() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut server = crate::server().audit(AuditLog::open(folder.path().join("log")).unwrap());
+async fn a_server_that_is_signalled_does_its_closing_work_last_added_first() {
+    let mut server = crate::server().audit(NoAudit);
     let (done, steps) = mpsc::channel();
     for step in ["database", "workers"] {
         let done = done.clone();
         server = server.on_close(async move { done.send(step).unwrap() });
     }
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let http = Http::new(server.build().unwrap());
-    http.serve_until(listener, async {}).await.unwrap();
+    let serving = Http::new(server.build().unwrap()).serve(listener);
+    // In this order, so that the server is listening for the signal when it comes.
+    let signalling = async { kill_process(getpid(), Signal::TERM).unwrap() };
+    tokio::join!(biased; serving, signalling).0.unwrap();
     assert_eq!(Vec::from_iter(steps.try_iter()), ["workers", "database"]);
 }

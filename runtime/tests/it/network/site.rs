@@ -45,6 +45,7 @@ impl Site {
             passed: Semaphore::new(0),
         });
         let server = crate::server()
+            .audit(crate::NoAudit)
             .state(Arc::clone(&gate))
             .result_guard(ResultGuard::new(8 << 20));
         let server = server.tool::<whoami>().tool::<drafts>().tool::<flood>();
