@@ -1,8 +1,11 @@
-//! Starting, probes, and the sandbox.
+//! Starting, probes, backups, and the sandbox.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
+use std::thread;
 
 use mycelium_sandbox::Client;
 use reqwest::Method;
@@ -113,4 +116,47 @@ async fn a_backlog_larger_than_rings_takes_at_once_still_arrives() {
         (site.grove.world().events.len() == 30).then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_backup_restores_sign_ins_with_its_key_and_clients_without_it() {
+    let mut site = Site::prepare().await;
+    site.variables.remove("DATABASE_URL");
+    let client = Client::register(&site.add_replica().await).await.unwrap();
+    let robin = client.sign_in("robin").await.unwrap();
+    let backup = site.folder.path().join("backup.db");
+    site.execute(&format!("VACUUM INTO '{}'", backup.display()))
+        .await;
+    site.execute("DELETE FROM grants").await;
+    assert!(!is_signed_in(&robin).await);
+
+    site.set("DATABASE_URL", "sqlite:backup.db");
+    assert!(is_signed_in(&at(&site.add_replica().await, &robin)).await);
+
+    site.set("COOKIE_ENCRYPTION_KEY", &"another key ".repeat(3));
+    let robin = at(&site.add_replica().await, &robin);
+    assert!(!is_signed_in(&robin).await);
+    assert!(is_signed_in(&robin.client.sign_in("robin").await.unwrap()).await);
+}
+
+#[tokio::test]
+async fn a_database_that_declines_the_required_tls_is_told_nothing() {
+    const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
+    let database = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = database.local_addr().unwrap();
+    let heard = thread::spawn(move || {
+        let (mut stream, _) = database.accept().unwrap();
+        let mut heard = Vec::new();
+        stream.write_all(b"N").unwrap();
+        stream.read_to_end(&mut heard).unwrap();
+        heard
+    });
+
+    let mut site = Site::prepare().await;
+    let url = format!("postgres://robin@{address}/oak?sslmode=require");
+    site.set("DATABASE_URL", &url);
+    let output = site.command().output().unwrap();
+    let text = String::from_utf8_lossy(&output.stderr);
+    assert!(text.contains("does not support TLS"), "{text}");
+    assert_eq!(heard.join().unwrap(), SSL_REQUEST);
 }
