@@ -57,12 +57,13 @@ impl Supervisor {
         let lines = lines.borrow();
         self.save(&lines);
         let event = self.ending(own_exit, &lines);
-        if event.severity == Severity::Error {
-            let file = self.servers.project.file(&self.id, WorktreeFile::Crash);
-            // The feed has it too.
-            let _ = store::replace(&file, event.title.as_bytes(), Access::Usual);
-        }
+        let crash = (event.severity == Severity::Error).then(|| event.title.clone());
+        // First, so that whoever sees the crash in the list finds it in the feed too.
         self.servers.activity.record(event);
+        if let Some(crash) = crash {
+            let file = self.servers.project.file(&self.id, WorktreeFile::Crash);
+            let _ = store::replace(&file, crash.as_bytes(), Access::Usual);
+        }
     }
 
     async fn keep_log_until_asked_to_stop(&self, lines: &mut watch::Receiver<Log>) {

@@ -145,30 +145,31 @@ struct Creation {
 }
 
 impl Creation {
+    /// The record is settled last, so that whoever sees the outcome finds it in the feed too.
     async fn run(self, _lease: Lease) {
         let id = &self.id;
-        let Err(error) = self.make().await else {
-            let title = format!("{id} is ready");
-            return self.announce("creation_completed", Severity::Success, title, None);
+        let settled = match self.make().await {
+            Ok(()) => {
+                let title = format!("{id} is ready");
+                self.announce("creation_completed", Severity::Success, title, None);
+                store::remove(&self.worktrees.project.file(id, WorktreeFile::Creation))
+            }
+            Err(error) => {
+                let title = format!("Creating {id} failed");
+                self.announce("creation_failed", Severity::Error, title, Some(&error));
+                self.report(error.message(), true).map(drop)
+            }
         };
-        if let Err(error) = self.report(error.message(), true) {
-            tracing::warn!("The failure of `{id}` is not kept: {error}");
+        if let Err(error) = settled {
+            tracing::warn!("The outcome of creating `{id}` is not kept: {error}");
         }
-        let title = format!("Creating {id} failed");
-        self.announce("creation_failed", Severity::Error, title, Some(&error));
     }
 
     async fn make(&self) -> Result<()> {
         let checkout = self.check_out().await?;
         let closing = &self.worktrees.closing;
         let furnished = closing.run_until_cancelled(self.furnish(&checkout)).await;
-        furnished.or_fail("interrupted", INTERRUPTED)??;
-        store::remove(
-            &self
-                .worktrees
-                .project
-                .file(&self.id, WorktreeFile::Creation),
-        )
+        furnished.or_fail("interrupted", INTERRUPTED)?
     }
 
     async fn check_out(&self) -> Result<Checkout> {

@@ -1,6 +1,9 @@
 //! Making and listing worktrees.
 
+use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
+use std::thread;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -124,6 +127,30 @@ fn a_failure_stays_visible_to_every_process() {
     assert_eq!(sandbox.events().last().unwrap(), "creation_failed");
     sandbox.sh("rm .git/refs/heads/ash.lock");
     assert_eq!(agent.worktree("ash")["status"], "stopped");
+}
+
+#[test]
+fn the_outcome_of_a_creation_is_in_the_feed_before_it_is_in_the_list() {
+    for (code, event) in [(0, "creation_completed"), (1, "creation_failed")] {
+        let sandbox = Sandbox::new();
+        let install = format!("touch up; until [ -e go ]; do sleep 0.05; done; exit {code}");
+        sandbox.configure(json!({"installCommand": install}));
+        let (mut maker, mut watcher) = (sandbox.agent(), sandbox.agent());
+        maker.ok("create_worktree", json!({"branch": "elm"}));
+        let up = sandbox.root.join(".dawg/worktrees/elm/up");
+        eventually("the install runs", || up.exists().then_some(()));
+
+        // The feed's lock outlasts the install.
+        let lock = File::open(sandbox.root.join(".dawg")).unwrap();
+        lock.lock().unwrap();
+        File::create(up.with_file_name("go")).unwrap();
+        thread::spawn(move || {
+            thread::sleep(Duration::from_secs(1));
+            drop(lock);
+        });
+        watcher.settled("elm");
+        assert_eq!(sandbox.events().last().unwrap(), event);
+    }
 }
 
 #[test]
