@@ -35,6 +35,9 @@ pub static TARGETS: [Target; 14] = [
     Target::new("wire", parsers::wire::run),
 ];
 
+/// Always has a finding, to show that one would be saved.
+static DRILL: Target = Target::new("drill", |_| panic!("this is a drill"));
+
 /// One thing to fuzz.
 #[derive(Debug)]
 pub struct Target {
@@ -50,7 +53,7 @@ impl Target {
 
     /// The target of this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        TARGETS.iter().find(|target| target.name == name)
+        TARGETS.iter().chain([&DRILL]).find(|it| it.name == name)
     }
 
     /// Tries one input in the sandbox, and panics on a finding.

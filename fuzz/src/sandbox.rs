@@ -2,7 +2,7 @@
 //!
 //! Recorders stand in for commands and the network, but a fuzzer is there to find faults, and a
 //! faulty server might go round them. So on Linux the kernel keeps this thread from starting any
-//! program, from writing outside the temporary folder, and from connecting to any port but ours.
+//! program, from writing outside its own folders, and from connecting to any port but ours.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::panic::{self, AssertUnwindSafe};
@@ -64,12 +64,15 @@ fn confine_thread() -> Result<(), Box<dyn std::error::Error>> {
     };
 
     let writing = AccessFs::from_write(ABI::V4);
+    // libFuzzer saves a finding from the thread that failed.
+    let findings = std::env::var_os("GROVE_FUZZ_FINDINGS");
     let port = NetPort::new(LISTENER.local_addr()?.port(), AccessNet::ConnectTcp);
     Ruleset::default()
         .handle_access(writing | AccessFs::Execute)?
         .handle_access(AccessNet::ConnectTcp)?
         .create()?
         .add_rules(path_beneath_rules([std::env::temp_dir()], writing))?
+        .add_rules(path_beneath_rules(findings, writing))?
         .add_rule(port)?
         .restrict_self()?;
     Ok(())

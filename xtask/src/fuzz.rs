@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo;
 
-/// Only the sanitizer's view of comparisons is wanted, and the rest of it is slow.
-const SANITIZER_OPTIONS: &str =
-    "detect_leaks=0:malloc_context_size=0:poison_heap=0:quarantine_size_mb=0:replace_intrin=0";
+/// Only the sanitizer's view of comparisons is wanted, and the rest of it is slow. Its symbolizer
+/// is a program, which the thread that failed may not start.
+const SANITIZER_OPTIONS: &str = "detect_leaks=0:malloc_context_size=0:poison_heap=0:\
+    quarantine_size_mb=0:replace_intrin=0:symbolize=0";
 /// Servers sync their files, which costs nothing in memory.
 const MEMORY_FOLDER: &str = "/dev/shm";
 
@@ -63,6 +65,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         .env("RUSTC_WORKSPACE_WRAPPER", fuzz.join("instrument.sh"))
         .args(["--bin=libfuzzer", "--features=grove-fuzz/libfuzzer"]);
     cargo::succeed(&mut build)?;
+    check_that_a_finding_is_saved(options)?;
     (targets.iter()).try_for_each(|target| run_target(target, &fuzz.join("seeds"), options))
 }
 
@@ -86,12 +89,37 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir_in(MEMORY_FOLDER).or_else(|_| tempfile::tempdir())?;
 
     println!("==> {target}");
+    let mut command = libfuzzer(target, &findings, scratch.path(), options)?;
+    match (&options.replay, &options.minimize) {
+        (Some(input), _) => command.arg(std::path::absolute(input)?),
+        (_, Some(input)) => command
+            .arg("-minimize_crash=1")
+            .arg(std::path::absolute(input)?),
+        _ => command.arg(corpus).arg(seeds.join(target)),
+    };
+    cargo::succeed(&mut command)
+}
+
+/// Otherwise hours of searching could end in a finding that cannot be repeated.
+fn check_that_a_finding_is_saved(options: &Options) -> Result<()> {
+    let (findings, scratch) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    let drill = libfuzzer("drill", findings.path(), scratch.path(), options)?.output()?;
+    ensure!(
+        fs::read_dir(&findings)?.next().is_some(),
+        "a finding would not be saved:\n{}",
+        String::from_utf8_lossy(&drill.stderr)
+    );
+    Ok(())
+}
+
+fn libfuzzer(target: &str, findings: &Path, scratch: &Path, options: &Options) -> Result<Command> {
     let profile = if options.debug { "debug" } else { "release" };
     let mut command = cargo::command(cargo::binary(profile, "libfuzzer")?);
     command
         .env("GROVE_FUZZ_TARGET", target)
+        .env("GROVE_FUZZ_FINDINGS", findings)
         .env("ASAN_OPTIONS", SANITIZER_OPTIONS)
-        .env("TMPDIR", scratch.path())
+        .env("TMPDIR", scratch)
         .arg(format!("-max_total_time={}", options.seconds))
         .arg(format!("-artifact_prefix={}/", findings.display()))
         // With this many edges, that schedule takes more time than the targets do.
@@ -103,14 +131,7 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
             "-len_control=0",
             "-print_funcs=0",
         ]);
-    match (&options.replay, &options.minimize) {
-        (Some(input), _) => command.arg(std::path::absolute(input)?),
-        (_, Some(input)) => command
-            .arg("-minimize_crash=1")
-            .arg(std::path::absolute(input)?),
-        _ => command.arg(corpus).arg(seeds.join(target)),
-    };
-    cargo::succeed(&mut command)
+    Ok(command)
 }
 
 /// An input's first bytes choose its case and its rule, and libFuzzer seldom changes those of a
