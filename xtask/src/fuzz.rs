@@ -95,7 +95,11 @@ fn run_target(target: &str, seeds: &Path, options: &Options) -> Result<()> {
         (_, Some(input)) => command
             .arg("-minimize_crash=1")
             .arg(std::path::absolute(input)?),
-        _ => command.arg(corpus).arg(seeds.join(target)),
+        // A script needs dozens of bytes, and a slow target would take minutes to grow them.
+        // The minimizer sets its own length, and aborts if there is one.
+        _ => command
+            .args(["-max_len=512", "-len_control=0"])
+            .args([corpus, seeds.join(target)]),
     };
     cargo::succeed(&mut command)
 }
@@ -124,13 +128,7 @@ fn libfuzzer(target: &str, findings: &Path, scratch: &Path, options: &Options) -
         .arg(format!("-artifact_prefix={}/", findings.display()))
         // With this many edges, that schedule takes more time than the targets do.
         .arg("-entropic=0")
-        // A script needs dozens of bytes, and a slow target would take minutes to grow them.
-        .args([
-            "-timeout=30",
-            "-max_len=512",
-            "-len_control=0",
-            "-print_funcs=0",
-        ]);
+        .args(["-timeout=30", "-print_funcs=0"]);
     Ok(command)
 }
 
