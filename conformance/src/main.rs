@@ -34,8 +34,10 @@ fn main() -> ExitCode {
         Command::Completions { shell } => {
             let (name, mut script) = (env!("CARGO_BIN_NAME"), Vec::new());
             clap_complete::generate(shell, &mut Command::command(), name, &mut script);
+            // For bash, clap_complete 4.6 spells the name's hyphen two ways, which never match.
+            let script = String::from_utf8_lossy(&script).replace("grove__subcmd__", "grove__");
             // The reader, such as `head`, may have seen enough.
-            let _ = io::stdout().write_all(&script);
+            let _ = io::stdout().write_all(script.as_bytes());
             Ok(true)
         }
     };

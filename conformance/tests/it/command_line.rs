@@ -72,3 +72,13 @@ fn the_library_panics_with_the_report() {
         server(),
     );
 }
+
+#[test]
+fn bash_completes_a_flag_after_a_subcommand() {
+    let script = r#"eval "$("$0" completions bash)"
+        COMP_WORDS=(grove-conformance replay --ble) COMP_CWORD=2
+        _grove__conformance grove-conformance --ble replay; echo $COMPREPLY"#;
+    let mut bash = std::process::Command::new("bash");
+    bash.args(["-c", script, env!("CARGO_BIN_EXE_grove-conformance")]);
+    assert_eq!(bash.output().unwrap().stdout, b"--bless\n");
+}

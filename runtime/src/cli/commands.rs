@@ -80,8 +80,10 @@ impl Invocation {
             }
             Some(Subcommand::Completions { shell }) => {
                 let (name, mut script) = (self.command.get_name().to_owned(), Vec::new());
-                clap_complete::generate(shell, &mut self.command, name, &mut script);
-                String::from_utf8_lossy(&script).into_owned()
+                clap_complete::generate(shell, &mut self.command, &name, &mut script);
+                // For bash, clap_complete 4.6 spells a hyphen in the name two ways, which never match.
+                let [wrong, right] = ["__subcmd__", "__"].map(|hyphen| name.replace('-', hyphen));
+                String::from_utf8_lossy(&script).replace(&wrong, &right)
             }
         };
         match writeln!(
