@@ -226,7 +226,11 @@ impl CommandLine {
         let secrets = self.builder.secrets();
         run_to_end(secrets, self.log_level, Threads::Many, async {
             if self.invocation.is_networked() {
-                return Err(Error::new("usage", "--http does not go with this command"));
+                let message = match self.invocation.serving_command {
+                    Some(serving) => format!("--http goes only with the command `{serving}`"),
+                    None => "--http does not go with this command".to_owned(),
+                };
+                return Err(Error::new("usage", message));
             }
             command(self.builder).await.map(|()| ExitCode::SUCCESS)
         })

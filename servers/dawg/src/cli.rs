@@ -22,7 +22,7 @@ use crate::{App, Project, assemble, builder, web};
 struct Flags {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Serve the page on this port and no other [default: $DAWG_PORT, `serverPort` or 6969]
+    /// When serving the page, use this port and no other [default: $DAWG_PORT, `serverPort` or 6969]
     #[arg(long)]
     port: Option<u16>,
     /// Do not open the page in a browser
@@ -52,6 +52,7 @@ enum Command {
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
     let (line, flags) = builder().command_line::<Flags>();
+    let line = line.serving_command("mcp");
     let is_one_call = line.has_inherited_command();
     let serves_page = !is_one_call && matches!(flags.command, Some(Command::Connect) | None);
     if flags.port.is_some() && !serves_page {
@@ -61,7 +62,6 @@ pub fn main() -> ExitCode {
         println!("dawg {}", env!("CARGO_PKG_VERSION"));
         ExitCode::SUCCESS
     } else if is_one_call || matches!(flags.command, Some(Command::Mcp)) {
-        let line = line.serving_command("mcp");
         line.run(async |builder| for_agent(builder, is_one_call).await)
     } else {
         line.run_own(async |builder| for_user(builder, flags, serves_page).await)

@@ -20,7 +20,7 @@ mod webhook;
 use grove_mcp::{PermissionFilter, ResultGuard, Rule, Server, ServerBuilder, Tier};
 
 pub use crate::serve::{for_listing, serve};
-pub use crate::settings::Settings;
+pub use crate::settings::{Settings, public_origin};
 
 /// For the fuzzer. Not part of the API.
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use grove_mcp::{Error, ResultExt};
-use mycelium::{Settings, builder, for_listing, serve};
+use mycelium::{Settings, builder, for_listing, public_origin, serve};
 use tokio::net::TcpListener;
 
 /// The remote MCP server for Grove's services. Its other settings are environment variables.
@@ -33,8 +33,12 @@ fn main() -> ExitCode {
         public_url,
     } = flags;
     if line.has_inherited_command() {
-        let origin = public_url.unwrap_or_else(|| format!("http://{listen}"));
-        let line = line.serving_url(format!("{}/mcp", origin.trim_end_matches('/')));
+        let origin = match public_url.as_deref().map(public_origin) {
+            Some(Ok(origin)) => origin,
+            Some(Err(error)) => return line.run_own(async |_| Err(error)),
+            None => format!("http://{listen}"),
+        };
+        let line = line.serving_url(format!("{origin}/mcp"));
         return line.run(async |builder| for_listing(builder).await);
     }
     line.run_own(async |builder| {

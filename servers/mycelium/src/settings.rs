@@ -75,7 +75,7 @@ impl Settings {
         }
         keys.extend(old_keys);
         Ok(Self {
-            public_url: public_url.as_deref().map(origin).transpose()?,
+            public_url: public_url.as_deref().map(public_origin).transpose()?,
             database,
             keys,
             heartwood: Heartwood::read(&variables)?,
@@ -211,8 +211,8 @@ fn web_url(name: &str, text: &str) -> Result<Url> {
     url.ok_or_else(|| invalid(name, "has to start with http:// or https://"))
 }
 
-/// Clients look for an authorization server's documents at the root of its host.
-fn origin(text: &str) -> Result<String> {
+/// Checks `--public-url`. Clients look for an authorization server's documents at the root of its host.
+pub fn public_origin(text: &str) -> Result<String> {
     let url = web_url("--public-url", text)?;
     if url.path() != "/" || url.query().is_some() {
         return Err(invalid(

@@ -216,3 +216,9 @@ fn auto_init_writes_the_settings_once() {
     drop(Web::with_args(&sandbox, &args));
     assert!(sandbox.read(".dawg/config.json").contains("kept"));
 }
+
+#[test]
+fn http_is_refused_for_the_page_and_its_command_is_named() {
+    let (succeeded, text) = Sandbox::new().type_in(&["--http=0"], "");
+    assert!(!succeeded && text.contains("the command `mcp`"), "{text}");
+}

@@ -13,7 +13,8 @@ fn printed(args: &[&str]) -> String {
         .env_clear()
         .env("HOME", home.path())
         .output();
-    String::from_utf8(output.unwrap().stdout).unwrap()
+    let output = output.unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
 #[test]
@@ -33,6 +34,17 @@ fn config_gives_the_url_that_users_add() {
             printed(args).parse::<Value>().unwrap(),
             json!({"mcpServers": {"mycelium": {"type": "http", "url": url}}})
         );
+    }
+}
+
+#[test]
+fn config_refuses_a_public_url_that_serve_would() {
+    for (url, cause) in [
+        ("https://mycelium.example/mcp", "cannot have a path"),
+        ("http://mycelium.example", "has to be https"),
+    ] {
+        let refusal = printed(&["config", "--public-url", url]);
+        assert!(refusal.contains(cause), "{refusal}");
     }
 }
 
