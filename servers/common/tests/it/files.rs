@@ -3,6 +3,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use grove_mcp_common::whole_file::{self, Access};
 use grove_mcp_common::{text_file, unix};
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 
 const MIB: u64 = 1 << 20;
 
@@ -50,4 +51,37 @@ fn a_replaced_file_keeps_its_mode_unless_it_is_private() {
     }
     whole_file::create_if_absent(&path, b"newer", Access::Usual).unwrap();
     assert_eq!(fs::read(path).unwrap(), b"new");
+}
+
+#[test]
+fn a_replaced_file_keeps_its_extended_attributes() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    fs::write(&path, "").unwrap();
+    setxattr(&path, "user.tag", b"oak", XattrFlags::empty()).unwrap();
+    for write in [whole_file::replace, whole_file::rewrite] {
+        write(&path, b"new", Access::Usual).unwrap();
+        let mut value = [0; 3];
+        getxattr(&path, "user.tag", &mut value[..]).unwrap();
+        assert_eq!(&value, b"oak");
+    }
+}
+
+#[test]
+fn a_users_file_keeps_its_links_and_a_replaced_link_is_not_followed() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, hard, soft] = ["file", "hard", "soft"].map(|name| folder.path().join(name));
+    fs::write(&file, "the old text").unwrap();
+    unix::symlink("file", &soft).unwrap();
+    whole_file::rewrite(&soft, b"the first", Access::Usual).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), b"the first");
+
+    fs::hard_link(&file, &hard).unwrap();
+    whole_file::rewrite(&soft, b"second", Access::Usual).unwrap();
+    assert_eq!(fs::read(&hard).unwrap(), b"second");
+    assert!(soft.is_symlink());
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+
+    whole_file::replace(&soft, b"third", Access::Usual).unwrap();
+    assert_eq!(fs::read(&file).unwrap(), b"second");
 }
