@@ -2,10 +2,13 @@
 
 mod contained;
 mod daemon;
+mod group;
 mod job;
 mod lines;
+mod mark;
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::pin::pin;
@@ -13,21 +16,25 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use grove_mcp::{Error, Result, ResultExt};
+use grove_mcp::{Error, Result};
 use regex::Regex;
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
-use tokio::time::{sleep, timeout};
+use tokio::process::{ChildStderr, ChildStdout, Command};
+use tokio::time::timeout;
 
 pub use contained::{Capture, Excerpt};
 pub use daemon::Daemon;
 pub use lines::Lines;
 
+use self::group::Group;
+use self::mark::Mark;
 use crate::outside;
 
 /// The code of the error that [`Process::run`] returns at the deadline.
 pub const TIMED_OUT: &str = "process_timed_out";
+
+/// The variable by which a descendant is known once it has left the process group.
+const RUN_VARIABLE: &str = "GROVE_RUN";
 
 const DEFAULT_STDOUT_LIMIT: usize = 64 << 20;
 const TAIL_LIMIT: usize = 8 << 10;
@@ -41,8 +48,9 @@ const DRAIN_GRACE: Duration = Duration::from_secs(1);
 /// A program to run, with no shell, no input, a deadline and bounded output.
 ///
 /// The program leads a process group of its own, which is stopped as a whole at the deadline or
-/// when the future of [`run`](Self::run) is dropped. Jobs that a program leaves behind when it
-/// exits by itself, such as a credential cache, keep running, except under
+/// when the future of [`run`](Self::run) is dropped. On Linux, so are descendants that have left
+/// the group. Jobs that a program leaves behind when it exits by itself, such as a credential
+/// cache, keep running, except under
 /// [`run_contained`](Self::run_contained).
 #[derive(Debug)]
 #[must_use]
@@ -146,7 +154,7 @@ impl Process {
     }
 
     /// Withholds an environment variable.
-    pub(crate) fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.command.env_remove(name);
         self
     }
@@ -154,6 +162,12 @@ impl Process {
     /// Withholds every environment variable but those that are set afterwards.
     pub fn env_clear(mut self) -> Self {
         self.command.env_clear();
+        self
+    }
+
+    /// Gives the program this file as its input.
+    pub(crate) fn stdin(mut self, file: File) -> Self {
+        self.command.stdin(file);
         self
     }
 
@@ -219,10 +233,15 @@ impl Process {
     }
 
     fn start(&mut self) -> Result<(Group, ChildStdout, ChildStderr)> {
+        let mark = Mark::put_on(&mut self.command, RUN_VARIABLE);
+        self.start_marked(mark)
+    }
+
+    fn start_marked(&mut self, mark: Mark) -> Result<(Group, ChildStdout, ChildStderr)> {
         let mut child = self.command.spawn().map_err(|e| self.start_error(e))?;
         let pipes = child.stdout.take().zip(child.stderr.take());
         let (stdout, stderr) = pipes.expect("`new` asks for both pipes");
-        Ok((Group(Some(Leader(child))), stdout, stderr))
+        Ok((Group::new(child, mark), stdout, stderr))
     }
 
     fn start_error(&self, cause: io::Error) -> Error {
@@ -263,68 +282,6 @@ pub fn start_detached(program: &str, argument: &str) -> io::Result<()> {
         .process_group(0)
         .spawn()
         .map(drop)
-}
-
-/// A running process group, which is stopped when dropped.
-struct Group(Option<Leader>);
-
-impl Group {
-    /// How the leader ended, or `None` if the group had to be stopped.
-    async fn finish(
-        mut self,
-        deadline: Duration,
-        reading: impl Future<Output = io::Result<()>>,
-    ) -> Result<Option<ExitStatus>> {
-        let Ok(status) = timeout(deadline, wait_while(self.leader().wait(), reading)).await else {
-            self.stop().await;
-            return Ok(None);
-        };
-        let status = status.or_fail("process_failed", "Could not read a child's output")?;
-        Ok(Some(status))
-    }
-
-    fn leader(&mut self) -> &mut Child {
-        &mut self.0.as_mut().expect("only stopping takes the leader").0
-    }
-
-    /// Sends SIGTERM now. SIGKILL follows when the returned future ends or is dropped.
-    fn stop(&mut self) -> impl Future<Output = ()> + use<> {
-        let leader = self.0.take().inspect(|leader| leader.signal(Signal::TERM));
-        async move {
-            sleep(STOP_GRACE).await;
-            drop(leader);
-        }
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        if let Some(Leader(child)) = &self.0
-            && child.id().is_some()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn(self.stop());
-        }
-    }
-}
-
-/// The first process of a group. Dropping it before it has been waited for kills the group.
-struct Leader(Child);
-
-impl Leader {
-    fn signal(&self, signal: Signal) {
-        // A child that has been waited for has no id, so a reused id is never signalled.
-        if let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            // Failure means that the group has gone already.
-            let _ = kill_process_group(group, signal);
-        }
-    }
-}
-
-impl Drop for Leader {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-    }
 }
 
 /// Waits for a program to end, and reads meanwhile so that a full pipe never blocks it.

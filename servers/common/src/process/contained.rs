@@ -64,7 +64,7 @@ impl Process {
         let start = || {
             let _entered = runtime.enter();
             confine()?;
-            self.start()
+            self.start_marked(job.mark.clone())
         };
         let (mut group, stdout_pipe, stderr_pipe) = thread::scope(|scope| {
             let started = scope.spawn(start).join();
