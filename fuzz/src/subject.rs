@@ -54,7 +54,7 @@ fn dawg(stage: &Stage) -> ServerBuilder {
     stage.recorder.set_variable("GITHUB_API_URL", UPSTREAM);
     stage
         .recorder
-        .set_variable("GH_TOKEN", &format!("{CANARY}-github"));
+        .set_variable("GH_ENTERPRISE_TOKEN", &format!("{CANARY}-github"));
     // dawg would look for its configuration above the scratch folder.
     if !stage.work.join(".dawg/config.json").exists() {
         stage.write(".dawg/config.json", "{}");

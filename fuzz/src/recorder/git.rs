@@ -52,6 +52,7 @@ pub(super) fn answer(work: &Path, folder: &Path, args: &[&str]) -> (i32, Vec<u8>
         ["branch", "--show-current"] => BRANCHES[2].to_owned(),
         ["for-each-ref", ..] => BRANCHES.join("\n"),
         ["remote"] => "origin".to_owned(),
+        ["remote", "--verbose"] => "origin\tgit@github.com:oak/tree.git (fetch)".to_owned(),
         ["remote", "get-url", ..] => "git@github.com:oak/tree.git".to_owned(),
         ["worktree", "list", ..] => return (0, worktrees(work).into()),
         ["worktree", action, ..] => return (change_worktree(work, action, args), Vec::new()),

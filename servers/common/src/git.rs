@@ -41,11 +41,15 @@
 //! ```
 
 mod commit;
+mod conflicts;
+mod date;
 mod diff;
 mod index;
 mod log;
 mod path;
 mod push;
+mod remotes;
+mod staging;
 mod status;
 mod tracking;
 mod worktree;
@@ -60,6 +64,7 @@ pub use self::commit::NewCommit;
 pub use self::diff::{Comparison, Diff, FileStat};
 pub use self::log::{Commit, LogFilter};
 pub use self::path::RepoPath;
+pub(crate) use self::remotes::Remote;
 pub use self::status::{Change, Status};
 pub use self::worktree::{BranchName, Stamp, Summary, Unsaved, WorktreeRecord};
 use crate::process::{Output, Process};
@@ -100,7 +105,7 @@ const READ_SETTINGS: [&str; 6] = [
 #[derive(Debug)]
 pub struct Git {
     dir: PathBuf,
-    /// Lets simultaneous commits queue, where git's own lock would refuse all but one.
+    /// Lets simultaneous commits queue in order, for as long as their callers wait.
     commit_turn: Mutex<()>,
 }
 
@@ -133,7 +138,7 @@ impl Git {
 }
 
 /// A work tree that [`Git::repo`] has found.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Repo<'git> {
     git: &'git Git,
     root: PathBuf,

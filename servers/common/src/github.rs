@@ -20,9 +20,11 @@ pub use self::pages::Listing;
 pub use self::pulls::{NewPullRequest, PullRequest, PullRequestDetails, PullRequestState};
 use self::quota::Quota;
 pub use self::quota::Thresholds;
-use self::remote::Slug;
+use self::remote::{Remotes, Slug};
 pub use self::runs::Run;
+pub use self::token::TOKEN_VARIABLES;
 use self::token::TokenSource;
+use crate::git::Repo;
 use crate::http::{Request, Response, Service, StatusCode};
 use crate::outside::variable;
 
@@ -32,42 +34,58 @@ const API_VERSION: &str = "2022-11-28";
 /// An account at GitHub. Making one does no I/O and cannot fail.
 pub struct GitHub {
     base: String,
+    /// The repository that the user has named in place of the remotes.
+    named: Option<String>,
     token: TokenSource,
     quota: Quota,
 }
 
 impl GitHub {
-    /// Reads `GITHUB_API_URL`, `GH_TOKEN` and `GITHUB_TOKEN`. Every token is added to `secrets`.
+    /// Reads `GITHUB_API_URL`, `GH_REPO` and the [`TOKEN_VARIABLES`]. Every token is added to `secrets`.
     pub fn from_env(secrets: Secrets, thresholds: Thresholds) -> Self {
         Self {
             base: variable("GITHUB_API_URL").unwrap_or_else(|| DEFAULT_BASE.to_owned()),
+            named: variable("GH_REPO"),
             token: TokenSource::from_env(secrets),
             quota: Quota::new(thresholds),
         }
     }
 
-    /// The repository that a git remote's URL names, for the span of one task.
-    pub async fn repository(&self, remote_url: &str) -> Result<Repository<'_>> {
-        let service = Service::new("GitHub", &self.base)?;
+    /// Fails if `GITHUB_API_URL` is no URL, or one to which a token may not be sent.
+    pub fn check(&self) -> Result<()> {
+        self.service().map(drop)
+    }
+
+    /// The repository that `gh` would choose in this clone, for the span of one task.
+    pub async fn repository<'a>(&'a self, clone: &Repo<'a>) -> Result<Repository<'a>> {
+        let service = self.service()?;
         let api_host = service.base().host_str().unwrap_or_default();
         let site = api_host.strip_prefix("api.").unwrap_or(api_host);
+        let remotes = Remotes::of(clone, site).await?;
         let repository = Repository {
-            slug: Slug::parse(remote_url, site)?,
+            slug: remotes.base(self.named.as_deref()).await?,
             token: self.token.get(site).await?,
             quota: &self.quota,
+            remotes,
             service,
         };
         repository.refresh_quota().await?;
         Ok(repository)
     }
+
+    fn service(&self) -> Result<Service> {
+        let service = Service::new("GitHub", &self.base).and_then(Service::require_tls);
+        service.map_err(|error| error.with_hint("Change GITHUB_API_URL."))
+    }
 }
 
 /// A repository, and the credentials to reach it.
-pub struct Repository<'github> {
+pub struct Repository<'a> {
     service: Service,
     slug: Slug,
+    remotes: Remotes<'a>,
     token: String,
-    quota: &'github Quota,
+    quota: &'a Quota,
 }
 
 impl Repository<'_> {
@@ -116,18 +134,15 @@ impl Repository<'_> {
     fn explain(&self, response: &Response) -> Error {
         let error = response.failure();
         let Slug { owner, name } = &self.slug;
-        let is_limited = response.header("x-ratelimit-remaining") == Some("0")
-            || response.header("retry-after").is_some();
+        if let Some(seconds) = quota::seconds_to_wait(response) {
+            let error = response.failure_as(StatusCode::TOO_MANY_REQUESTS);
+            return error.with_hint(format!("Try again in {seconds} s."));
+        }
         match response.status() {
-            StatusCode::UNAUTHORIZED => error.with_hint(token::ADVICE),
+            StatusCode::UNAUTHORIZED => error.with_hint(token::advice(self.remotes.site())),
             StatusCode::NOT_FOUND => error.with_hint(format!(
                 "Check that it exists in {owner}/{name}, and that the token may see that repository."
             )),
-            // GitHub reports a spent allowance with this status as well as with 429.
-            StatusCode::FORBIDDEN if is_limited => {
-                Error::new("upstream_rate_limited", error.message())
-                    .with_hint(error.hint().unwrap_or("Try again later."))
-            }
             _ => error,
         }
     }

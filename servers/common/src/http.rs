@@ -2,6 +2,7 @@
 
 mod response;
 
+use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -72,6 +73,23 @@ impl Service {
         self
     }
 
+    /// The service, unless credentials would cross a network to it as plain text.
+    pub fn require_tls(self) -> Result<Self> {
+        let host = self.base.host_str().unwrap_or_default();
+        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        let is_local = host.rsplit('.').next() == Some("localhost")
+            || address.is_ok_and(|address| address.is_loopback());
+        if is_local || self.base.scheme() == "https" {
+            return Ok(self);
+        }
+        let message = format!(
+            "The base URL of {} has to start with https://, or its token would cross the network \
+             as plain text",
+            self.name
+        );
+        Err(Error::new("invalid_config", message))
+    }
+
     /// The base URL.
     pub fn base(&self) -> &Url {
         &self.base
@@ -89,8 +107,9 @@ impl Service {
 
     /// A request that changes something.
     pub fn change(&self, permit: &WritePermit, method: Method, path: &[&str]) -> Request {
-        permit.spend();
-        self.request(method, path, true)
+        let mut request = self.request(method, path, true);
+        request.builder = permit.try_spend().and(request.builder);
+        request
     }
 
     fn request(&self, method: Method, path: &[&str], mutates: bool) -> Request {

@@ -3,8 +3,8 @@
 use grove_mcp_common::github::Thresholds;
 use serde::Deserialize;
 
-/// The keys that the server reads. The repository comes from `origin`, so `owner` and `repo` are
-/// not among them: they would send every project's pull requests to the same place.
+/// The keys that the server reads. The repository comes from the remotes, so `owner` and `repo`
+/// are not among them: they would send every project's pull requests to the same place.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, expecting = "a table")]
 pub(crate) struct Settings {

@@ -1,12 +1,16 @@
 //! Staging and committing as one step.
 
-use std::collections::HashSet;
+use std::fs::{File, TryLockError};
+use std::time::Duration;
 
 use grove_mcp::{Error, Result, WritePermit};
+use tokio::time::{Instant, sleep};
 
-use super::index::{INDEX_VARIABLE, IndexTransaction};
-use super::{Repo, RepoPath, checked, failure, stdout, unreadable};
-use crate::process::{Process, TIMED_OUT};
+use super::{Repo, RepoPath, failure, unreadable};
+
+/// How long a commit waits for one that another server is making.
+const MAX_WAIT: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A commit that was just made.
 #[derive(Debug)]
@@ -17,10 +21,14 @@ pub struct NewCommit {
     pub message: String,
 }
 
+/// Keeps two servers from committing each other's files. Unlike a lock file, it cannot go stale.
+struct CommitLock(File);
+
 impl Repo<'_> {
     /// Stages `files`, then commits all that is staged, with the user's hooks.
     ///
-    /// If no commit results, the index stays as it was.
+    /// Unresolved conflicts are refused. If git makes no commit, the staging is taken back.
+    /// If the server dies, the repository is as `git add` and `git commit` would have left it.
     pub async fn commit(
         &self,
         permit: &WritePermit,
@@ -39,82 +47,62 @@ impl Repo<'_> {
         untracked: &[String],
     ) -> Result<NewCommit> {
         let _turn = self.git.commit_turn.lock().await;
-        permit.spend();
-        let index = self.index_transaction().await?;
-        let parent = self.head_or_empty_tree().await?;
-        self.stage(&index, &parent, files, untracked).await?;
-        self.require_changes(&index, &parent).await?;
-
+        let lock = self.lock_commits().await?;
+        // git reads no input here. Given the lock as that, it keeps it if it outlives the server.
         let commit = self
             .write(&["-c", "i18n.commitEncoding=UTF-8"])
             .args(["-c", "diff.orderFile=/dev/null", "commit", "--quiet"])
             .args(["--cleanup=whitespace", &format!("--message={message}")])
-            .env(INDEX_VARIABLE, index.path());
-        match commit.run().await {
-            Ok(output) if output.status.success() => {}
-            Ok(output) => return Err(failure("commit_failed", "Nothing was committed", &output)),
-            // A post-commit hook can hang when the commit already stands.
-            Err(e) if e.code() == TIMED_OUT && self.head_or_empty_tree().await? != parent => {}
-            Err(e) => return Err(e),
+            .stdin(lock.0.try_clone()?);
+        permit.try_spend()?;
+        let staging = self.stage(permit, files, untracked).await?;
+
+        permit.try_spend()?;
+        let (error, was_stopped) = match commit.run().await {
+            Ok(output) if output.status.success() => return self.newest_commit().await,
+            Ok(output) => (
+                failure("commit_failed", "Nothing was committed", &output),
+                output.status.code().is_none(),
+            ),
+            Err(error) => (error, true),
+        };
+        // git can be stopped in a post-commit hook, when the commit already stands.
+        if was_stopped && self.head_or_empty_tree().await? != staging.head {
+            let newest = self.newest_commit().await?;
+            let subject = message.trim().lines().next().unwrap_or_default();
+            if newest.message.contains(subject.trim_end()) {
+                return Ok(newest);
+            }
+            let message = "git was stopped, and HEAD has moved to a commit with another message";
+            return Err(Error::new("commit_interrupted", message)
+                .with_hint("The commit may have been made. Read the log before you try again."));
         }
-        index.publish().await?;
-        self.newest_commit().await
+        Err(match self.unstage(permit, &staging).await {
+            Ok(()) => error,
+            Err(cause) => error.with_hint(format!(
+                "The files may still be staged: {}.",
+                cause.message()
+            )),
+        })
     }
 
-    async fn stage(
-        &self,
-        index: &IndexTransaction,
-        head: &str,
-        files: &[RepoPath],
-        except: &[String],
-    ) -> Result<()> {
-        if files.is_empty() {
-            return Ok(());
-        }
-        // `git add` refuses a file whose deletion is staged already.
-        let list_deleted = ["--diff-filter=D", "--name-only", "-z"];
-        let deleted = stdout(self.staged_diff(index, head, &list_deleted)).await?;
-        let deleted: HashSet<&[u8]> = deleted.split(|&byte| byte == 0).collect();
-        let mut pathspecs = Vec::new();
-        for file in files {
-            if !deleted.contains(file.0.as_os_str().as_encoded_bytes()) || self.has(file).await {
-                pathspecs.push(file.pathspec());
+    async fn lock_commits(&self) -> Result<CommitLock> {
+        let index = self.index_path().await?;
+        let git_dir = File::open(index.parent().unwrap_or(&self.root))?;
+        let deadline = Instant::now() + MAX_WAIT;
+        loop {
+            match git_dir.try_lock() {
+                Ok(()) => return Ok(CommitLock(git_dir)),
+                Err(TryLockError::Error(cause)) => return Err(cause.into()),
+                Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
+                    return Err(
+                        Error::new("repository_busy", "Another commit is being made")
+                            .with_hint("Try again when its hooks have ended."),
+                    );
+                }
+                Err(TryLockError::WouldBlock) => sleep(POLL_INTERVAL).await,
             }
         }
-
-        pathspecs.extend(
-            except
-                .iter()
-                .map(|it| format!(":(exclude,literal){it}").into()),
-        );
-        let add = self.write(&["add", "--"]).args(pathspecs);
-        let output = add.env(INDEX_VARIABLE, index.path()).run().await?;
-        if !output.status.success() {
-            return Err(failure("stage_failed", "Nothing was staged", &output)
-                .with_hint("Paths are relative to the repository's root, and are not patterns."));
-        }
-        Ok(())
-    }
-
-    async fn require_changes(&self, index: &IndexTransaction, head: &str) -> Result<()> {
-        let output = self.staged_diff(index, head, &["--quiet"]).run().await?;
-        if output.status.code() == Some(1) {
-            return Ok(());
-        }
-        checked(output)?;
-        // A merge has to be recorded even if it changes no file.
-        if self.resolve("MERGE_HEAD").await?.is_some() {
-            return Ok(());
-        }
-        Err(Error::new("nothing_staged", "No staged changes to commit")
-            .with_hint("Name the changed files to commit."))
-    }
-
-    fn staged_diff(&self, index: &IndexTransaction, head: &str, options: &[&str]) -> Process {
-        self.read(&["diff-index", "--cached", "--ita-invisible-in-index"])
-            .args(options)
-            .args(["--ignore-submodules=none", head, "--"])
-            .env(INDEX_VARIABLE, index.path())
     }
 
     async fn newest_commit(&self) -> Result<NewCommit> {
@@ -127,5 +115,12 @@ impl Repo<'_> {
             hash: hash.to_owned(),
             message: message.trim_end().to_owned(),
         })
+    }
+}
+
+impl Drop for CommitLock {
+    fn drop(&mut self) {
+        // Closing would not do, should something that git started still have the file open.
+        let _ = self.0.unlock();
     }
 }

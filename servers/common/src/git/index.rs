@@ -1,13 +1,16 @@
 //! Private copies of the index, so that the real one changes all at once or not at all.
 
-use std::fs::{self, File};
-use std::io;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use grove_mcp::{Error, Result};
-use tempfile::{TempDir, TempPath};
+use grove_mcp::{Error, Result, WritePermit};
+use tempfile::TempDir;
 
-use super::{Repo, line, path_line, stdout};
+use super::{Repo, line, path_line, stdout, unreadable};
 use crate::process::Process;
 
 /// The variable that points git, and its hooks, at a copy.
@@ -16,11 +19,19 @@ pub(super) const INDEX_VARIABLE: &str = "GIT_INDEX_FILE";
 /// A copy of the index, deleted when dropped.
 pub(super) struct ScratchIndex(TempDir);
 
-/// A copy that may replace the index. It holds git's own lock, so no other change can be lost.
-pub(super) struct IndexTransaction {
-    scratch: ScratchIndex,
-    index: PathBuf,
-    _lock: TempPath,
+/// An index as it was at one time. A new repository has none, which git reads as an empty one.
+#[derive(Clone)]
+pub(super) struct Snapshot(Option<Arc<(Vec<u8>, Metadata)>>);
+
+/// The entries of each path: one, or one for each side of a conflict.
+pub(super) type Entries = BTreeMap<Vec<u8>, Vec<Entry>>;
+
+/// Displays as git lists it.
+#[derive(PartialEq)]
+pub(super) struct Entry {
+    mode: String,
+    pub(super) id: String,
+    stage: String,
 }
 
 impl Repo<'_> {
@@ -29,12 +40,55 @@ impl Repo<'_> {
         off_thread(move || ScratchIndex::copy(&index, &std::env::temp_dir())).await
     }
 
-    pub(super) async fn index_transaction(&self) -> Result<IndexTransaction> {
+    pub(super) async fn index_snapshot(&self) -> Result<Snapshot> {
         let index = self.index_path().await?;
-        off_thread(move || IndexTransaction::begin(index)).await
+        off_thread(move || Snapshot::read(&index)).await
     }
 
-    async fn index_path(&self) -> Result<PathBuf> {
+    /// Makes `new` the index, under git's own lock. False if the index is not `expected` by then.
+    pub(super) async fn swap_index(
+        &self,
+        permit: &WritePermit,
+        expected: &Snapshot,
+        new: &Snapshot,
+    ) -> Result<bool> {
+        let index = self.index_path().await?;
+        let (permit, expected, new) = (permit.clone(), expected.clone(), new.clone());
+        off_thread(move || {
+            let lock = tempfile::Builder::new()
+                .prefix("index.lock")
+                .rand_bytes(0)
+                .tempfile_in(index.parent().ok_or(io::ErrorKind::NotFound)?)?;
+            if Snapshot::read(&index)?.bytes() != expected.bytes() {
+                return Ok(Ok(false));
+            }
+            new.write(lock.as_file())?;
+            if let Err(late) = permit.try_spend() {
+                return Ok(Err(late));
+            }
+            match new.bytes() {
+                same if same == expected.bytes() => {}
+                Some(_) => drop(lock.persist(&index)?),
+                None => fs::remove_file(&index)?,
+            }
+            Ok(Ok(true))
+        })
+        .await?
+    }
+
+    /// What `git ls-files` lists with `option`, which has to be one that shows stages.
+    pub(super) async fn entries(&self, index: &ScratchIndex, option: &str) -> Result<Entries> {
+        let list = self.read(&["ls-files", "-z", option]);
+        let list = stdout(list.env(INDEX_VARIABLE, index.path())).await?;
+        let mut entries = Entries::new();
+        for record in list.split(|&byte| byte == 0).filter(|it| !it.is_empty()) {
+            let (path, entry) = Entry::parse(record).ok_or_else(|| unreadable("its index"))?;
+            entries.entry(path.to_vec()).or_default().push(entry);
+        }
+        Ok(entries)
+    }
+
+    pub(super) async fn index_path(&self) -> Result<PathBuf> {
         let path = stdout(self.read(&["rev-parse", "--git-path", "index"])).await?;
         Ok(self.root.join(path_line(&path)))
     }
@@ -51,46 +105,86 @@ impl ScratchIndex {
     }
 
     pub(super) fn copy(index: &Path, parent: &Path) -> io::Result<Self> {
-        let scratch = Self(TempDir::with_prefix_in("grove-index-", parent)?);
-        // A new repository has no index, which git reads as an empty one.
-        if index.try_exists()? {
-            // git re-reads files as new as the index. A newer copy would hide their edits.
-            let modified = index.metadata()?.modified()?;
-            fs::copy(index, scratch.path())?;
-            File::open(scratch.path())?.set_modified(modified)?;
+        Self::holding(&Snapshot::read(index)?, parent)
+    }
+
+    pub(super) async fn snapshot(&self) -> Result<Snapshot> {
+        let path = self.path();
+        off_thread(move || Snapshot::read(&path)).await
+    }
+
+    fn holding(snapshot: &Snapshot, parent: &Path) -> io::Result<Self> {
+        // The copy names every file of a repository that may be private.
+        let folder = tempfile::Builder::new()
+            .prefix("grove-index-")
+            .permissions(crate::unix::mode(0o700))
+            .tempdir_in(parent)?;
+        let scratch = Self(folder);
+        if snapshot.0.is_some() {
+            snapshot.write(&File::create_new(scratch.path())?)?;
         }
         Ok(scratch)
     }
 }
 
-impl IndexTransaction {
-    pub(super) fn path(&self) -> PathBuf {
-        self.scratch.path()
+impl Snapshot {
+    pub(super) async fn to_scratch(&self) -> Result<ScratchIndex> {
+        let snapshot = self.clone();
+        off_thread(move || ScratchIndex::holding(&snapshot, &std::env::temp_dir())).await
     }
 
-    /// Makes the copy the repository's index.
-    pub(super) async fn publish(self) -> Result<()> {
-        off_thread(move || {
-            let renamed = fs::rename(self.path(), &self.index);
-            drop(self);
-            renamed
-        })
-        .await
+    fn read(path: &Path) -> io::Result<Self> {
+        let mut file = match File::open(path) {
+            Err(e) if e.kind() == io::ErrorKind::NotFound => return Ok(Self(None)),
+            opened => opened?,
+        };
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(Self(Some(Arc::new((bytes, file.metadata()?)))))
     }
 
-    fn begin(index: PathBuf) -> io::Result<Self> {
-        let git_dir = index.parent().ok_or(io::ErrorKind::NotFound)?;
-        let lock = tempfile::Builder::new()
-            .prefix("index.lock")
-            .rand_bytes(0)
-            .tempfile_in(git_dir)?;
-        Ok(Self {
-            // Beside the index, since a rename cannot cross file systems.
-            scratch: ScratchIndex::copy(&index, git_dir)?,
-            index,
-            _lock: lock.into_temp_path(),
-        })
+    fn write(&self, mut file: &File) -> io::Result<()> {
+        let Some((bytes, metadata)) = self.0.as_deref() else {
+            return Ok(());
+        };
+        file.write_all(bytes)?;
+        // Some file systems have no permissions, and git does without them there.
+        let _ = file.set_permissions(metadata.permissions());
+        // git re-reads files as new as the index. A newer copy would hide their edits.
+        file.set_modified(metadata.modified()?)
     }
+
+    fn bytes(&self) -> Option<&[u8]> {
+        self.0.as_deref().map(|(bytes, _)| bytes.as_slice())
+    }
+}
+
+impl Entry {
+    pub(super) fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    fn parse(record: &[u8]) -> Option<(&[u8], Self)> {
+        let mut halves = record.splitn(2, |&byte| byte == b'\t');
+        let mut fields = str::from_utf8(halves.next()?).ok()?.split(' ');
+        let entry = Self {
+            mode: fields.next()?.to_owned(),
+            id: fields.next()?.to_owned(),
+            stage: fields.next()?.to_owned(),
+        };
+        Some((halves.next()?, entry))
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {} {}", self.mode, self.id, self.stage)
+    }
+}
+
+pub(super) fn busy() -> Error {
+    Error::new("repository_busy", "Another git process holds index.lock")
+        .with_hint("Try again. If no git is running, ask the user to delete that file.")
 }
 
 async fn off_thread<T: Send + 'static>(
@@ -104,8 +198,7 @@ async fn off_thread<T: Send + 'static>(
 
 fn index_error(cause: io::Error) -> Error {
     if cause.kind() == io::ErrorKind::AlreadyExists {
-        return Error::new("repository_busy", "Another git process holds index.lock")
-            .with_hint("Try again. If no git is running, ask the user to delete that file.");
+        return busy();
     }
     let message = format!("Could not copy or replace git's index: {}", cause.kind());
     Error::new("index_unavailable", message).with_cause(cause)

@@ -1,8 +1,8 @@
 //! The history of the current branch.
 
-use grove_mcp::{Error, Result, grove_type};
+use grove_mcp::{Result, grove_type};
 
-use super::{Repo, stdout, unreadable};
+use super::{Repo, date, stdout, unreadable};
 
 /// Which commits to list.
 #[derive(Debug, Clone, Copy)]
@@ -11,7 +11,7 @@ pub struct LogFilter<'a> {
     pub limit: u32,
     /// Text that the author's name or address contains.
     pub author: Option<&'a str>,
-    /// The earliest commit date, in any form that git reads.
+    /// The earliest commit date, or a span such as `2 weeks ago`. A day means its start.
     pub since: Option<&'a str>,
 }
 
@@ -39,7 +39,7 @@ impl Repo<'_> {
             options.extend(["--fixed-strings".to_owned(), format!("--author={author}")]);
         }
         if let Some(since) = filter.since {
-            options.push(format!("--since={}", self.checked_date(since).await?));
+            options.push(format!("--since={}", date::for_git(since)?));
         }
         self.format_history("%H%x00%h%x00%an%x00%aI%x00%s", &options)
             .await?
@@ -55,30 +55,6 @@ impl Repo<'_> {
             .args(options)
             .args(["--ignore-missing", "HEAD", "--"]);
         Ok(String::from_utf8_lossy(&stdout(rev_list).await?).into_owned())
-    }
-
-    async fn checked_date(&self, date: &str) -> Result<String> {
-        // `--since` takes nonsense to mean "now". The same parser reports it when reading a setting.
-        let setting = format!("grove.since={date}");
-        let args = [
-            "-c",
-            &setting,
-            "config",
-            "--type=expiry-date",
-            "grove.since",
-        ];
-        if !self.read(&args).run().await?.status.success() {
-            return Err(
-                Error::new("invalid_date", format!("'{date}' is not a date"))
-                    .with_hint("Write a date such as 2026-01-31, or a phrase such as 2 weeks ago."),
-            );
-        }
-        // git completes a bare day with the present time of day, and would miss that morning.
-        let is_bare_day = date.len() == "2026-01-31".len()
-            && date.contains('-')
-            && date.bytes().all(|b| b.is_ascii_digit() || b == b'-');
-        let time = if is_bare_day { " 00:00:00" } else { "" };
-        Ok(format!("{date}{time}"))
     }
 }
 

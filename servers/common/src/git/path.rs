@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use grove_mcp::{Error, Result};
 
 use super::Repo;
+use crate::unix;
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -62,6 +63,11 @@ impl Repo<'_> {
 }
 
 impl RepoPath {
+    /// A path that git has listed.
+    pub(super) fn listed(path: &[u8]) -> Self {
+        Self(unix::path_from(path).to_owned())
+    }
+
     /// The path in a form in which `*`, `[id]` and a leading `:` mean only themselves.
     ///
     /// `--literal-pathspecs` would do the same, but hooks inherit it, and their globs would break.

@@ -3,6 +3,7 @@
 use grove_mcp::{Error, Result, WritePermit};
 
 use super::{Repo, failure, line, stdout};
+use crate::process::TIMED_OUT;
 
 impl Repo<'_> {
     /// Pushes `branch`, or else the current one, to the same name on a configured remote, and
@@ -31,13 +32,6 @@ impl Repo<'_> {
         Ok(current)
     }
 
-    /// The URL from which a configured remote fetches. It can hold a password.
-    pub async fn remote_url(&self, remote: &str) -> Result<String> {
-        self.require_remote(remote).await?;
-        let get_url = self.read(&["remote", "get-url", "--", remote]);
-        Ok(line(&stdout(get_url).await?))
-    }
-
     async fn push_with(
         &self,
         permit: &WritePermit,
@@ -55,8 +49,11 @@ impl Repo<'_> {
             .args(["--porcelain", "--no-follow-tags", "--recurse-submodules=no"])
             .args(options)
             .args(["--", remote, &refspec]);
-        permit.spend();
-        let output = push.run().await?;
+        permit.try_spend()?;
+        let output = push.run().await.map_err(|error| match error.code() {
+            TIMED_OUT => error.with_hint("The remote may have the branch. Pushing again is safe."),
+            _ => error,
+        })?;
 
         // There is one report for each of the remote's URLs: a flag, the refspec and a summary.
         let stdout = String::from_utf8_lossy(&output.stdout);

@@ -1,6 +1,6 @@
 //! Pull requests.
 
-use grove_mcp::{Result, WritePermit, grove_type};
+use grove_mcp::{Result, WritePermit, grove_type, json};
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Comment, Label, Listing, Repository, User, author, logins, names};
@@ -66,13 +66,16 @@ pub struct PullRequestDetails {
     pub deletions: u64,
     /// Files changed.
     pub changed_files: u64,
-    /// The checks on its last commit. Null if the token may not read them.
+    /// The newest run of each check on its last commit. Null if the token may not read them.
     pub checks: Option<Vec<Check>>,
     /// The conversation, oldest first, without reviews.
     pub comments: Vec<Comment>,
     /// Whether there are more checks or comments than were read.
     #[serde(skip)]
     pub truncated: bool,
+    /// Whether some checks share a name, and the token may not see if one has replaced another.
+    #[serde(skip)]
+    pub checks_are_ambiguous: bool,
 }
 
 /// A pull request to open.
@@ -82,7 +85,7 @@ pub struct NewPullRequest<'a> {
     pub title: &'a str,
     /// The description.
     pub body: &'a str,
-    /// The pushed branch with the changes.
+    /// The pushed branch with the changes, by its name in the clone.
     pub head: &'a str,
     /// The branch to merge into.
     pub base: &'a str,
@@ -112,10 +115,11 @@ impl Repository<'_> {
         self.list::<Vec<_>, _>(request, limit, select).await
     }
 
-    /// The newest pull request from a branch of this repository, in any state.
+    /// The newest pull request from a branch of the clone, in any state.
     pub async fn pull_request_from(&self, branch: &str) -> Result<Option<PullRequest>> {
+        let head = self.remotes.head(branch).await?;
         let request = (self.get(&["pulls"]))
-            .query("head", format!("{}:{branch}", self.slug.owner))
+            .query("head", format!("{}:{branch}", head.owner))
             .query("state", "all")
             .query("per_page", 1);
         let pulls: Vec<WirePull> = self.send(request).await?.json()?;
@@ -138,7 +142,8 @@ impl Repository<'_> {
             deletions: pull.deletions,
             changed_files: pull.changed_files,
             summary: pull.into(),
-            truncated: comments.truncated || checks.as_ref().is_some_and(|list| list.truncated),
+            truncated: comments.truncated || checks.as_ref().is_some_and(|it| it.truncated),
+            checks_are_ambiguous: checks.as_ref().is_some_and(|it| it.are_ambiguous),
             checks: checks.map(|list| list.items),
             comments: comments.items,
         })
@@ -151,7 +156,16 @@ impl Repository<'_> {
         new: NewPullRequest<'_>,
     ) -> Result<PullRequest> {
         let path = self.path(&["pulls"]);
-        let request = self.service.change(permit, Method::POST, &path).json(&new);
+        let mut body = json!(new);
+        let head = self.remotes.head(new.head).await?;
+        if !head.owner.eq_ignore_ascii_case(&self.slug.owner) {
+            body["head"] = format!("{}:{}", head.owner, new.head).into();
+        } else if !head.name.eq_ignore_ascii_case(&self.slug.name) {
+            // An organisation can fork its own repository, and then the owner does not tell which.
+            body["head"] = format!("{}:{}", head.owner, new.head).into();
+            body["head_repo"] = format!("{}/{}", head.owner, head.name).into();
+        }
+        let request = self.service.change(permit, Method::POST, &path).json(&body);
         match self.send(request).await {
             Ok(response) => Ok(response.json::<WirePull>()?.into()),
             Err(e) if e.code() == "upstream_refused" => Err(e.with_hint(format!(

@@ -11,6 +11,9 @@ use crate::http::Response;
 /// How long a reading is trusted before GitHub is asked again.
 const FRESH_FOR: Duration = Duration::from_secs(60);
 
+/// What GitHub asks for after a limit whose end it does not state.
+const DEFAULT_WAIT_SECONDS: u64 = 60;
+
 /// How low the remaining requests may fall.
 #[derive(Debug, Clone, Copy)]
 pub struct Thresholds {
@@ -111,7 +114,34 @@ impl Allowance {
     }
 
     fn minutes_to_reset(self) -> u64 {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        self.reset.saturating_sub(now.as_secs()).div_ceil(60).max(1)
+        seconds_until(self.reset).div_ceil(60)
     }
+}
+
+/// How long to wait, if `response` reports a rate limit.
+///
+/// A secondary limit can come as 403 with requests to spare, and only its words tell it apart.
+pub(super) fn seconds_to_wait(response: &Response) -> Option<u64> {
+    let status = response.status().as_u16();
+    let number = |name| response.header(name)?.parse::<u64>().ok();
+    let is_spent = number("x-ratelimit-remaining") == Some(0);
+    let words = String::from_utf8_lossy(response.body()).to_lowercase();
+    let is_named = ["rate limit", "rate-limit", "abuse detection", "too quickly"]
+        .iter()
+        .any(|phrase| words.contains(phrase));
+    let is_limited = match status {
+        429 => true,
+        403 => is_spent || is_named || response.header("retry-after").is_some(),
+        // The limit on making things.
+        422 => words.contains("was submitted too quickly"),
+        _ => false,
+    };
+    let reset = number("x-ratelimit-reset").filter(|_| is_spent);
+    let stated = number("retry-after").or(reset.map(seconds_until));
+    is_limited.then_some(stated.unwrap_or(DEFAULT_WAIT_SECONDS))
+}
+
+fn seconds_until(time: u64) -> u64 {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    time.saturating_sub(now.as_secs()).max(1)
 }

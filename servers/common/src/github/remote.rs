@@ -1,8 +1,71 @@
-//! The repository behind a git remote's URL.
+//! The repositories behind a clone's remotes, and which of them has the pull requests.
 
 use grove_mcp::{Error, Result};
 
+use crate::git::{Remote, Repo};
+
 const PUBLIC_SITE: &str = "github.com";
+/// The order in which `gh` takes remotes, before those of any other name.
+const PREFERRED: [&str; 3] = ["upstream", "github", "origin"];
+
+/// The remotes of a clone that are at one site, the preferred first.
+pub(super) struct Remotes<'git> {
+    clone: Repo<'git>,
+    site: String,
+    list: Vec<Remote>,
+}
+
+impl<'git> Remotes<'git> {
+    pub(super) async fn of(clone: &Repo<'git>, site: &str) -> Result<Self> {
+        let mut list = clone.remotes().await?;
+        list.retain(|remote| Slug::parse(&remote.url, site).is_ok());
+        // Another host may be behind a private API, but only if no remote is a likelier match.
+        let distance = |remote: &Remote| match host_and_path(&remote.url) {
+            Some((host, _)) if site != PUBLIC_SITE && host.eq_ignore_ascii_case(site) => 0,
+            Some((host, _)) if is_public_site(host) => 1,
+            _ => 2,
+        };
+        let nearest = list.iter().map(distance).min();
+        list.retain(|remote| Some(distance(remote)) == nearest);
+        list.sort_by_key(|remote| {
+            let is_it = |name: &&str| remote.name.eq_ignore_ascii_case(name);
+            PREFERRED.iter().position(is_it).unwrap_or(usize::MAX)
+        });
+        Ok(Self {
+            clone: clone.clone(),
+            site: site.to_owned(),
+            list,
+        })
+    }
+
+    pub(super) fn site(&self) -> &str {
+        &self.site
+    }
+
+    /// The repository that is `named`, or that `gh repo set-default` has noted, or else the first.
+    pub(super) async fn base(&self, named: Option<&str>) -> Result<Slug> {
+        if let Some(name) = named {
+            return Slug::named(name, &self.site, "GH_REPO");
+        }
+        for remote in &self.list {
+            let key = format!("remote.{}.gh-resolved", remote.name);
+            match self.clone.setting(&key).await?.as_deref() {
+                Some("base") => return Slug::parse(&remote.url, &self.site),
+                Some(name) => return Slug::named(name, &self.site, &key),
+                None => {}
+            }
+        }
+        let first = self.list.first().ok_or_else(not_on_github)?;
+        Slug::parse(&first.url, &self.site)
+    }
+
+    /// The repository to which `branch` is pushed, which may be a fork.
+    pub(super) async fn head(&self, branch: &str) -> Result<Slug> {
+        let remote = self.clone.remote_holding(branch, &self.list).await?;
+        let remote = remote.ok_or_else(not_on_github)?;
+        Slug::parse(&remote.push_url, &self.site).or_else(|_| Slug::parse(&remote.url, &self.site))
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Slug {
@@ -12,16 +75,23 @@ pub(super) struct Slug {
 
 impl Slug {
     /// Any host is accepted unless `site` is github.com, since a private API may have its own.
-    pub(super) fn parse(url: &str, site: &str) -> Result<Self> {
+    fn parse(url: &str, site: &str) -> Result<Self> {
         let slug = host_and_path(url.trim())
             .filter(|(host, _)| site != PUBLIC_SITE || is_public_site(host))
             .and_then(|(_, path)| Self::from_path(path));
-        // The URL is not quoted, since it can hold a password.
-        slug.ok_or_else(|| {
-            Error::new("not_on_github", "The remote is not a GitHub repository").with_hint(
-                "Its URL has to be like git@github.com:OWNER/NAME. \
-                 For GitHub Enterprise, set GITHUB_API_URL.",
-            )
+        slug.ok_or_else(not_on_github)
+    }
+
+    /// `OWNER/NAME`, `HOST/OWNER/NAME` or a URL, as the value of `setting`.
+    fn named(name: &str, site: &str, setting: &str) -> Result<Self> {
+        let url = match name.matches('/').count() {
+            _ if name.contains(':') => name.to_owned(),
+            1 => format!("https://{site}/{name}"),
+            _ => format!("https://{name}"),
+        };
+        Self::parse(&url, site).map_err(|_| {
+            let message = format!("{setting} has to name a repository at {site}, as OWNER/NAME");
+            Error::new("invalid_config", message)
         })
     }
 
@@ -33,6 +103,14 @@ impl Slug {
             name: name.to_owned(),
         })
     }
+}
+
+/// No URL is quoted, since one can hold a password.
+fn not_on_github() -> Error {
+    Error::new("not_on_github", "No remote is a GitHub repository").with_hint(
+        "Its URL has to be like git@github.com:OWNER/NAME. \
+         For GitHub Enterprise, set GITHUB_API_URL.",
+    )
 }
 
 /// Reads both `scheme://user@host:port/path` and `user@host:path`.

@@ -1,5 +1,6 @@
 //! The user's token: from the environment, or else from their login with `gh`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use grove_mcp::{Error, Result, Secrets};
@@ -7,33 +8,40 @@ use grove_mcp::{Error, Result, Secrets};
 use crate::outside::variable;
 use crate::process::Process;
 
-pub(super) const ADVICE: &str = "Set GH_TOKEN or GITHUB_TOKEN, or run `gh auth login`.";
+/// As in `gh`: the first two are for the sites that GitHub runs, and the others for a company's own.
+pub const TOKEN_VARIABLES: [&str; 4] = [
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+];
+const GITHUBS_DOMAINS: [&str; 3] = [".github.com", ".ghe.com", ".github.localhost"];
 const GH_DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) struct TokenSource {
-    from_env: Option<String>,
+    from_env: BTreeMap<&'static str, String>,
     secrets: Secrets,
 }
 
 impl TokenSource {
     pub(super) fn from_env(secrets: Secrets) -> Self {
-        let tokens = ["GH_TOKEN", "GITHUB_TOKEN"].into_iter();
-        let tokens: Vec<_> = tokens.filter_map(variable).collect();
-        tokens.iter().for_each(|token| secrets.add(token));
-        Self {
-            from_env: tokens.into_iter().next(),
-            secrets,
-        }
+        let names = TOKEN_VARIABLES.into_iter();
+        let from_env = BTreeMap::from_iter(names.filter_map(|name| Some((name, variable(name)?))));
+        from_env.values().for_each(|token| secrets.add(token));
+        Self { from_env, secrets }
     }
 
     /// `gh` is asked each time, so that a new login needs no restart.
     pub(super) async fn get(&self, site: &str) -> Result<String> {
-        if let Some(token) = &self.from_env {
+        if let Some(token) = variables(site).iter().find_map(|it| self.from_env.get(it)) {
             return Ok(token.clone());
         }
-        let missing = || Error::new("missing_credentials", "No GitHub token").with_hint(ADVICE);
-        // Naming the site keeps one site's login from being sent to another.
+        let missing =
+            || Error::new("missing_credentials", "No GitHub token").with_hint(advice(site));
+        // Naming the site keeps one site's login from being sent to another. Some versions of gh
+        // would still answer with the other site's variable.
         let gh = Process::new("gh", GH_DEADLINE).args(["auth", "token", "--hostname", site]);
+        let gh = TOKEN_VARIABLES.iter().fold(gh, Process::env_remove);
         let output = gh.run().await.map_err(|e| missing().with_cause(e))?;
         let token = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         if !output.status.success() || token.is_empty() {
@@ -41,5 +49,39 @@ impl TokenSource {
         }
         self.secrets.add(&token);
         Ok(token)
+    }
+}
+
+pub(super) fn advice(site: &str) -> String {
+    let names = variables(site).join(" or ");
+    format!("Set {names}, or run `gh auth login --hostname {site}`.")
+}
+
+fn variables(site: &str) -> &'static [&'static str] {
+    let site = format!(".{site}");
+    if GITHUBS_DOMAINS.iter().any(|domain| site.ends_with(domain)) {
+        &TOKEN_VARIABLES[..2]
+    } else {
+        &TOKEN_VARIABLES[2..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::variables;
+
+    #[test]
+    fn only_the_sites_that_github_runs_get_its_token() {
+        for site in ["github.com", "oak.ghe.com", "github.localhost"] {
+            assert_eq!(variables(site)[0], "GH_TOKEN", "{site}");
+        }
+        for site in [
+            "notgithub.com",
+            "github.com.example",
+            "oakghe.com",
+            "127.0.0.1",
+        ] {
+            assert_eq!(variables(site)[0], "GH_ENTERPRISE_TOKEN", "{site}");
+        }
     }
 }

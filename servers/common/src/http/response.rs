@@ -91,7 +91,12 @@ impl Response {
 
     /// The error that this response amounts to.
     pub fn failure(&self) -> Error {
-        let (code, problem) = match self.status.as_u16() {
+        self.failure_as(self.status)
+    }
+
+    /// The same, for a service that has sent another status than the `meant` one.
+    pub fn failure_as(&self, meant: StatusCode) -> Error {
+        let (code, problem) = match meant.as_u16() {
             401 => ("upstream_unauthorized", "did not accept the credentials"),
             403 => ("upstream_forbidden", "does not allow this"),
             404 | 410 => ("not_found", "has no such thing"),
@@ -112,6 +117,7 @@ impl Response {
                 self.reason()
             ),
         );
+        let status = meant.as_u16();
         match self
             .header("retry-after")
             .and_then(|seconds| seconds.parse::<u64>().ok())

@@ -78,7 +78,7 @@ async fn grove_git_log(
     /// Only commits whose author's name or address contains this text.
     #[arg(default)]
     author: String,
-    /// Only commits since this date, such as `2026-01-31` or `2 weeks ago`.
+    /// Only commits since this date, such as `2026-01-31` or `2 weeks ago`. A day means its start.
     #[arg(default)]
     since: String,
 ) -> Result<Log> {
@@ -186,7 +186,7 @@ pub(crate) struct DiffStats {
 
 /// Commit the staged changes, after staging `files`. The repository's hooks run.
 ///
-/// If the commit fails, nothing has been staged.
+/// Unresolved conflicts are refused. If the commit fails, `files` are not left staged.
 #[grove_tool(tier = "write", timeout = "360s", closed_world)]
 async fn grove_git_commit(
     git: &Git,

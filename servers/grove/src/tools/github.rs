@@ -1,4 +1,4 @@
-//! The GitHub tools. They work on the repository that `origin` names.
+//! The GitHub tools. They work on the repository that `gh` would choose.
 
 use std::ops::Not;
 
@@ -15,6 +15,7 @@ use crate::budget::{Budget, RESULT_BYTES};
 
 pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
     let github = GitHub::from_env(builder.secrets(), setup.config.github.thresholds());
+    github.check()?;
     Ok(builder
         .state(github)
         .tool::<grove_gh_pr_list>()
@@ -44,12 +45,12 @@ async fn grove_gh_pr_list(
         "all" => PullRequestState::All,
         _ => return Err(invalid_state("open, closed, merged or all")),
     };
-    let origin = origin(git, github).await?;
-    let listing = origin.pull_requests(state, limit).await?;
+    let repository = repository(git, github).await?;
+    let listing = repository.pull_requests(state, limit).await?;
     let mut budget = Budget::new();
     Ok(PullRequests {
         pull_requests: budget.list(listing.items),
-        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+        notes: Notes::new(&repository, listing.truncated || budget.truncated()),
     })
 }
 
@@ -73,8 +74,8 @@ async fn grove_gh_pr_view(
     #[arg(min = 1)]
     number: u64,
 ) -> Result<PullRequestView> {
-    let origin = origin(git, github).await?;
-    let mut pull = origin.pull_request(number).await?;
+    let repository = repository(git, github).await?;
+    let mut pull = repository.pull_request(number).await?;
 
     // If some checks do not fit, those that are left out should be the ones that passed.
     if let Some(checks) = &mut pull.checks {
@@ -88,8 +89,15 @@ async fn grove_gh_pr_view(
         .map(|all| budget.list_within(RESULT_BYTES / 4, all));
     pull.summary.body = pull.summary.body.map(|body| budget.text(&body));
     pull.comments = budget.list(pull.comments);
+    let mut notes = Notes::new(&repository, pull.truncated || budget.truncated());
+    if pull.checks_are_ambiguous {
+        let doubt = "Checks that share a name may be old runs of one job. \
+                     The token has to read Actions to tell.";
+        let warnings = notes.warning.iter().map(String::as_str).chain([doubt]);
+        notes.warning = Some(Vec::from_iter(warnings).join(" "));
+    }
     Ok(PullRequestView {
-        notes: Notes::new(&origin, pull.truncated || budget.truncated()),
+        notes,
         pull_request: pull,
     })
 }
@@ -127,14 +135,14 @@ async fn grove_gh_pr_create(
         head: &git.repo().await?.current_branch().await?,
         base: given(base.trim()).unwrap_or("main"),
     };
-    let origin = origin(git, github).await?;
-    let mut pull_request = origin.create_pull_request(permit, new).await?;
+    let repository = repository(git, github).await?;
+    let mut pull_request = repository.create_pull_request(permit, new).await?;
     let mut budget = Budget::new();
     pull_request.body = pull_request.body.map(|body| budget.text(&body));
     Ok(PullRequestCreated {
         status: "created".to_owned(),
         pull_request,
-        notes: Notes::new(&origin, budget.truncated()),
+        notes: Notes::new(&repository, budget.truncated()),
     })
 }
 
@@ -173,12 +181,12 @@ async fn grove_gh_issue_list(
         _ => return Err(invalid_state("open, closed or all")),
     };
     let labels: Vec<_> = items(&labels).collect();
-    let origin = origin(git, github).await?;
-    let listing = origin.issues(state, &labels, limit).await?;
+    let repository = repository(git, github).await?;
+    let listing = repository.issues(state, &labels, limit).await?;
     let mut budget = Budget::new();
     Ok(Issues {
         issues: budget.list(listing.items),
-        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+        notes: Notes::new(&repository, listing.truncated || budget.truncated()),
     })
 }
 
@@ -202,13 +210,13 @@ async fn grove_gh_issue_view(
     #[arg(min = 1)]
     number: u64,
 ) -> Result<IssueView> {
-    let origin = origin(git, github).await?;
-    let mut issue = origin.issue(number).await?;
+    let repository = repository(git, github).await?;
+    let mut issue = repository.issue(number).await?;
     let mut budget = Budget::new();
     issue.body = issue.body.map(|body| budget.text(&body));
     Ok(IssueView {
         issue,
-        notes: Notes::new(&origin, budget.truncated()),
+        notes: Notes::new(&repository, budget.truncated()),
     })
 }
 
@@ -236,12 +244,12 @@ async fn grove_gh_run_list(
     limit: usize,
 ) -> Result<Runs> {
     let workflow = workflow.trim().trim_start_matches(".github/workflows/");
-    let origin = origin(git, github).await?;
-    let listing = origin.runs(given(workflow), limit).await?;
+    let repository = repository(git, github).await?;
+    let listing = repository.runs(given(workflow), limit).await?;
     let mut budget = Budget::new();
     Ok(Runs {
         runs: budget.list(listing.items),
-        notes: Notes::new(&origin, listing.truncated || budget.truncated()),
+        notes: Notes::new(&repository, listing.truncated || budget.truncated()),
     })
 }
 
@@ -263,23 +271,22 @@ pub(crate) struct Notes {
     /// Present when part of the result was left out for its size.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,
-    /// Present when few requests to GitHub remain.
+    /// Present when few requests to GitHub remain, or some checks may be out of date.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }
 
 impl Notes {
-    fn new(origin: &Repository<'_>, truncated: bool) -> Self {
+    fn new(repository: &Repository<'_>, truncated: bool) -> Self {
         Self {
             truncated,
-            warning: origin.warning(),
+            warning: repository.warning(),
         }
     }
 }
 
-async fn origin<'g>(git: &Git, github: &'g GitHub) -> Result<Repository<'g>> {
-    let url = git.repo().await?.remote_url("origin").await?;
-    github.repository(&url).await
+async fn repository<'a>(git: &'a Git, github: &'a GitHub) -> Result<Repository<'a>> {
+    github.repository(&git.repo().await?).await
 }
 
 fn invalid_state(choices: &str) -> Error {

@@ -98,8 +98,12 @@ async fn grove_git_prep(git: &Git) -> Result<Readiness> {
         }
         None => (files.is_empty().then_some(true), None),
     };
-    let reason = if status.unstaged.iter().any(|change| change.status == "U") {
-        Some("Conflicts are unresolved".to_owned())
+    let conflicts = match repo.require_resolved(&[]).await {
+        Err(error) if error.code() == "unresolved_conflicts" => Some(error.message().to_owned()),
+        outcome => outcome.map(|()| None)?,
+    };
+    let reason = if conflicts.is_some() {
+        conflicts
     } else if status.staged.is_empty() {
         Some("Nothing staged".to_owned())
     } else {
@@ -170,6 +174,8 @@ async fn grove_git_ship(
     };
 
     let mut to_stage = paths(&repo, &files).await?;
+    // Prettier would turn the markers in a Markdown file into a heading and a quotation.
+    repo.require_resolved(&to_stage).await?;
     let contents = Contents::of_commit(&repo, &to_stage).await?;
     let to_format = formattable(repo.root(), contents.whole).await;
     let formatted = match Formatter::installed_in(repo.root()).await {

@@ -1,0 +1,71 @@
+//! The configured remotes, and which of them a branch goes to.
+
+use grove_mcp::Result;
+
+use super::{Repo, checked, line, stdout};
+
+/// A configured remote. Its URLs can hold a password.
+#[derive(Clone)]
+pub(crate) struct Remote {
+    pub(crate) name: String,
+    pub(crate) url: String,
+    pub(crate) push_url: String,
+}
+
+impl Repo<'_> {
+    /// In order of name, with the user's `insteadOf` applied.
+    pub(crate) async fn remotes(&self) -> Result<Vec<Remote>> {
+        let listing = line(&stdout(self.read(&["remote", "--verbose"])).await?);
+        let urls = |purpose: &'static str| {
+            listing.lines().filter_map(move |line| {
+                let (name, rest) = line.split_once('\t')?;
+                Some((name, rest.rsplit_once(purpose)?.0))
+            })
+        };
+        let remote = |(name, url): (&str, &str)| {
+            let push = urls(" (push)").find(|(other, _)| *other == name);
+            Remote {
+                name: name.to_owned(),
+                url: url.to_owned(),
+                push_url: push.map_or(url, |(_, url)| url).to_owned(),
+            }
+        };
+        Ok(urls(" (fetch)").map(remote).collect())
+    }
+
+    /// The one of `remotes` that has `branch` as it is here, or else has it at all, or else would
+    /// get it. A branch often tracks one remote and is pushed to another.
+    pub(crate) async fn remote_holding<'r>(
+        &self,
+        branch: &str,
+        remotes: &'r [Remote],
+    ) -> Result<Option<&'r Remote>> {
+        let preferred = [
+            self.setting(&format!("branch.{branch}.pushRemote")).await?,
+            self.setting("remote.pushDefault").await?,
+            Some("origin".to_owned()),
+            self.setting(&format!("branch.{branch}.remote")).await?,
+        ];
+        let tip = self.resolve(&format!("refs/heads/{branch}")).await?;
+        let mut ranked = Vec::new();
+        for remote in remotes {
+            let name = &remote.name;
+            let copy = self
+                .resolve(&format!("refs/remotes/{name}/{branch}"))
+                .await?;
+            let place = preferred.iter().position(|it| it.as_ref() == Some(name));
+            let rank = (copy.is_none(), copy != tip, place.unwrap_or(usize::MAX));
+            ranked.push((rank, remote));
+        }
+        let best = ranked.into_iter().min_by_key(|(rank, _)| *rank);
+        Ok(best.map(|(_, remote)| remote))
+    }
+
+    pub(crate) async fn setting(&self, key: &str) -> Result<Option<String>> {
+        let output = self.read(&["config", "--get", key]).run().await?;
+        if output.status.code() == Some(1) {
+            return Ok(None);
+        }
+        Ok(Some(line(&checked(output)?)).filter(|value| !value.is_empty()))
+    }
+}

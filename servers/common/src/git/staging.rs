@@ -1,0 +1,184 @@
+//! Staging for a commit, and taking that back if no commit results.
+//!
+//! Files are staged in a copy of the index, which is judged and then takes its place in one step.
+//! So wherever the server dies, the index is as it was or as `git add` would have left it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::{Seek, Write};
+
+use grove_mcp::{Error, Result, WritePermit};
+
+use super::index::{Entries, INDEX_VARIABLE, ScratchIndex, Snapshot, busy};
+use super::{Repo, RepoPath, checked, failure, stdout};
+use crate::process::Process;
+
+/// An editor's `git status` may rewrite the index at any time, and staging then starts again.
+const ATTEMPTS: usize = 5;
+
+/// The index on both sides of a staging.
+pub(super) struct Staging {
+    before: Snapshot,
+    after: Snapshot,
+    /// What the staged changes are measured against.
+    pub(super) head: String,
+}
+
+impl Repo<'_> {
+    /// Fails with `unresolved_conflicts` if a commit of `files` and of what is staged would.
+    pub async fn require_resolved(&self, files: &[RepoPath]) -> Result<()> {
+        let index = self.scratch_index().await?;
+        let conflicts = self.conflicts(&index).await?;
+        if conflicts.is_empty() {
+            return Ok(());
+        }
+        let head = self.head_or_empty_tree().await?;
+        self.add_to(&index, &head, files, &[]).await?;
+        self.refuse_unresolved(&conflicts, &index, &head, files)
+            .await
+    }
+
+    /// Stages `files` if the index can then be committed, and else leaves it alone.
+    pub(super) async fn stage(
+        &self,
+        permit: &WritePermit,
+        files: &[RepoPath],
+        except: &[String],
+    ) -> Result<Staging> {
+        for _ in 0..ATTEMPTS {
+            let before = self.index_snapshot().await?;
+            let head = self.head_or_empty_tree().await?;
+            let index = before.to_scratch().await?;
+            let conflicts = self.conflicts(&index).await?;
+            self.add_to(&index, &head, files, except).await?;
+            self.refuse_unresolved(&conflicts, &index, &head, files)
+                .await?;
+            self.require_changes(&index, &head).await?;
+            let after = index.snapshot().await?;
+            if self.swap_index(permit, &before, &after).await? {
+                return Ok(Staging {
+                    before,
+                    after,
+                    head,
+                });
+            }
+        }
+        Err(busy())
+    }
+
+    /// Takes a staging back. What the user or a hook has staged of other files since then stays.
+    pub(super) async fn unstage(&self, permit: &WritePermit, staging: &Staging) -> Result<()> {
+        let now = self.index_snapshot().await?;
+        let original = staging.before.to_scratch().await?;
+        let before = self.entries(&original, "--stage").await?;
+        let after = staging.after.to_scratch().await?;
+        let after = self.entries(&after, "--stage").await?;
+        let current = self.entries(&now.to_scratch().await?, "--stage").await?;
+        // Against another commit, the old entries would be changes that undo it.
+        if self.head_or_empty_tree().await? != staging.head {
+            return Err(Error::new("head_moved", "HEAD has moved"));
+        }
+        let ours = differing(&before, &after);
+        if differing(&after, &current).is_subset(&ours)
+            && self.swap_index(permit, &now, &staging.before).await?
+        {
+            return Ok(());
+        }
+
+        // An entry from `git add --intent-to-add` looks like an empty file, and is made anew.
+        let list = self.read(&["diff-files", "--name-only", "-z", "--diff-filter=A"]);
+        let list = list.args(["--ita-invisible-in-index"]);
+        let intended = stdout(list.env(INDEX_VARIABLE, original.path())).await?;
+        let intended = intended.split(|&byte| byte == 0);
+        let intended = BTreeSet::from_iter(intended.filter(|path| ours.contains(path)));
+        let mut input = tempfile::tempfile()?;
+        for path in ours {
+            // Mode 0 removes every stage of a path.
+            let removal = format!("0 {}", "0".repeat(staging.head.len()));
+            let old = before.get(path).filter(|_| !intended.contains(path));
+            let old = old.into_iter().flatten().map(ToString::to_string);
+            for entry in [removal].into_iter().chain(old) {
+                input.write_all(&[entry.as_bytes(), b"\t", path, b"\0"].concat())?;
+            }
+        }
+        input.rewind()?;
+        permit.try_spend()?;
+        let update = self.write(&["update-index", "-z", "--index-info"]);
+        stdout(update.stdin(input)).await?;
+        if !intended.is_empty() {
+            let paths = intended.iter().map(|it| RepoPath::listed(it).pathspec());
+            stdout(self.write(&["add", "--intent-to-add", "--"]).args(paths)).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_to(
+        &self,
+        index: &ScratchIndex,
+        head: &str,
+        files: &[RepoPath],
+        except: &[String],
+    ) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        // `git add` refuses a file whose deletion is staged already.
+        let list_deleted = ["--diff-filter=D", "--name-only", "-z"];
+        let deleted = stdout(self.staged_diff(index, head, &list_deleted)).await?;
+        let deleted: HashSet<&[u8]> = deleted.split(|&byte| byte == 0).collect();
+        let mut pathspecs = Vec::new();
+        for file in files {
+            if !deleted.contains(file.0.as_os_str().as_encoded_bytes()) || self.has(file).await {
+                pathspecs.push(file.pathspec());
+            }
+        }
+        // Exclusions alone would mean all the rest.
+        if pathspecs.is_empty() {
+            return Ok(());
+        }
+
+        pathspecs.extend(
+            except
+                .iter()
+                .map(|it| format!(":(exclude,literal){it}").into()),
+        );
+        let add = self.write(&["add", "--"]).args(pathspecs);
+        let output = add.env(INDEX_VARIABLE, index.path()).run().await?;
+        if !output.status.success() {
+            return Err(failure("stage_failed", "Nothing was staged", &output)
+                .with_hint("Paths are relative to the repository's root, and are not patterns."));
+        }
+        Ok(())
+    }
+
+    async fn require_changes(&self, index: &ScratchIndex, head: &str) -> Result<()> {
+        let output = self.staged_diff(index, head, &["--quiet"]).run().await?;
+        if output.status.code() == Some(1) {
+            return Ok(());
+        }
+        checked(output)?;
+        // A merge has to be recorded even if it changes no file.
+        if self.resolve("MERGE_HEAD").await?.is_some() {
+            return Ok(());
+        }
+        Err(Error::new("nothing_staged", "No staged changes to commit")
+            .with_hint("Name the changed files to commit."))
+    }
+
+    pub(super) fn staged_diff(
+        &self,
+        index: &ScratchIndex,
+        head: &str,
+        options: &[&str],
+    ) -> Process {
+        self.read(&["diff-index", "--cached", "--ita-invisible-in-index"])
+            .args(options)
+            .args(["--ignore-submodules=none", head, "--"])
+            .env(INDEX_VARIABLE, index.path())
+    }
+}
+
+fn differing<'a>(one: &'a Entries, other: &'a Entries) -> BTreeSet<&'a [u8]> {
+    let paths = one.keys().chain(other.keys());
+    let paths = paths.filter(|path| one.get(*path) != other.get(*path));
+    paths.map(Vec::as_slice).collect()
+}
