@@ -98,6 +98,16 @@ def check_d1(project: Project) -> None:
     assert len(theirs) == 2 and ours == theirs, (ours, theirs)
     assert project.grove("grove_db_tables")["tables"] == ["tenants"]
 
+    # The server asks hosted D1 in the same way, so workerd has to allow this function.
+    script = (
+        "CREATE TABLE sizes (a, b AS (a + 1), c AS (a * 2) STORED);"
+        "SELECT name FROM pragma_table_xinfo('sizes') WHERE hidden <> 1"
+    )
+    output = project.wrangler("d1", "execute", "DB", "--json", "--command", script)
+    theirs = [column["name"] for column in json.loads(output)[-1]["results"]]
+    ours = [it["name"] for it in project.grove("grove_db_schema", table="sizes")["columns"]]
+    assert ours == theirs == ["a", "b", "c"], (ours, theirs)
+
 
 def check_kv(project: Project) -> None:
     def kv(*args: str) -> str:

@@ -140,6 +140,8 @@ pub(crate) fn scan(tree: &Tree, kind: Option<&Kind>, filter: &str) -> Result<Sca
             Err(error) => scan.problems.push(error.message().to_owned()),
         }
     }
+    let unreadable = tree.unreadable().into_iter();
+    (scan.problems).extend(unreadable.map(|folder| format!("{folder} cannot be read")));
     Ok(scan)
 }
 

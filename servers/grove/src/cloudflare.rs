@@ -51,7 +51,7 @@ pub(crate) enum Source {
 }
 
 impl Cloudflare {
-    /// Reads the environment and nothing else. Credentials are added to `secrets` as they are found.
+    /// Reads the environment and nothing else. wrangler's tokens are added to `secrets`.
     pub(crate) fn new(setup: &Setup, secrets: Secrets) -> Result<Self> {
         let flags = &setup.flags.cloudflare;
         let source = if flags.local {

@@ -17,6 +17,7 @@ use tokio::sync::Mutex;
 use self::catalog::Entry;
 pub(crate) use self::catalog::{Column, Index};
 pub(crate) use self::flags::Flags;
+pub(crate) use self::value::MAX_SAFE_INTEGER;
 use crate::Setup;
 use crate::cloudflare::{Api, Cloudflare, Resource, Row, Source};
 
@@ -169,6 +170,9 @@ impl Database<'_> {
             Backend::Hosted(api, database) => {
                 let answer = api.query(database, sql, params).await;
                 let mut rows = answer.map_err(|error| self.mention_files(error))?;
+                if let Some(exact) = value::exact_query(sql, &rows) {
+                    rows = api.query(database, &exact, params).await?;
+                }
                 for (_, cell) in rows.iter_mut().flatten() {
                     *cell = value::from_d1(cell.take());
                 }

@@ -8,6 +8,7 @@ use grove_mcp::{Error, Result, WritePermit};
 use grove_mcp_common::process::Process;
 
 use crate::changes::{has_extension, plain_file_size};
+use crate::credentials;
 
 const DEADLINE: Duration = Duration::from_secs(120);
 /// Keeps a command line within the system's limit.
@@ -37,7 +38,7 @@ impl<'a> Formatter<'a> {
 
     /// Rewrites `files` in the work tree.
     pub(crate) async fn write(&self, permit: &WritePermit, files: &BTreeSet<String>) -> Result<()> {
-        permit.spend();
+        permit.try_spend()?;
         let Some(complaint) = self.run("--write", files).await? else {
             return Ok(());
         };
@@ -53,7 +54,7 @@ impl<'a> Formatter<'a> {
                 .args([mode, "--ignore-unknown"])
                 // The prefix keeps a name from being read as an option.
                 .args(batch.iter().map(|file| format!("./{file}")));
-            let output = prettier.run().await?;
+            let output = credentials::withhold(prettier, &[]).run().await?;
             if !output.status.success() {
                 let complaint = format!("{}\n{}", output.stdout_tail(), output.stderr);
                 return Ok(Some(complaint.trim().to_owned()));

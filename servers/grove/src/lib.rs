@@ -10,6 +10,7 @@ mod changes;
 mod cloudflare;
 mod commit_format;
 mod config;
+mod credentials;
 mod database;
 mod document;
 mod flags;
@@ -52,6 +53,7 @@ pub struct Setup {
 
 /// Adds the tools and their back ends. Runs no child process.
 pub fn assemble(mut builder: ServerBuilder, setup: Setup) -> Result<ServerBuilder> {
+    credentials::add_to(&builder.secrets());
     let areas = [
         tools::db::add_to,
         tools::infra::add_to,

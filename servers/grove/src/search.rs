@@ -133,7 +133,7 @@ fn first_hits(
     Ok(Found {
         hits,
         has_more,
-        unreadable: lines.unreadable,
+        unreadable: [tree.unreadable(), lines.unreadable].concat(),
     })
 }
 

@@ -10,11 +10,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::PossibleValuesParser;
 use grove_mcp::{Error, Result};
 
 pub(crate) use self::package::{Package, Task};
 pub(crate) use self::runner::Runner;
 pub(crate) use self::servers::DevServer;
+use crate::credentials;
 use crate::search::{Tree, in_background};
 
 /// Files that give the package manager away, the most telling first.
@@ -26,26 +28,36 @@ const MANAGER_FILES: [(&str, &str); 5] = [
     ("bun.lockb", "bun"),
 ];
 
-#[derive(Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(skip)]
 pub(crate) struct Flags {
     /// How long a test run, a build or one step of CI may take [default: 300, or 600 for a step]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
     script_timeout: Option<u64>,
+    /// Let scripts have these of the server's credentials
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(credentials::variables()))]
+    script_env: Vec<String>,
+}
+
+impl Flags {
+    fn deadline(&self) -> Option<Duration> {
+        self.script_timeout.map(Duration::from_secs)
+    }
 }
 
 /// The way to the workspace. Making one reads nothing.
 #[derive(Debug)]
 pub(crate) struct Monorepo {
     folder: PathBuf,
-    deadline: Option<Duration>,
+    flags: Flags,
 }
 
 impl Monorepo {
     pub(crate) fn new(folder: &Path, flags: &Flags) -> Self {
         Self {
             folder: folder.to_owned(),
-            deadline: flags.script_timeout.map(Duration::from_secs),
+            flags: flags.clone(),
         }
     }
 
@@ -60,8 +72,8 @@ impl Monorepo {
 
     /// The workspace without the members whose manifests cannot be read.
     pub(crate) async fn readable_part(&self) -> Result<Workspace> {
-        let deadline = self.deadline;
-        in_background(&self.folder, move |tree| Workspace::read(tree, deadline)).await
+        let flags = self.flags.clone();
+        in_background(&self.folder, move |tree| Workspace::read(tree, flags)).await
     }
 
     /// The development servers that run anywhere in the repository.
@@ -79,14 +91,14 @@ pub(crate) struct Workspace {
     /// Where the server was started.
     current: PathBuf,
     pub(crate) manager: &'static str,
-    deadline: Option<Duration>,
+    flags: Flags,
 }
 
 /// What is wrong with the manifest, by folder.
 type Unreadable = BTreeMap<PathBuf, String>;
 
 impl Workspace {
-    fn read(tree: &Tree, deadline: Option<Duration>) -> Result<Self> {
+    fn read(tree: &Tree, flags: Flags) -> Result<Self> {
         let mut unreadable = Unreadable::new();
         let (folder, globs) = find_root(tree, &mut unreadable)?;
         let root = Package::read(folder)?;
@@ -104,7 +116,7 @@ impl Workspace {
             root,
             members,
             unreadable,
-            deadline,
+            flags,
         })
     }
 

@@ -30,6 +30,7 @@ mod query;
 mod refusal;
 mod schema;
 mod secrets;
+mod series;
 mod text;
 mod token;
 mod usage;

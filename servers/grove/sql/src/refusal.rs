@@ -73,6 +73,8 @@ pub enum Rule {
     ProtectedTable,
     /// It makes no use of a secret column.
     SecretColumn,
+    /// It has `generate_series` count upwards.
+    Series,
 }
 
 impl Rule {
@@ -89,6 +91,7 @@ impl Rule {
             Self::UnknownTable => "unknown_table",
             Self::ProtectedTable => "protected_table",
             Self::SecretColumn => "secret_column",
+            Self::Series => "series",
         }
     }
 
@@ -104,6 +107,7 @@ impl Rule {
             Self::UnknownTable => "List the tables, and use one of those.",
             Self::ProtectedTable => "Leave it out of the query. Its schema can still be read.",
             Self::SecretColumn => "Name the other columns that you need.",
+            Self::Series => "To count down, add ORDER BY value DESC to a series that counts up.",
         }
     }
 }

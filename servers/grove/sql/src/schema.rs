@@ -6,11 +6,11 @@ use crate::definition::{Definition, Object, Trigger, Virtual};
 use crate::name::Name;
 use crate::secrets::Secrets;
 use crate::usage::{Exposure, Scope, TableUse, Usage};
-use crate::{Protection, Rule};
+use crate::{Protection, Rule, series};
 
 /// The tables that SQLite has without a definition and that are safe. Any other is refused.
 const BUILT_IN_TABLES: [&str; 9] = [
-    "generate_series",
+    series::NAME,
     "json_each",
     "json_tree",
     "jsonb_each",
@@ -180,6 +180,11 @@ impl Schema {
         };
         if !exists && !BUILT_IN_TABLES.contains(&name.as_str()) {
             return Some((Rule::UnknownTable, format!("Table '{name}' not found")));
+        }
+        if !exists && name.as_str() == series::NAME && !table.counts_up {
+            let problem = "generate_series needs a start, whole bounds within ±10^18, and a step \
+                           that is written as a positive number of at most 2^32";
+            return Some((Rule::Series, problem.to_owned()));
         }
         let first_secret = self.with_secrets.get(name)?;
         let consequence = match table.exposure {

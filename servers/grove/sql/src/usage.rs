@@ -22,6 +22,8 @@ pub(crate) struct TableUse {
     pub(crate) name: Name,
     pub(crate) scope: Scope,
     pub(crate) exposure: Exposure,
+    /// Whether its arguments would do for `generate_series`.
+    pub(crate) counts_up: bool,
 }
 
 /// Where a table's name is looked up.

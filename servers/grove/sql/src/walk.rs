@@ -11,6 +11,7 @@ use sqlite3_parser::ast::{
 };
 
 use crate::name::Name;
+use crate::series;
 use crate::usage::{Exposure, Scope, TableUse, Usage};
 
 /// Bounds the recursion: `1+1+1+…` is deep without any parentheses.
@@ -136,18 +137,18 @@ impl Walker {
     fn source(&mut self, source: &SelectTable<'_>, stars: &Stars) {
         match source {
             SelectTable::Table(name, alias, _index) => {
-                self.table(name, stars.exposure(label(name, alias)));
+                self.table(name, &[], stars.exposure(label(name, alias)));
             }
             SelectTable::TableCall(name, arguments, alias) => {
-                self.table(name, stars.exposure(label(name, alias)));
-                self.exprs(arguments.unwrap_or_default());
+                let arguments = arguments.unwrap_or_default();
+                self.table(name, arguments, stars.exposure(label(name, alias)));
             }
             SelectTable::Select(select, _alias) => self.select(select, Level::Inner),
             SelectTable::Sub(from, _alias) => self.from(from, &stars.within_parentheses()),
         }
     }
 
-    fn table(&mut self, table: &QualifiedName<'_>, exposure: Exposure) {
+    fn table(&mut self, table: &QualifiedName<'_>, arguments: &[Expr<'_>], exposure: Exposure) {
         let name = Name::spelt(table.name.0);
         let scope = match &table.db_name {
             None if self.common_tables.iter().any(|it| it.contains(&name)) => Scope::Common,
@@ -159,7 +160,9 @@ impl Walker {
             name,
             scope,
             exposure,
+            counts_up: series::counts_up(arguments),
         });
+        self.exprs(arguments);
     }
 
     fn column(&mut self, name: &str) {
@@ -249,8 +252,7 @@ impl Walker {
                 args,
             } => {
                 self.expr(lhs);
-                self.table(rhs, Exposure::Inner);
-                self.exprs(args.unwrap_or_default());
+                self.table(rhs, args.unwrap_or_default(), Exposure::Inner);
             }
             Expr::FunctionCall {
                 name,

@@ -10,8 +10,16 @@ use super::Resource;
 use super::credentials::{Credentials, variable};
 
 const DEFAULT_BASE: &str = "https://api.cloudflare.com/client/v4";
-/// Cloudflare's code for a statement that SQLite refused. The HTTP status varies.
-const SQL_ERROR: i64 = 7500;
+/// Cloudflare's code for any query that failed, whether SQLite refused it or D1 is down.
+const QUERY_FAILED: i64 = 7500;
+/// How D1 describes troubles of its own, whatever the HTTP status.
+const OUTAGES: [&str; 5] = [
+    "internal error",
+    "is overloaded",
+    "network connection lost",
+    "transient issue",
+    "because its code was updated",
+];
 
 /// A row, by column name.
 pub(crate) type Row = serde_json::Map<String, Value>;
@@ -26,8 +34,10 @@ pub(crate) struct Api {
 impl Api {
     pub(super) fn from_environment(secrets: Secrets) -> Result<Self> {
         let base = variable("API_BASE_URL");
+        let service = Service::new("Cloudflare", base.as_deref().unwrap_or(DEFAULT_BASE));
+        let service = service.and_then(Service::require_tls);
         Ok(Self {
-            service: Service::new("Cloudflare", base.as_deref().unwrap_or(DEFAULT_BASE))?,
+            service: service.map_err(|e| e.with_hint("Change CLOUDFLARE_API_BASE_URL."))?,
             credentials: Credentials::from_environment(secrets),
             account: OnceCell::new_with(variable("ACCOUNT_ID")),
         })
@@ -46,6 +56,7 @@ impl Api {
         #[derive(Deserialize)]
         struct Statement {
             results: Vec<Row>,
+            success: Option<bool>,
         }
 
         let account = self.account().await?;
@@ -56,6 +67,13 @@ impl Api {
         let statements: Vec<Statement> = result(&self.send(request).await?)?;
         let first = statements.into_iter().next();
         let first = first.or_fail("upstream_malformed", "Cloudflare answered with no result")?;
+        if first.success == Some(false) {
+            let error = Error::new(
+                "upstream_failed",
+                "Cloudflare reports that the query failed",
+            );
+            return Err(error.with_hint("Try again later."));
+        }
         Ok(first.results)
     }
 
@@ -145,9 +163,18 @@ pub(super) fn failure(response: &Response) -> Option<Error> {
     let verdict: Verdict = serde_json::from_slice(response.body()).unwrap_or_default();
     let problem = &verdict.errors[0];
     if let Some(message) = problem["message"].as_str()
-        && problem["code"] == SQL_ERROR
+        && problem["code"] == QUERY_FAILED
+        && matches!(response.status().as_u16(), 200 | 400)
     {
-        Some(Error::new("sql_error", message))
+        let words = message.to_lowercase();
+        // SQLite's own words can quote the query.
+        let is_outage =
+            !words.contains("sqlite_error") && OUTAGES.iter().any(|it| words.contains(it));
+        Some(if is_outage {
+            response.failure_as(StatusCode::INTERNAL_SERVER_ERROR)
+        } else {
+            Error::new("sql_error", message)
+        })
     } else if response.status() == StatusCode::UNAUTHORIZED {
         let hint = "Check CLOUDFLARE_API_TOKEN, or run `wrangler login`.";
         Some(response.failure().with_hint(hint))

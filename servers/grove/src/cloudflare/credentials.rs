@@ -38,9 +38,6 @@ impl Credentials {
         let token = variable("API_TOKEN").map(|token| Credential::Token { token });
         let key = variable("API_KEY").zip(variable("EMAIL"));
         let key = key.map(|(key, email)| Credential::Key { key, email });
-        for credential in token.iter().chain(&key) {
-            secrets.add(credential.secret());
-        }
         Self {
             from_environment: token.or(key),
             from_wrangler: Mutex::default(),

@@ -8,8 +8,9 @@ use super::Database;
 /// D1 keeps tables of its own under `_cf_`, and refuses any statement that touches one.
 const ENTRIES: &str = "SELECT type, name, tbl_name, sql FROM sqlite_master \
     WHERE type <> 'index' AND substr(name, 1, 4) <> '_cf_' ORDER BY name";
-const COLUMNS: &str =
-    r#"SELECT cid, name, type, "notnull", dflt_value, pk FROM pragma_table_info(?1)"#;
+/// `table_info` leaves out generated columns. 1 marks those of a virtual table that `*` leaves out.
+const COLUMNS: &str = r#"SELECT cid, name, type, "notnull", dflt_value, pk
+    FROM pragma_table_xinfo(?1) WHERE hidden <> 1"#;
 const INDEX_PARTS: &str = r#"SELECT i.name, i."unique", i.partial, c.name AS "column"
     FROM pragma_index_list(?1) AS i, pragma_index_info(i.name) AS c ORDER BY i.name, c.seqno"#;
 
@@ -23,7 +24,7 @@ pub(super) struct Entry {
     pub(super) sql: String,
 }
 
-/// A column, as `PRAGMA table_info` gives it.
+/// A column, which may be a generated one.
 #[grove_type]
 #[derive(Debug)]
 pub(crate) struct Column {

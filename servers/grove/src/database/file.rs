@@ -14,6 +14,8 @@ use crate::budget::RESULT_BYTES;
 
 const MAX_TIME: Duration = Duration::from_secs(10);
 const MAX_VALUE_BYTES: i32 = 16 << 20;
+/// For all queries together. One row can have 2,000 values of the largest size.
+const MAX_HEAP_BYTES: i64 = 256 << 20;
 const INSTRUCTIONS_BETWEEN_CHECKS: i32 = 100;
 
 /// The rows of `sql`. With a `clearance` it reads no more than that allows, and stops soon after
@@ -54,6 +56,7 @@ fn open(
     math::add_to(&mut connection)?;
     rusqlite::vtab::series::load_module(&connection)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+    connection.pragma_update(None, "hard_heap_limit", MAX_HEAP_BYTES)?;
     connection.progress_handler(INSTRUCTIONS_BETWEEN_CHECKS, Some(should_stop))?;
     if let Some(clearance) = clearance {
         connection.authorizer(Some(move |context: AuthContext<'_>| {
@@ -66,6 +69,13 @@ fn open(
 fn authorize(clearance: &Clearance, action: AuthAction<'_>) -> Authorization {
     match action {
         AuthAction::Read { table_name, .. } if clearance.schema.is_protected(table_name) => {
+            Authorization::Deny
+        }
+        // Through the other columns, the bundled series can be made to differ from SQLite's own.
+        AuthAction::Read {
+            table_name: table @ "generate_series",
+            column_name,
+        } if !matches!(column_name, "value" | "") && !clearance.schema.has_table(table) => {
             Authorization::Deny
         }
         // The column then reads as NULL.
@@ -121,6 +131,10 @@ fn explain(error: &rusqlite::Error, path: &Path) -> Error {
             let message = format!("The query was stopped after {} s", MAX_TIME.as_secs());
             Error::new("too_much_work", message)
                 .with_hint("Narrow it, or filter on an indexed column.")
+        }
+        (Some(OutOfMemory), _) => {
+            let message = format!("The query needs over {} MiB", MAX_HEAP_BYTES >> 20);
+            Error::new("too_much_work", message).with_hint("Select fewer or shorter values.")
         }
         (Some(CannotOpen | NotADatabase | DatabaseCorrupt | DatabaseBusy | SystemIoFailure), _) => {
             Error::new(

@@ -1,13 +1,18 @@
 //! SQLite's mathematical functions. D1 has them, and the bundled library is built without.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, Result};
 
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
+
+/// From here on, adding 1 to a square changes nothing.
+const HUGE: f64 = 1e150;
 
 /// These leave an integer as it is.
 const ROUNDING: [(&str, Unary); 4] = [
@@ -19,11 +24,11 @@ const ROUNDING: [(&str, Unary); 4] = [
 
 const UNARY: [(&str, Unary); 20] = [
     ("acos", f64::acos),
-    ("acosh", f64::acosh),
+    ("acosh", acosh),
     ("asin", f64::asin),
-    ("asinh", f64::asinh),
+    ("asinh", asinh),
     ("atan", f64::atan),
-    ("atanh", f64::atanh),
+    ("atanh", |x| x.abs().atanh().copysign(x)),
     ("cos", f64::cos),
     ("cosh", f64::cosh),
     ("degrees", f64::to_degrees),
@@ -40,9 +45,8 @@ const UNARY: [(&str, Unary); 20] = [
     ("tanh", f64::tanh),
 ];
 
-const BINARY: [(&str, Binary); 5] = [
+const BINARY: [(&str, Binary); 4] = [
     ("atan2", f64::atan2),
-    ("log", |base, x| positive(x).ln() / positive(base.ln())),
     ("mod", |x, y| x % y),
     ("pow", f64::powf),
     ("power", f64::powf),
@@ -73,7 +77,38 @@ pub(super) fn add_to(connection: &mut Connection) -> Result<()> {
                 .map(|(x, y)| function(x, y)))
         })?;
     }
-    Ok(())
+    connection.create_scalar_function("log", 2, flags, |call| {
+        // SQLite reads this one argument as a cast would.
+        let x = real(call, 1).or_else(|| leading_number(call.get_raw(1).as_bytes().ok()?));
+        let both = real(call, 0).zip(x);
+        Ok(both.map(|(base, x)| positive(x).ln() / positive(base.ln())))
+    })
+}
+
+/// Rust's own overflows on large numbers, and loses digits near 1.
+fn acosh(x: f64) -> f64 {
+    let excess = x - 1.0;
+    match x {
+        ..1.0 => f64::NAN,
+        ..2.0 => (excess + (excess * (excess + 2.0)).sqrt()).ln_1p(),
+        ..HUGE => x.acosh(),
+        _ => x.ln() + LN_2,
+    }
+}
+
+fn asinh(x: f64) -> f64 {
+    match x.abs() {
+        ..HUGE => x.asinh(),
+        size => (size.ln() + LN_2).copysign(x),
+    }
+}
+
+fn leading_number(text: &[u8]) -> Option<f64> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\+?[0-9]*\.?[0-9]*(?:[eE][+-]?[0-9]+)?").expect("a valid pattern")
+    });
+    let number = NUMBER.find(text.trim_ascii())?.as_bytes();
+    str::from_utf8(number).ok()?.parse().ok()
 }
 
 fn positive(x: f64) -> f64 {

@@ -4,8 +4,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use grove_mcp::{Value, json};
 use rusqlite::types::ValueRef;
 
+use super::Row;
+
 /// JavaScript rounds integers beyond this.
-const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+pub(crate) const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 pub(super) fn from_sqlite(value: ValueRef<'_>) -> Value {
     match value {
@@ -19,11 +21,26 @@ pub(super) fn from_sqlite(value: ValueRef<'_>) -> Value {
     }
 }
 
+/// D1 is JavaScript too. If it may have rounded one of `rows`, this asks for such integers as text.
+pub(super) fn exact_query(sql: &str, rows: &[Row]) -> Option<String> {
+    let is_huge =
+        |value: &Value| (value.as_f64()).is_some_and(|x| x.abs() > MAX_SAFE_INTEGER as f64);
+    rows.iter().flat_map(Row::values).find(|it| is_huge(it))?;
+    let column = |label: &String| {
+        // SQLite would take an unknown name in double quotes as a string.
+        let name = format!("`{}`", label.replace('`', "``"));
+        format!(
+            "CASE WHEN typeof({name}) = 'integer' \
+             AND {name} NOT BETWEEN -{MAX_SAFE_INTEGER} AND {MAX_SAFE_INTEGER} \
+             THEN CAST({name} AS TEXT) ELSE {name} END AS {name}"
+        )
+    };
+    let columns = Vec::from_iter(rows.first()?.keys().map(column)).join(", ");
+    Some(format!("SELECT {columns} FROM ({sql})"))
+}
+
 /// D1 sends a blob as an array of its bytes.
 pub(super) fn from_d1(value: Value) -> Value {
-    if let Some(number) = value.as_i64() {
-        return integer(number);
-    }
     let byte = |item: &Value| u8::try_from(item.as_u64()?).ok();
     let bytes: Option<Vec<u8>> = value
         .as_array()

@@ -56,7 +56,7 @@ pub(crate) fn dependents(tree: &Tree, path: &str) -> Result<Dependents> {
         }
     }
     found.target = tree.relative(target);
-    found.unreadable = lines.unreadable;
+    found.unreadable = [tree.unreadable(), lines.unreadable].concat();
     Ok(found)
 }
 

@@ -1,5 +1,6 @@
 //! The repository's files, reached from a thread that may block.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -33,6 +34,7 @@ pub(crate) struct Tree {
     root: PathBuf,
     current: PathBuf,
     interest: Interest,
+    unreadable: RefCell<Vec<String>>,
 }
 
 /// The real path of something that exists in a [`Tree`].
@@ -54,6 +56,7 @@ impl Tree {
             root: root.unwrap_or(&current).to_owned(),
             current,
             interest,
+            unreadable: RefCell::default(),
         })
     }
 
@@ -114,7 +117,8 @@ impl Tree {
                 name != ".git" && (is_wanted || goal.starts_with(entry.path()))
             })
             .build();
-        let mut entries = walk.flatten().peekable();
+        let entries = walk.filter_map(|entry| entry.map_err(|e| self.note_failure(&e)).ok());
+        let mut entries = entries.peekable();
         while entries.next_if(|entry| entry.path() != start).is_some() {}
         if entries.peek().is_none() {
             let message = format!("'{}' is ignored by git", self.relative(&start));
@@ -124,6 +128,22 @@ impl Tree {
             Ok(()) => entry.file_type()?.is_file().then(|| Ok(entry.into_path())),
             Err(cancelled) => Some(Err(cancelled)),
         }))
+    }
+
+    /// The folders that [`files`](Self::files) has failed to list so far.
+    pub(crate) fn unreadable(&self) -> Vec<String> {
+        self.unreadable.borrow().clone()
+    }
+
+    fn note_failure(&self, error: &ignore::Error) {
+        match error {
+            ignore::Error::WithDepth { err, .. } => self.note_failure(err),
+            ignore::Error::WithPath { path, err } if err.is_io() => {
+                self.unreadable.borrow_mut().push(self.relative(path));
+            }
+            // git too passes over a line of an ignore file that it cannot parse.
+            _ => {}
+        }
     }
 }
 

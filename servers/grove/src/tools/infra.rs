@@ -11,6 +11,7 @@ use crate::budget::Budget;
 use crate::cloudflare::{
     CACHE, Cloudflare, Key, Object, Selection, Service, Source, TENANT_QUERY, TenantKeys,
 };
+use crate::database::MAX_SAFE_INTEGER;
 
 const MAX_OBJECTS: usize = 1000;
 
@@ -193,7 +194,7 @@ async fn grove_kv_get(
     // Written out again, JSON can be longer: `1e15` has 18 characters then.
     let json = serde_json::from_str::<Value>(&text)
         .ok()
-        .filter(|_| is_whole);
+        .filter(|json| is_whole && !has_huge_number(json));
     let json = Budget::new().list(Vec::from_iter(json)).pop();
     Ok(Entry {
         key,
@@ -202,6 +203,15 @@ async fn grove_kv_get(
         binary,
         truncated: budget.truncated(),
     })
+}
+
+/// Whether parsing may have rounded a number, here or in the client.
+fn has_huge_number(json: &Value) -> bool {
+    match json {
+        Value::Array(items) => items.iter().any(has_huge_number),
+        Value::Object(members) => members.values().any(has_huge_number),
+        _ => (json.as_f64()).is_some_and(|number| number.abs() > MAX_SAFE_INTEGER as f64),
+    }
 }
 
 /// A key and its value.

@@ -64,7 +64,7 @@ pub(crate) struct Extent {
     /// Present when there were more.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,
-    /// Files that could not be searched to their end, if any.
+    /// Files and folders that could not be searched to their end, if any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
 }
@@ -153,12 +153,14 @@ async fn grove_find_routes(
     #[arg(default, max = 4096)]
     pattern: String,
 ) -> Result<Routes> {
-    let routes = files.read(move |tree| search::routes(tree, &pattern));
+    let found = files.read(move |tree| Ok((search::routes(tree, &pattern)?, tree.unreadable())));
+    let (routes, unreadable) = found.await?;
     let mut budget = Budget::new();
-    let routes = budget.list(routes.await?);
+    let routes = budget.list(routes);
     Ok(Routes {
         total: routes.len(),
         routes,
+        unreadable: budget.list(unreadable),
         truncated: budget.truncated(),
     })
 }
@@ -171,6 +173,9 @@ pub(crate) struct Routes {
     pub routes: Vec<String>,
     /// How many are returned.
     pub total: usize,
+    /// Folders that could not be searched, if any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
     /// Present when there were more.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub truncated: bool,
@@ -203,13 +208,13 @@ async fn grove_impact(
 pub(crate) struct Impact {
     /// The file, from the repository's root.
     pub target: String,
-    /// All files that import it.
+    /// The files that import it, or through an alias import something of its name.
     pub importers: Vec<String>,
     /// Tests that import it or are named after it.
     pub tests: Vec<String>,
     /// Importers in a `routes` folder.
     pub routes: Vec<String>,
-    /// Files that could not be searched to their end, if any.
+    /// Files and folders that could not be searched to their end, if any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
     /// Present when the lists were too long to return whole.

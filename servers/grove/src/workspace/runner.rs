@@ -7,6 +7,7 @@ use grove_mcp::{Context, Error, Result, WritePermit};
 use grove_mcp_common::process::{Log, Process};
 
 use super::{Package, Task, Workspace};
+use crate::credentials;
 
 const SCRIPT_DEADLINE: Duration = Duration::from_secs(300);
 const STEP_DEADLINE: Duration = Duration::from_secs(600);
@@ -57,7 +58,7 @@ impl<'a> Runner<'a> {
 
     /// Runs `task` in one package.
     pub(crate) async fn script(&mut self, package: &Package, task: Task) -> Result<Finished> {
-        let deadline = self.workspace.deadline.unwrap_or(SCRIPT_DEADLINE);
+        let deadline = self.workspace.flags.deadline().unwrap_or(SCRIPT_DEADLINE);
         let log = self.run(package, task, deadline).await?;
         let output = output(&log);
         let Some(status) = log.status else {
@@ -75,7 +76,7 @@ impl<'a> Runner<'a> {
 
     /// Runs `task` wherever there is a script for it, and goes on after a failure.
     pub(crate) async fn step(&mut self, task: Task) -> Result<Step> {
-        let end = Instant::now() + self.workspace.deadline.unwrap_or(STEP_DEADLINE);
+        let end = Instant::now() + self.workspace.flags.deadline().unwrap_or(STEP_DEADLINE);
         let mut step = Step::default();
         for package in self.workspace.packages_for(task) {
             let remaining = end.saturating_duration_since(Instant::now());
@@ -95,7 +96,7 @@ impl<'a> Runner<'a> {
 
     async fn run(&mut self, package: &Package, task: Task, deadline: Duration) -> Result<Log> {
         let process = self.process(package, task, deadline)?;
-        self.permit.spend();
+        self.permit.try_spend()?;
         let mut running = pin!(process.run_logged());
         let mut reports = tokio::time::interval(REPORT_INTERVAL);
         self.report(package, task);
@@ -125,12 +126,16 @@ impl<'a> Runner<'a> {
                     .with_hint("grove_packages_list shows which packages have one."));
             }
         };
-        Ok(Process::new(program, deadline)
+        let process = Process::new(program, deadline)
             .args(["run", script])
             .current_dir(&package.folder)
             // Test runners then neither watch nor ask.
             .env("CI", "true")
-            .env("NO_COLOR", "1"))
+            .env("NO_COLOR", "1");
+        Ok(credentials::withhold(
+            process,
+            &self.workspace.flags.script_env,
+        ))
     }
 
     fn report(&mut self, package: &Package, task: Task) {

@@ -1,3 +1,5 @@
+use std::thread;
+
 use serde_json::json;
 
 use crate::sandbox::Sandbox;
@@ -55,7 +57,10 @@ fn a_refused_commit_stages_nothing() {
         repo.refused("commit", json!({"message": message, "files": files}), code);
     }
     let commit = json!({"message": "fix: a", "files": "ash"});
-    repo.hook("pre-commit", "git add -f ignored; echo lint failed; exit 1");
+    repo.hook(
+        "pre-commit",
+        "echo tidy > ash; git add ash; echo lint failed; exit 1",
+    );
     let error = repo.refused("commit", commit.clone(), "commit_failed");
     assert_eq!(error, "Nothing was committed: lint failed");
     repo.write(".git/index.lock", "");
@@ -83,4 +88,58 @@ fn a_commit_whose_message_outgrows_the_result_is_still_reported() {
     repo.write("ash", "");
     let result = repo.ok("commit", json!({"message": "fix: a", "files": "ash"}));
     assert_eq!(result["hash"], repo.sh("git rev-parse HEAD"));
+}
+
+#[test]
+fn what_others_stage_during_a_failing_commit_stays() {
+    let repo = Sandbox::new();
+    repo.sh("echo a | tee ash elm fir; git add --intent-to-add fir
+        echo held > oak.txt; git add oak.txt; echo more >> oak.txt");
+    repo.hook("pre-commit", "git add elm; exit 1");
+    let commit = json!({"message": "fix: a", "files": "ash,fir,oak.txt"});
+    assert_eq!(
+        repo.confirmed_call("commit", commit, 1)["code"],
+        "commit_failed"
+    );
+    assert_eq!(
+        repo.sh("git status --porcelain; git show :oak.txt"),
+        "A  elm\n A fir\nMM oak.txt\n?? ash\nheld"
+    );
+}
+
+#[test]
+fn a_failure_does_not_undo_a_commit_that_was_made_meanwhile() {
+    let repo = Sandbox::new();
+    repo.write("ash", "");
+    repo.hook("pre-commit", "git commit --no-verify -m other; exit 1");
+    repo.confirmed_call("commit", json!({"message": "fix: a", "files": "ash"}), 1);
+    assert_eq!(repo.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn a_commit_that_stands_is_reported_though_git_is_killed() {
+    let repo = Sandbox::new();
+    repo.write("ash", "");
+    repo.hook("post-commit", "kill -KILL $PPID");
+    let result = repo.ok("commit", json!({"message": "fix: a", "files": "ash"}));
+    assert_eq!(
+        result["hash"],
+        repo.sh("git rev-parse HEAD; git status --porcelain")
+    );
+}
+
+#[test]
+fn two_servers_do_not_commit_each_others_files() {
+    let repo = &Sandbox::new();
+    thread::scope(|scope| {
+        for name in ["ash", "elm", "fir"] {
+            repo.write(name, "");
+            let commit = json!({"message": format!("feat: {name}"), "files": name});
+            scope.spawn(move || repo.ok("commit", commit));
+        }
+    });
+    for name in ["ash", "elm", "fir"] {
+        let files = repo.sh(&format!("git log --grep={name} --format= --name-only"));
+        assert_eq!(files, name);
+    }
 }

@@ -5,6 +5,7 @@ mod fixture;
 use serde_json::{Value, json};
 
 use self::fixture::{Backend, Fixture};
+use crate::sandbox::column;
 
 const GUARD_SCHEMA: &str = include_str!("database/guard-schema.sql");
 const BACKENDS: [Backend; 2] = [Backend::File, Backend::Hosted];
@@ -243,6 +244,9 @@ fn a_file_has_the_mathematical_and_series_functions() {
         ("floor(-1.5)", json!(-2.0)),
         ("ceil(3)", json!(3)),
         ("log(100)", json!(2.0)),
+        ("log(2, '8 bits')", json!(3.0)),
+        ("round(acosh(1e308) - asinh(-1e308), 3)", json!(1419.779)),
+        ("round(atanh(-0.999999999), 8)", json!(-10.708_206_52)),
         (
             "coalesce(sqrt(-1), ln(0), log(1, 2), mod(1, 0), exp('inf'))",
             json!(null),
@@ -287,4 +291,63 @@ fn a_row_that_cannot_fit_is_not_blamed_on_paging() {
         note.contains("substr") && !note.contains("OFFSET"),
         "{note}"
     );
+}
+
+#[test]
+fn the_schema_has_every_column_that_a_star_gives() {
+    let script = "
+        CREATE TABLE t (a, b AS (a + 1), c INT AS (a * 2) STORED, d); INSERT INTO t VALUES (1, 2);
+        CREATE VIEW v AS SELECT * FROM t;
+        CREATE VIRTUAL TABLE f USING fts5(body); INSERT INTO f VALUES ('oak')";
+    for backend in BACKENDS {
+        let fixture = Fixture::new(backend, script);
+        for table in ["t", "v", "f"] {
+            let rows = fixture.query(&format!("SELECT * FROM {table}"));
+            let starred = Vec::from_iter(rows["results"][0].as_object().unwrap().keys());
+            let schema = fixture.call("grove_db_schema", json!({"table": table}));
+            assert_eq!(starred, column(&schema["columns"], "name"), "{table}");
+        }
+    }
+}
+
+#[test]
+fn a_series_is_sqlites_own_or_refused() {
+    let view = "CREATE VIEW down AS SELECT value FROM generate_series(1, 5, -1)";
+    let fixture = Fixture::new(Backend::File, view);
+    for sql in [
+        "SELECT value FROM generate_series(1, 5, -1)",
+        "SELECT value FROM generate_series(5, 1, -2)",
+        "SELECT value FROM main.GENERATE_SERIES(1, 5, 0 - 1)",
+        "SELECT value FROM generate_series(9223372036854775806, 9223372036854775807)",
+        "SELECT value FROM generate_series WHERE stop = 5",
+        "SELECT 1 IN generate_series(1, 5, -1)",
+    ] {
+        assert_eq!(fixture.query(sql)["rule"], "series", "{sql}");
+    }
+    for sql in [
+        "SELECT value FROM generate_series(1, 5) WHERE step = -1",
+        "SELECT rowid FROM generate_series(5, 6)",
+        "SELECT * FROM down",
+    ] {
+        assert!(fixture.query(sql)["code"].is_string(), "{sql}");
+    }
+    let down = fixture.query("SELECT * FROM generate_series(-1, 3 + 4, 2 * 3) ORDER BY value DESC");
+    assert_eq!(down["results"], json!([{"value": 5}, {"value": -1}]));
+    let count = fixture.query("SELECT count(*) AS n FROM generate_series(1, 5)");
+    assert_eq!(count["results"], json!([{"n": 5}]));
+}
+
+#[test]
+fn a_large_integer_is_exact_beside_other_values() {
+    let sql = "SELECT 1234567890123456789 AS \"a`b\", 1e300 AS x, 2 AS x, * FROM tenants";
+    let [file, hosted] = BACKENDS.map(|backend| Fixture::new(backend, TENANTS).query(sql));
+    assert_eq!(file["results"][0]["a`b"], "1234567890123456789");
+    assert_eq!(hosted, file);
+}
+
+#[test]
+fn one_row_cannot_take_all_memory() {
+    let columns = ["zeroblob(16000000)"; 20].join(", ");
+    let answer = Fixture::new(Backend::File, TENANTS).query(&format!("SELECT {columns}"));
+    assert_eq!(answer["code"], "too_much_work", "{answer}");
 }

@@ -1,5 +1,7 @@
 //! Answers from GitHub that are too large to write out in a transcript.
 
+mod choices;
+
 use serde_json::{Value, json};
 use wiremock::matchers::path;
 use wiremock::{Mock, MockServer, ResponseTemplate};
@@ -19,7 +21,7 @@ async fn call(tool: [&str; 2], endpoint: &str, response: ResponseTemplate, times
     repo.sh("git remote set-url origin https://github.com/oak/tree");
     let mut server = repo.server();
     server.env("GITHUB_API_URL", github.uri());
-    server.env("GITHUB_TOKEN", "acorn-token");
+    server.env("GITHUB_ENTERPRISE_TOKEN", "acorn-token");
     let output = server.arg("call").args(tool).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     serde_json::from_slice(&output.stdout).unwrap()

@@ -63,3 +63,96 @@ fn the_limit_is_clamped() {
         assert_eq!(column(&log["commits"], "hash").len(), count, "{limit}");
     }
 }
+
+/// Commits named after the second before, and the second of, each of `times`.
+fn around(times: &[&str]) -> Sandbox {
+    let mut repo = Sandbox::without_commits();
+    repo.env = vec![("TZ", "XYZ-9")];
+    for time in times {
+        repo.sh(&format!(
+            r#"start=$(TZ=XYZ-9 date --date '{time}' +%s)
+            at() {{ GIT_COMMITTER_DATE="@$1 +0000" git commit --allow-empty -m "$2"; }}
+            at $((start - 1)) 'before {time}'; at $start '{time}'"#
+        ));
+    }
+    repo
+}
+
+#[track_caller]
+fn assert_oldest(repo: &Sandbox, since: &str, expected: &str) {
+    let log = repo.ok("log", json!({"since": since}));
+    let oldest = column(&log["commits"], "message").pop();
+    assert_eq!(oldest, Some(expected), "{since}");
+}
+
+#[test]
+fn a_day_means_its_start_however_it_is_spelt() {
+    let repo = around(&["2025-03-01", "2025-03-14", "2025-03-14 21:30"]);
+    for (expected, spellings) in [
+        (
+            "2025-03-14",
+            "2025/03/14|2025.3.14| 2025-3-14 |20250314|03/14/2025|14.03.2025|14 Mar 2025|\
+             March 14th, 2025|Fri, 14-MAR-2025|2025-03-14 12:00 am|2025-03-13T15:00Z",
+        ),
+        (
+            "2025-03-14 21:30",
+            "2025-03-14 21:30|2025-03-14T12:30:00.000Z|2025-03-14T07:30-05:00|@1741955400|\
+             1741955400|Fri Mar 14 13:30:00 2025 +0100|March 14, 2025 9:30pm",
+        ),
+        ("2025-03-01", "2025-03|March 2025"),
+        (
+            "before 2025-03-01",
+            "2025|1970-01-01|1900-01-01|100 years ago|50.years.2.days",
+        ),
+    ] {
+        for since in spellings.split('|') {
+            assert_oldest(&repo, since, expected);
+        }
+    }
+    assert_eq!(
+        repo.ok("log", json!({"since": "2099-01-01"}))["commits"],
+        json!([])
+    );
+}
+
+#[test]
+fn a_day_that_is_named_from_today_means_its_start() {
+    for day in ["today", "yesterday", "last friday"] {
+        let today = || Sandbox::without_commits().sh("TZ=XYZ-9 date +%F");
+        let (first, time) = (today(), format!("{day} 00:00"));
+        let log = around(&[&time]).ok("log", json!({"since": day}));
+        if today() == first {
+            assert_eq!(column(&log["commits"], "message"), [time]);
+        }
+    }
+}
+
+#[test]
+fn what_git_would_guess_at_is_refused() {
+    let repo = history();
+    for since in [
+        "2025-02-30",
+        "2025-13-45",
+        "03/04/2025",
+        "14/03/25",
+        "March 14",
+        "2025-03-14 25:00",
+        "2025-03-14 10:00 Mars",
+        "2 wekes ago",
+        "in 2 weeks",
+        "1.5 days ago",
+        "7",
+        "v1.2.3",
+        "HEAD~3",
+        "never",
+        "all",
+        "tomorrow",
+        "friday",
+        "9999-01-01",
+        "ago",
+        "１２",
+    ] {
+        let error = repo.confirmed_call("log", json!({"since": since}), 1);
+        assert_eq!(error["code"], "invalid_date", "{since}");
+    }
+}

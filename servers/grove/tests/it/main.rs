@@ -6,11 +6,14 @@
 mod cloudflare;
 mod commit;
 mod config;
+mod conflicts;
 mod database;
 mod diff;
 mod environment;
 mod github;
 mod guards;
+#[cfg(target_os = "linux")]
+mod killed;
 mod log;
 mod push;
 mod sandbox;

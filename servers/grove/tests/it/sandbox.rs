@@ -55,8 +55,17 @@ impl Sandbox {
     }
 
     pub(crate) fn hook(&self, name: &str, script: &str) {
-        let path = format!(".git/hooks/{name}");
-        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        self.script(&format!(".git/hooks/{name}"), script);
+    }
+
+    /// A `PATH` on which the scripts in `../bin` come first.
+    pub(crate) fn search_path(&self) -> String {
+        let rest = std::env::var("PATH").unwrap();
+        format!("{}:{rest}", self.home("bin").display())
+    }
+
+    pub(crate) fn script(&self, path: &str, script: &str) {
+        self.write(path, format!("#!/bin/sh\n{script}\n"));
         fs::set_permissions(self.cwd.join(path), fs::Permissions::from_mode(0o755)).unwrap();
     }
 

@@ -35,7 +35,12 @@ fn a_conflict_on_a_detached_head_is_unstaged() {
         column(&repo.ok("diff", json!({}))["files"], "path"),
         ["oak.txt"]
     );
-    repo.refused("commit", json!({"message": "fix: merge"}), "commit_failed");
+    repo.refused(
+        "commit",
+        json!({"message": "fix: merge"}),
+        "unresolved_conflicts",
+    );
+    repo.sh("git checkout --ours oak.txt");
     repo.ok(
         "commit",
         json!({"message": "fix: merge", "files": "oak.txt"}),

@@ -3,7 +3,7 @@
 #![expect(clippy::disallowed_methods, reason = "the back end for local KV")]
 
 use grove_mcp::{Result, ResultExt, WritePermit};
-use rusqlite::{OpenFlags, OptionalExtension, Row};
+use rusqlite::{OpenFlags, OptionalExtension, Row, TransactionBehavior};
 
 use super::Key;
 use crate::cloudflare::local::NAMESPACES;
@@ -67,16 +67,23 @@ pub(super) async fn delete(
     id: &str,
     keys: &[String],
 ) -> Result<()> {
-    permit.spend();
+    let permit = permit.clone();
     let keys = serde_json::to_string(keys)?;
     let sql = "DELETE FROM _mf_entries WHERE key IN (SELECT value FROM json_each(?1)) \
                RETURNING blob_id";
     state
         .with_store(&NAMESPACES, vec![id.to_owned()], move |store| {
             let blobs: Vec<String> = store.open(OpenFlags::SQLITE_OPEN_READ_WRITE, |index| {
-                let mut statement = index.prepare(sql)?;
-                statement.query_map([keys], |row| row.get(0))?.collect()
-            })?;
+                // This waits for wrangler's lock, and the call may time out meanwhile.
+                let deletion = index.transaction_with_behavior(TransactionBehavior::Exclusive)?;
+                if let Err(late) = permit.try_spend() {
+                    return Ok(Err(late));
+                }
+                let blobs = (deletion.prepare(sql)?)
+                    .query_map([keys], |row| row.get(0))?
+                    .collect::<rusqlite::Result<_>>()?;
+                deletion.commit().map(|()| Ok(blobs))
+            })??;
             for file in blobs.iter().filter_map(|blob| store.blob(blob).ok()) {
                 // The key is gone, so a file that stays only takes up room.
                 let _ = std::fs::remove_file(file);

@@ -153,3 +153,34 @@ async fn a_tenant_with_too_many_keys_has_none_purged() {
     let error = call(server(&repo, &upstream), "cache_purge", &arguments).unwrap_err();
     assert_eq!(error["code"], "too_many_keys");
 }
+
+#[tokio::test]
+async fn an_outage_of_d1_is_not_blamed_on_the_query() {
+    let (repo, upstream) = (configured(), MockServer::start().await);
+    for (status, message, code) in [
+        (500, "internal error; reference = e1", "upstream_failed"),
+        (503, "Unavailable", "upstream_failed"),
+        (
+            400,
+            "D1 DB is overloaded. Too many requests queued.",
+            "upstream_failed",
+        ),
+        (429, "Slow down", "upstream_rate_limited"),
+        (403, "You do not have permission", "upstream_forbidden"),
+        (
+            400,
+            "no such column: internal error: SQLITE_ERROR",
+            "sql_error",
+        ),
+    ] {
+        upstream.reset().await;
+        let body = json!({"success": false, "errors": [{"code": 7500, "message": message}]});
+        let response = ResponseTemplate::new(status).set_body_json(body);
+        upstream
+            .register(Mock::given(any()).respond_with(response))
+            .await;
+        let error = call(server(&repo, &upstream), "db_tables", &json!({})).unwrap_err();
+        assert_eq!(error["code"], code, "{error}");
+        assert!(error["error"].as_str().unwrap().contains(message));
+    }
+}

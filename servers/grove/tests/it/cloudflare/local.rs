@@ -1,5 +1,9 @@
 use std::os::unix::fs::symlink;
+use std::time::Duration;
 
+use clap::{Args, FromArgMatches};
+use grove_mcp::TestClient;
+use grove_mcp_server::{Config, Flags, Setup, assemble, builder};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
@@ -89,4 +93,45 @@ fn a_row_cannot_lead_to_a_file_elsewhere() {
         index.execute(update, [blob]).unwrap();
         assert_eq!(get(&repo, &[]).unwrap_err()["code"], "local_data_unusable");
     }
+}
+
+#[test]
+fn json_whose_numbers_would_be_rounded_stays_text() {
+    let repo = configured();
+    let text = r#"{"ids": [123456789012345678901]}"#;
+    put(&repo, STATE, text);
+    assert_eq!(get(&repo, &[]).unwrap()["value"], text);
+}
+
+#[test]
+fn a_purge_that_times_out_waiting_for_wrangler_deletes_nothing_later() {
+    let repo = configured();
+    let index = put(&repo, STATE, "1");
+    let line = Flags::augment_args(clap::Command::new("grove"));
+    let setup = Setup {
+        folder: repo.cwd.clone(),
+        config: Config::from_file(&repo.cwd.join(SETTINGS)).unwrap(),
+        flags: Flags::from_arg_matches(&line.get_matches_from(["grove", "--local"])).unwrap(),
+    };
+    index.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let client = TestClient::new(assemble(builder(), setup).unwrap()).unwrap();
+        let arguments = json!({"key": "k", "confirm": true});
+        let purge = client.call_json("grove_cache_purge", arguments);
+        let an_hour_passes = async {
+            for _ in 0..360 {
+                std::thread::sleep(Duration::from_millis(1));
+                tokio::time::advance(Duration::from_secs(10)).await;
+            }
+        };
+        let (outcome, ()) = tokio::join!(purge, an_hour_passes);
+        assert_eq!(outcome.unwrap_err().code(), "timed_out");
+        index.execute_batch("ROLLBACK").unwrap();
+    });
+    // This waits for the purge's thread.
+    drop(runtime);
+    assert_eq!(get(&repo, &[]).unwrap()["value"], 1);
 }

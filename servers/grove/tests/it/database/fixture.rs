@@ -133,7 +133,8 @@ fn row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Map<String, Value>> {
     let cell = |(index, name): (usize, &str)| {
         let value = match row.get_ref(index)? {
             ValueRef::Null => Value::Null,
-            ValueRef::Integer(number) => json!(number),
+            // D1 passes it through a JavaScript number.
+            ValueRef::Integer(number) => json!(number as f64 as i64),
             ValueRef::Real(number) => json!(number),
             ValueRef::Text(text) => json!(String::from_utf8_lossy(text)),
             ValueRef::Blob(bytes) => json!(bytes),

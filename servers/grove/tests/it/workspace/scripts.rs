@@ -2,8 +2,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
 use serde_json::{Value, json};
 
@@ -34,13 +34,8 @@ fn workspace(script: &str) -> Sandbox {
 
 #[track_caller]
 fn run(sandbox: &Sandbox, flags: &[&str], tool: &str, mut arguments: Value, exit: i32) -> Value {
-    let path = format!(
-        "{}:{}",
-        sandbox.home("bin").display(),
-        env::var("PATH").unwrap()
-    );
     let mut server = sandbox.server();
-    server.env("PATH", path).args(flags);
+    server.env("PATH", sandbox.search_path()).args(flags);
     arguments["confirm"] = true.into();
     call(server, tool, arguments, exit)
 }
@@ -132,4 +127,28 @@ fn a_dev_server_counts_only_in_its_own_repository() {
     assert_eq!(ok(&other, "dev_status", json!({}))["running"], false);
     server.wait().unwrap();
     assert_eq!(ok(&ours, "dev_status", json!({}))["running"], false);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_timeout_also_ends_what_has_left_the_group() {
+    let sandbox = workspace("exec 9> ~/alive; flock 9; setsid sleep 100 & wait");
+    let flags = ["--script-timeout=2"];
+    let error = run(&sandbox, &flags, "build", json!({"package": "lib"}), 1);
+    assert_eq!(error["code"], "script_timed_out");
+    sandbox.sh("flock --timeout 30 ~/alive true");
+}
+
+#[test]
+fn a_script_gets_only_the_credentials_that_it_is_granted() {
+    let mut sandbox = workspace("echo ${GH_TOKEN:+github} ${CF_API_KEY:+cloudflare} $NPM_TOKEN");
+    sandbox.env = vec![
+        ("GH_TOKEN", "acorn-token"),
+        ("CF_API_KEY", "acorn-key"),
+        ("NPM_TOKEN", "npm"),
+    ];
+    for (flags, seen) in [(&[][..], "npm"), (&["--script-env=GH_TOKEN"], "github npm")] {
+        let built = run(&sandbox, flags, "build", json!({"package": "lib"}), 0);
+        assert_eq!(built["output"], seen);
+    }
 }

@@ -132,3 +132,20 @@ fn impact_follows_specifiers_and_not_mere_mentions() {
         json!(["ui/src/a.ts", "ui/src/deep/b.ts", "web/c.svelte"])
     );
 }
+
+#[test]
+fn a_folder_that_cannot_be_listed_is_named() {
+    let sandbox = repository(&[]);
+    // A path that is too long stops root too, which permissions do not.
+    sandbox.sh("mkdir deep; name=$(printf %0200d 0)
+        for n in $(seq 25); do mkdir next; mv deep next/$name; mv next deep; done");
+    for (tool, arguments, field) in [
+        ("search", json!({"pattern": "oak"}), "unreadable"),
+        ("find_routes", json!({}), "unreadable"),
+        ("bindings", json!({}), "problems"),
+    ] {
+        let result = ok(&sandbox, tool, arguments);
+        let first = result[field][0].as_str().unwrap_or_default();
+        assert!(first.starts_with("deep/"), "{result}");
+    }
+}
