@@ -6,7 +6,10 @@ use wiremock::{Mock, MockServer, ResponseTemplate};
 
 use crate::sandbox::Sandbox;
 
-const TOKEN: (&str, &str) = ("GH_ENTERPRISE_TOKEN", "company-token");
+const TOKENS: [(&str, &str); 2] = [
+    ("GH_TOKEN", "public-token"),
+    ("GH_ENTERPRISE_TOKEN", "company-token"),
+];
 
 /// A clone of ada/tree, and a GitHub whose lists are empty.
 struct Site {
@@ -18,7 +21,7 @@ impl Site {
     async fn new() -> Self {
         let (mut repo, github) = (Sandbox::new(), MockServer::start().await);
         repo.sh("git remote set-url origin git@github.com:ada/tree.git");
-        repo.env = vec![TOKEN];
+        repo.env = TOKENS.to_vec();
         repo.script("../bin/gh", r#"echo "$GH_TOKEN""#);
         let pull = json!({
             "number": 7, "title": "", "state": "open", "html_url": "", "created_at": "",
