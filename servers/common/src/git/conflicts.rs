@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use grove_mcp::{Error, Result};
 
 use super::index::{Entries, INDEX_VARIABLE, ScratchIndex};
-use super::{Repo, RepoPath, checked, stdout};
+use super::{Repo, RepoPath, checked, line, stdout};
 
 /// `=======` is left out, since it also underlines headings. An attribute can lengthen markers.
 const MARKER: &str = r"^(<{7,}|>{7,}|\|{7,})([[:space:]]|$)";
@@ -98,11 +98,28 @@ impl Repo<'_> {
                 let known = self.count_markers(index, &[side.id.clone().into()]).await?;
                 most = known.into_values().fold(most, usize::max);
             }
-            if count > most {
+            if count > most && !self.is_concluded(conflicts, &path, head).await? {
                 marked.insert(path);
             }
         }
         Ok(marked)
+    }
+
+    /// The index keeps its record of a conflict after the commit. Our side is then an old version.
+    async fn is_concluded(&self, conflicts: &Conflicts, path: &[u8], head: &str) -> Result<bool> {
+        let mut sides = conflicts.staged.get(path).into_iter().flatten();
+        let is_open = conflicts.merge_head.is_some() || conflicts.open.contains_key(path);
+        let Some(ours) = sides.find(|side| side.is_ours() && !is_open) else {
+            return Ok(false);
+        };
+        let last_change = self
+            .read(&["log", "--max-count=1", "--format=", "--no-show-signature"])
+            .args(["--first-parent", "--raw", "--no-abbrev", "--no-color"])
+            .args([&format!("--find-object={}", ours.id), head, "--"])
+            .args([RepoPath::listed(path).pathspec()]);
+        // The line has two modes, and then the ids from before and after the change.
+        let change = line(&stdout(last_change).await?);
+        Ok(change.split(' ').nth(2) == Some(&ours.id))
     }
 
     /// The files that are still as the merge left them. It cannot mark a binary or a deleted one.

@@ -164,6 +164,10 @@ impl Entry {
         self.mode.starts_with("100")
     }
 
+    pub(super) fn is_ours(&self) -> bool {
+        self.stage == "2"
+    }
+
     fn parse(record: &[u8]) -> Option<(&[u8], Self)> {
         let mut halves = record.splitn(2, |&byte| byte == b'\t');
         let mut fields = str::from_utf8(halves.next()?).ok()?.split(' ');

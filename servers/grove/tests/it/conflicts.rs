@@ -54,6 +54,9 @@ fn markers_are_refused_until_they_are_gone() {
         repo.refused("commit", commit(""), UNRESOLVED);
         repo.ok("commit", commit("."));
         assert_eq!(repo.sh("git status --porcelain"), "", "{operation}");
+
+        repo.write(FILE, "How git marks a conflict:\n<<<<<<< HEAD\n");
+        repo.ok("commit", commit("."));
     }
 }
 
@@ -64,6 +67,7 @@ fn one_marker_is_enough_in_any_form() {
         r"sed -i 's/$/\r/' docs/*",
         "git add .; git mv docs/* moved",
         "git add .; git restore --staged .",
+        "git reset",
     ] {
         let repo = two_edits();
         repo.sh(&format!("git merge side || true; {edit}"));

@@ -1,6 +1,5 @@
 use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
@@ -64,9 +63,12 @@ impl Sandbox {
         format!("{}:{rest}", self.home("bin").display())
     }
 
+    /// A child writes it. Were it open here during another test's fork, it could not be run.
     pub(crate) fn script(&self, path: &str, script: &str) {
-        self.write(path, format!("#!/bin/sh\n{script}\n"));
-        fs::set_permissions(self.cwd.join(path), fs::Permissions::from_mode(0o755)).unwrap();
+        let write = r#"mkdir -p "${1%/*}"; printf '#!/bin/sh\n%s\n' "$2" > "$1"; chmod +x "$1""#;
+        let mut shell = self.command("sh");
+        shell.args(["-ec", write, "sh", path, script]);
+        assert!(shell.status().unwrap().success());
     }
 
     /// Runs a script that has to succeed, and returns its trimmed output.
