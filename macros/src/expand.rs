@@ -6,9 +6,9 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, ReturnType, Type};
+use syn::{Ident, ReturnType};
 
-use crate::ast::{Argument, Input, Tool, ungrouped};
+use crate::ast::{Argument, Input, Tool};
 use crate::attr::{self, DefaultValue, Tier};
 use crate::flavor::Flavor;
 
@@ -17,7 +17,7 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
     let ident = &function.sig.ident;
     let request = request(tool);
     let returned = Returned::of(&function.sig.output);
-    let output = &returned.output;
+    let Returned { ty, output, span } = &returned;
     let codecs = tool.arguments().map(|argument| {
         let (codec, ty) = (codec(argument), argument.ty);
         quote_spanned! {ty.span()=>
@@ -25,7 +25,9 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
                 ::grove_mcp::__private::Codec::<#ty>::new();
         }
     });
-    let returns = quote_spanned! {returned.span=>
+    // A macro sees only names, so the compiler says whether the type is a `Result`.
+    let returns = quote_spanned! {*span=>
+        const __IS_RESULT: bool = ::grove_mcp::__private::IsResult::<#ty>::VALUE;
         const __RETURNS: ::grove_mcp::__private::Returns<#output> =
             ::grove_mcp::__private::Returns::<#output>::new();
     };
@@ -40,7 +42,7 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
         #[allow(non_upper_case_globals)]
         const _: () = {
             #[allow(unused_imports)]
-            use ::grove_mcp::__private::{FromState as _, NoSchema as _};
+            use ::grove_mcp::__private::{FromState as _, NoSchema as _, NotResult as _};
 
             #(#codecs)*
             #returns
@@ -59,45 +61,24 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
 }
 
 struct Returned {
+    /// The type as written.
+    ty: TokenStream,
     /// The type of a successful result.
     output: TokenStream,
-    fallible: bool,
     span: Span,
 }
 
 impl Returned {
     fn of(returned: &ReturnType) -> Self {
-        let ReturnType::Type(_, ty) = returned else {
-            return Self {
-                output: quote!(()),
-                fallible: false,
-                span: Span::call_site(),
-            };
+        let (ty, span) = match returned {
+            ReturnType::Type(_, ty) => (quote!(#ty), ty.span()),
+            ReturnType::Default => (quote!(()), Span::call_site()),
         };
-        let span = ty.span();
-        let fallible = is_result(ty);
-        let output = if fallible {
-            quote_spanned!(span=> <#ty as ::grove_mcp::__private::Fallible>::Output)
-        } else {
-            quote!(#ty)
+        let output = quote_spanned! {span=>
+            <#ty as ::grove_mcp::__private::Success<__IS_RESULT>>::Output
         };
-        Self {
-            output,
-            fallible,
-            span,
-        }
+        Self { ty, output, span }
     }
-}
-
-/// `Result<T>` and aliases such as `DbResult<T>`, but not a struct named `SearchResult`.
-fn is_result(ty: &Type) -> bool {
-    let Type::Path(ty) = ungrouped(ty) else {
-        return false;
-    };
-    ty.path.segments.last().is_some_and(|last| {
-        let name = last.ident.to_string();
-        name == "Result" || (name.ends_with("Result") && !last.arguments.is_none())
-    })
 }
 
 fn codec(argument: &Argument) -> Ident {
@@ -161,10 +142,10 @@ fn handler(tool: &Tool, returned: &Returned) -> TokenStream {
             }
         }
     });
-    let mut result = quote!(#ident(#(#inputs),*).await);
-    if returned.fallible {
-        result = quote_spanned!(returned.span=> ::grove_mcp::__private::succeeded(#result)?);
-    }
+    let (ty, result) = (&returned.ty, quote!(#ident(#(#inputs),*).await));
+    let result = quote_spanned! {returned.span=>
+        <#ty as ::grove_mcp::__private::Outcome<__IS_RESULT>>::into_result(#result)?
+    };
     // Spanned at the name, which is then where a future that is not `Send` is reported.
     quote_spanned! {ident.span()=>
         #[allow(unused_mut, non_snake_case)]

@@ -75,6 +75,14 @@ impl Caller {
             .find_map(|data| data.downcast_ref())
     }
 
+    /// Whether this is the same caller, with no scope less.
+    #[cfg(feature = "http")]
+    pub(crate) fn has_the_rights_of(&self, earlier: &Self) -> bool {
+        self.id() == earlier.id()
+            && (self.0.every_scope || !earlier.0.every_scope)
+            && earlier.0.scopes.iter().all(|scope| self.has_scope(scope))
+    }
+
     pub(crate) fn is_local(&self) -> bool {
         self.0.local
     }

@@ -1,14 +1,16 @@
 //! The command line that every server inherits.
 
 mod commands;
-mod logging;
 #[cfg(feature = "http")]
 mod network;
 mod options;
 mod report;
 mod settings;
+#[cfg(feature = "http")]
+mod token_file;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
@@ -17,7 +19,7 @@ use tracing::level_filters::LevelFilter;
 use self::commands::Subcommand;
 pub(crate) use self::options::Options;
 use crate::transport::stdio::Streams;
-use crate::{Error, Result, Secrets, ServerBuilder};
+use crate::{Error, Result, Secrets, ServerBuilder, logging};
 
 /// The exit status when the server cannot start. clap uses the same for a usage error.
 const CANNOT_RUN: u8 = 2;
@@ -136,7 +138,7 @@ impl ServerBuilder {
     }
 
     fn command<Flags: Args>(&self) -> Command {
-        let program = std::env::args_os().next().map(std::path::PathBuf::from);
+        let program = std::env::args_os().next().map(PathBuf::from);
         let program = program.as_ref().and_then(|path| path.file_name()?.to_str());
         let name = &self.identity.name;
         let command = Flags::augment_args(Command::new(program.unwrap_or(name).to_owned()));
@@ -176,6 +178,15 @@ impl CommandLine {
         self.invocation.inherited.subcommand.is_some()
     }
 
+    /// The files that `--audit-log` and `--token-file` name, for a server that keeps its tools away
+    /// from them.
+    pub fn operator_files(&self) -> Vec<PathBuf> {
+        let files = self.builder.operator.audit_log.iter();
+        #[cfg(feature = "http")]
+        let files = files.chain(&self.invocation.network.token_file);
+        files.cloned().collect()
+    }
+
     /// Names the server's own command that serves stdio, for `config` to print.
     #[must_use]
     pub fn serving_command(mut self, name: &'static str) -> Self {
@@ -212,7 +223,8 @@ impl CommandLine {
         } else {
             Threads::One
         };
-        run_to_end(builder.secrets(), log_level, threads, async {
+        logging::init(log_level, builder.operator.json_logs);
+        run_to_end(builder.secrets.clone(), threads, async {
             let streams = Streams::claim()?;
             invocation
                 .run(streams, async || set_up(builder).await)
@@ -223,8 +235,8 @@ impl CommandLine {
     /// Carries out a command of the server's own, on a runtime with a thread for each core. An
     /// error is printed, and exits with 2. The builder obeys the operator's flags.
     pub fn run_own(self, command: impl AsyncFnOnce(ServerBuilder) -> Result<()>) -> ExitCode {
-        let secrets = self.builder.secrets();
-        run_to_end(secrets, self.log_level, Threads::Many, async {
+        logging::init(self.log_level, self.builder.operator.json_logs);
+        run_to_end(self.builder.secrets.clone(), Threads::Many, async {
             if self.invocation.is_networked() {
                 let message = match self.invocation.serving_command {
                     Some(serving) => format!("--http goes only with the command `{serving}`"),
@@ -253,11 +265,9 @@ enum Threads {
 
 fn run_to_end(
     secrets: Secrets,
-    log_level: LevelFilter,
     threads: Threads,
     work: impl Future<Output = Result<ExitCode>>,
 ) -> ExitCode {
-    logging::init(secrets.clone(), log_level);
     block_on(threads, work).unwrap_or_else(|error| {
         let problem = format!("{error:#}");
         let advice = error

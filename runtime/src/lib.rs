@@ -23,6 +23,7 @@ mod client;
 mod content;
 mod context;
 mod error;
+mod logging;
 mod middleware;
 mod output;
 mod permit;
@@ -109,6 +110,7 @@ pub use crate::client::{Client, ClientBuilder, RemoteTool};
 pub use crate::content::Content;
 pub use crate::context::{Answer, Capability, Context, LogLevel, Root};
 pub use crate::error::{Error, Result, ResultExt};
+pub use crate::logging::RedactedLog;
 pub use crate::middleware::{
     AuditLog, AuditOutcome, AuditRecord, AuditSink, Call, Middleware, Next, PermissionFilter,
     RateLimit, RateLimiter, ResultGuard, Secrets,
@@ -145,7 +147,9 @@ pub mod __private {
         DangerousTier, FromState, Inject, Invocation, ReadTier, Running, WriteTier,
     };
     pub use crate::tool::parameter::{Codec, json, object};
-    pub use crate::tool::returns::{Fallible, NoSchema, Returns, SchemaOf, succeeded};
+    pub use crate::tool::returns::{
+        IsResult, NoSchema, NotResult, Outcome, Returns, SchemaOf, Success,
+    };
 }
 
 /// Locks a mutex whose data stays valid whatever a panicking holder was doing.

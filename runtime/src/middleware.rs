@@ -16,6 +16,8 @@ pub use self::audit::{AuditLog, AuditOutcome, AuditRecord, AuditSink};
 pub use self::permission_filter::PermissionFilter;
 pub use self::rate_limit::{RateLimit, RateLimiter};
 pub use self::redact::Secrets;
+pub(crate) use self::redact::WeakSecrets;
+pub(crate) use self::result_guard::Effect;
 pub use self::result_guard::ResultGuard;
 use crate::server::Admitted;
 use crate::{Context, JsonObject, Result, ToolOutput, ToolSpec};
@@ -72,6 +74,11 @@ impl Call<'_> {
     /// The caller, and the line to the client.
     pub fn context(&self) -> &Context {
         self.admitted.context
+    }
+
+    /// The caps that the result will be held to, once all middleware has seen it.
+    pub fn result_guard(&self) -> ResultGuard {
+        self.admitted.server.result_guard(Some(self.tool()))
     }
 }
 

@@ -4,29 +4,77 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::{Error, Result};
+
 /// Proof that a write was allowed.
 ///
 /// Make each mutating method of a back end take one. A tool is given a permit only up to its tier,
 /// so a read tool that calls such a method does not compile. This stops mistakes, and is no
 /// sandbox: nothing keeps a tool from calling `std::fs` itself.
 ///
-/// Clone it to carry it into background work.
+/// Clone it to carry it into background work. It stays good after its tool has returned, and is
+/// revoked if the tool times out or panics.
 #[derive(Clone, Debug)]
-pub struct WritePermit {
-    spent: Arc<AtomicBool>,
+pub struct WritePermit(Arc<State>);
+
+#[derive(Debug, Default)]
+struct State {
+    spent: AtomicBool,
+    revoked: AtomicBool,
 }
 
 impl WritePermit {
-    /// Notes that a change is about to be made. Call it in the back end, just before the change.
+    /// Notes that a change is about to be made. Call it in the back end, after any wait for a lock
+    /// and just before the change.
     ///
     /// From then on the call cannot put a question to the client, because a client that answers
     /// may repeat the whole call.
+    ///
+    /// # Panics
+    ///
+    /// If the permit is revoked, so that the change is not made. Only work that outlives its tool
+    /// can meet that, on another thread or task. There, prefer [`try_spend`](Self::try_spend).
+    #[track_caller]
     pub fn spend(&self) {
-        self.spent.store(true, Ordering::Relaxed);
+        if let Err(error) = self.try_spend() {
+            panic!("{error}");
+        }
+    }
+
+    /// Like [`spend`](Self::spend), but fails if the permit is revoked. The caller has been told
+    /// that the call failed, and may have acted on that.
+    pub fn try_spend(&self) -> Result<()> {
+        if self.0.revoked.load(Ordering::SeqCst) {
+            let message = "The call has already failed, so this change was not made";
+            return Err(Error::new("timed_out", message));
+        }
+        self.0.spent.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     pub(crate) fn is_spent(&self) -> bool {
-        self.spent.load(Ordering::Relaxed)
+        self.0.spent.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn revoke_on_drop(&self) -> Revocation<'_> {
+        Revocation(Some(self))
+    }
+}
+
+/// Revokes a permit when it is dropped, unless it is disarmed.
+pub(crate) struct Revocation<'a>(Option<&'a WritePermit>);
+
+impl Revocation<'_> {
+    pub(crate) fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Revocation<'_> {
+    fn drop(&mut self) {
+        if let Some(permit) = self.0 {
+            permit.0.revoked.store(true, Ordering::SeqCst);
+        }
     }
 }
 
@@ -44,9 +92,7 @@ impl DangerousPermit {
     }
 
     pub(crate) fn issue() -> Self {
-        Self(WritePermit {
-            spent: Arc::default(),
-        })
+        Self(WritePermit(Arc::default()))
     }
 }
 

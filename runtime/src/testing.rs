@@ -52,7 +52,7 @@ impl TestClient {
     pub fn new(builder: ServerBuilder) -> Result<Self> {
         let records = Records::default();
         Ok(Self {
-            server: builder.audit(records.clone()).build()?,
+            server: builder.audit(records.clone()).build_for_test()?,
             records,
             caller: Caller::local(),
             confirms: false,

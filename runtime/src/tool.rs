@@ -4,6 +4,7 @@
 pub(crate) mod definition;
 #[doc(hidden)]
 pub(crate) mod inject;
+mod inspect;
 mod listed;
 #[doc(hidden)]
 pub(crate) mod parameter;

@@ -1,15 +1,15 @@
 //! `--http`, and the flags that go with it.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use axum::http::Uri;
 use clap::Args;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
+use super::token_file;
 use crate::transport::stop_signal;
-use crate::{Caller, Error, Http, Result, ResultExt, Server, StaticTokens};
+use crate::{Error, Http, Result, ResultExt, Server};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Serving on the network")]
@@ -19,8 +19,8 @@ pub(super) struct Network {
     http: Option<String>,
     /// Require a bearer token from this file, whose lines are TOKEN [NAME [SCOPE...]]
     #[arg(long, value_name = "FILE", requires = "http")]
-    token_file: Option<PathBuf>,
-    /// Listen beyond loopback although no token is required
+    pub(super) token_file: Option<PathBuf>,
+    /// Require no token of anyone: other users, other machines and a proxy's clients
     #[arg(long, requires = "http")]
     allow_unauthenticated: bool,
     /// The address at which clients reach this server, if it is behind a proxy
@@ -72,7 +72,7 @@ impl Network {
     pub(super) async fn serve(&self, server: Server, address: &str) -> Result<()> {
         let mut http = Http::new(server.clone());
         if let Some(path) = &self.token_file {
-            http = http.authenticate(read_tokens(path, &server)?);
+            http = http.authenticate(token_file::read(path, server.secrets())?);
         }
         if self.allow_unauthenticated {
             http = http.allow_unauthenticated();
@@ -104,51 +104,4 @@ fn can_be_reached(url: &Uri) -> bool {
     matches!(url.scheme_str(), Some("http" | "https"))
         && !matches!(url.host(), Some("0.0.0.0" | "[::]"))
         && url.port_u16() != Some(0)
-}
-
-/// A token with no scopes after its name has them all.
-fn read_tokens(path: &Path, server: &Server) -> Result<StaticTokens> {
-    let message = format!("Cannot read {}", path.display());
-    let text = std::fs::read_to_string(path).or_fail("invalid_token_file", message)?;
-    let invalid = |problem: String| {
-        Error::new(
-            "invalid_token_file",
-            format!("{} {problem}", path.display()),
-        )
-    };
-    let mut tokens = StaticTokens::default();
-    let mut lines_by_token = HashMap::new();
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-        let mut words = line
-            .split_whitespace()
-            .take_while(|word| !word.starts_with('#'));
-        let Some(token) = words.next() else {
-            continue;
-        };
-        if let Some(first) = lines_by_token.insert(token, number) {
-            return Err(invalid(format!(
-                "has the same token on lines {first} and {number}"
-            )));
-        }
-        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(invalid(format!(
-                "has a token on line {number} that is not plain ASCII"
-            )));
-        }
-        let caller = Caller::new(
-            words
-                .next()
-                .map_or_else(|| format!("token-{number}"), str::to_owned),
-        );
-        let caller = match Vec::from_iter(words) {
-            scopes if scopes.is_empty() => caller.with_every_scope(),
-            scopes => caller.with_scopes(scopes),
-        };
-        server.secrets().add(token);
-        tokens = tokens.with(token, caller);
-    }
-    if lines_by_token.is_empty() {
-        return Err(invalid("holds no token".to_owned()));
-    }
-    Ok(tokens)
 }

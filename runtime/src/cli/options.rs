@@ -24,6 +24,9 @@ pub(crate) struct Options {
     /// Write the audit log here [default: in grove-mcp/ under the platform's state folder]
     #[arg(long, value_name = "FILE")]
     pub(super) audit_log: Option<PathBuf>,
+    /// Write each line of the log on stderr as a JSON object
+    #[arg(long)]
+    pub(super) json_logs: bool,
 }
 
 impl Options {

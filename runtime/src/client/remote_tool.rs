@@ -52,6 +52,7 @@ impl RemoteTool {
             destructive: self.hint("destructiveHint").unwrap_or(!only_reads),
             idempotent: self.hint("idempotentHint").unwrap_or(false),
             closed_world: self.hint("openWorldHint") == Some(false),
+            may_only_read: self.hint("readOnlyHint") != Some(false),
             ..plain
         }
     }

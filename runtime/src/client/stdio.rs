@@ -35,8 +35,10 @@ pub(super) fn start(command: &mut Command, router: &Arc<Router>) -> Result<Outbo
         )
     })?;
     let streams = child.stdin.take().zip(child.stdout.take());
+    let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
     let group = Group {
-        id: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)),
+        id,
+        _watchdog: id.and_then(watchdog),
         leader: child,
     };
     let (input, output) = streams.or_fail("cannot_start", "The server has no standard streams")?;
@@ -110,6 +112,21 @@ async fn write(mut input: ChildStdin, outbox: &Outbox) {
 struct Group {
     id: Option<Pid>,
     leader: Child,
+    _watchdog: Option<Child>,
+}
+
+/// Takes the steps of [`Group::stop`] if this process is killed outright, which closes the shell's
+/// input. The shell is in the group, so it ends with the rest. A system with no shell goes without.
+fn watchdog(group: Pid) -> Option<Child> {
+    let pause = format!("sleep {}", EXIT_GRACE.as_secs());
+    let script = format!("trap '' TERM; read -r _; {pause}; kill -TERM 0; {pause}; kill -KILL 0");
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &script]).env_clear().current_dir("/");
+    shell
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    shell.process_group(group.as_raw_pid()).spawn().ok()
 }
 
 impl Group {

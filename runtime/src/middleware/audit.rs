@@ -1,6 +1,7 @@
 //! The record of every call.
 
 mod file;
+mod refusals;
 mod scrub;
 mod writer;
 
@@ -55,7 +56,12 @@ pub struct AuditRecord<'a> {
     code: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<&'a str>,
+    /// Only on the line that sums up several refusals.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<u64>,
     duration_us: u64,
+    #[serde(skip)]
+    ran: bool,
 }
 
 impl AuditRecord<'_> {
@@ -103,6 +109,12 @@ impl AuditRecord<'_> {
     pub fn duration(&self) -> Duration {
         Duration::from_micros(self.duration_us)
     }
+
+    fn write_line(&self, lines: &mut Vec<u8>) {
+        // Nothing in a record fails to serialize, and writing to memory cannot fail.
+        let _ = serde_json::to_writer(&mut *lines, self);
+        lines.push(b'\n');
+    }
 }
 
 /// How a call stands. A mutating call that runs has two records: `Started`, then how it ended.
@@ -147,7 +159,7 @@ impl<'a> Trail<'a> {
         let scrubber = Scrubber::new(secrets, entry, arguments);
         Self {
             sinks,
-            call: NEXT_CALL.fetch_add(1, Ordering::Relaxed),
+            call: next_call(),
             caller,
             tool: if entry.is_some() {
                 name.into()
@@ -168,7 +180,7 @@ impl<'a> Trail<'a> {
     }
 
     pub(crate) async fn started(&self) -> Result<()> {
-        let record = self.record(AuditOutcome::Started, None, None);
+        let record = self.record(AuditOutcome::Started, true, None, None);
         for sink in self.sinks {
             let message = "The audit log cannot be written, so nothing was changed";
             sink.record(&record)
@@ -185,13 +197,18 @@ impl<'a> Trail<'a> {
         }
     }
 
-    pub(crate) async fn ended(&self, outcome: AuditOutcome, result: &Result<ToolOutput>) {
+    pub(crate) async fn ended(
+        &self,
+        outcome: AuditOutcome,
+        ran: bool,
+        result: &Result<ToolOutput>,
+    ) {
         let (code, text) = match result {
             Ok(output) => (None, output.content.iter().find_map(|each| each.as_text())),
             Err(error) => (Some(error.code()), Some(error.message())),
         };
         let text = text.map(|text| self.scrubber.text(text));
-        let record = self.record(outcome, code, text.as_deref());
+        let record = self.record(outcome, ran, code, text.as_deref());
         for sink in self.sinks {
             if let Err(error) = sink.record(&record).await {
                 tracing::error!(
@@ -205,6 +222,7 @@ impl<'a> Trail<'a> {
     fn record(
         &'a self,
         outcome: AuditOutcome,
+        ran: bool,
         code: Option<&'a str>,
         result: Option<&'a str>,
     ) -> AuditRecord<'a> {
@@ -219,9 +237,15 @@ impl<'a> Trail<'a> {
             outcome,
             code,
             result,
+            count: None,
             duration_us: self.arrived.elapsed().as_micros() as u64,
+            ran,
         }
     }
+}
+
+fn next_call() -> u64 {
+    NEXT_CALL.fetch_add(1, Ordering::Relaxed)
 }
 
 fn in_milliseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,5 +1,9 @@
 //! Applies the `confirm` and `ask` rules.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::redact::MASK;
@@ -73,7 +77,10 @@ async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
     let mut shown = Value::from(shown);
     // Sorted, so that the question is the same when the call is repeated.
     shown.sort_all_objects();
-    let message = format!("Allow this?\n{}", preview(call, &shown.to_string()));
+    // First, since a secret may have a character that is about to be escaped.
+    call.server.secrets().redact_for_user(&mut shown);
+    let shown = shown.to_string();
+    let message = format!("Allow this?\n{}", preview(call, &escape_invisible(&shown)));
     if message.len() > MAX_QUESTION_BYTES {
         let message =
             format!("The user cannot approve over {MAX_QUESTION_BYTES} bytes of arguments");
@@ -95,6 +102,17 @@ async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
                 .with_hint("Do not try again unless they ask you to."))
         }
     }
+}
+
+/// Writes out the characters that a dialog would not show, or that would reorder the rest.
+fn escape_invisible(json: &str) -> Cow<'_, str> {
+    static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
+            .expect("the class is valid")
+    });
+    INVISIBLE.replace_all(json, |found: &Captures| {
+        String::from_iter(found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")))
+    })
 }
 
 /// What would happen, in the tool's own words.

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, Weak};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 
@@ -14,6 +16,12 @@ use crate::{Error, JsonObject, ToolOutput};
 pub(crate) const MASK: &str = "[redacted]";
 /// Masking anything shorter would garble ordinary words.
 const SHORTEST_SECRET: usize = 4;
+const SHORTEST_IN_BASE64: usize = 8;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 /// No shape below matches less, so a shorter text need not be searched.
 const SHORTEST_TOKEN: usize = 7;
 
@@ -34,14 +42,27 @@ const TOKEN_SHAPES: [&str; 12] = [
 ];
 const BEARER: &str = r"(?<scheme>[Bb]earer |BEARER )[A-Za-z0-9._~+/-]{20,}=*";
 const URL_PASSWORD: &str = r#"(?<user>://[^\s/:@"]*:)[^\s/?#"]+(?<at>@)"#;
-/// The body may have headers, escaped newlines or a diff's signs, and may have been cut short.
-const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:-?[A-Za-z0-9+/=:,\s\\]){16,}(?:-{5,6}END [A-Z ]*PRIVATE KEY-----)?";
 
 static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let shapes = TOKEN_SHAPES.join("|");
-    Regex::new(&format!(r"{shapes}|{BEARER}|{URL_PASSWORD}|{PRIVATE_KEY}"))
+    let (shapes, private_key) = (TOKEN_SHAPES.join("|"), private_key());
+    Regex::new(&format!(r"{shapes}|{BEARER}|{URL_PASSWORD}|{private_key}"))
         .expect("the token shapes are valid")
 });
+
+/// A key may have headers, escaped newlines or a diff's signs, and may have been cut short. Only
+/// long runs of base64 count as its lines, so that words after its first line stay.
+fn private_key() -> String {
+    let gap = r"(?:[\s+-]|\\+[nrt])*";
+    let digit = r"(?:[A-Za-z0-9+/]|\\/)";
+    let header = r"Proc-Type: ?4,ENCRYPTED|DEK-Info: ?[A-Z0-9-]+,[0-9A-Fa-f]+";
+    // DER starts with `M` in base64, and OpenSSH's format with `b3Bl`.
+    let first = format!("(?:(?:M|b3Bl){digit}{{12,}}|{digit}{{32,}})");
+    let end = format!("{gap}{digit}*=*{gap}-----END [A-Z ]*PRIVATE KEY-----");
+    format!(
+        "-----BEGIN [A-Z ]*PRIVATE KEY-----(?:{gap}(?:{header}))*\
+         {gap}{first}(?:{gap}{digit}{{32,}})*(?:{end}|{gap}{digit}*=+)?"
+    )
+}
 
 /// The secrets that a server removes from results, errors and logs, besides well-known shapes of
 /// token.
@@ -51,16 +72,21 @@ static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<RwLock<Vec<String>>>);
 
+/// [`Secrets`] that are not kept alive.
+pub(crate) struct WeakSecrets(Weak<RwLock<Vec<String>>>);
+
 impl Secrets {
-    /// Adds a secret. One of under four bytes is ignored.
+    /// Adds a secret, which is then also found inside JSON, a URL or base64. One of under four
+    /// bytes is ignored.
     pub fn add(&self, secret: &str) {
         let secret = secret.trim();
+        if secret.len() < SHORTEST_SECRET {
+            return;
+        }
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        // Inside JSON text, quotes and backslashes are escaped.
-        let quoted = Value::from(secret).to_string();
-        for form in [secret, &quoted[1..quoted.len() - 1]] {
-            if secret.len() >= SHORTEST_SECRET && !known.iter().any(|each| each == form) {
-                known.push(form.to_owned());
+        for form in spellings(secret) {
+            if !known.contains(&form) {
+                known.push(form);
             }
         }
         // A secret that contains another has to go first, or its remainder would show.
@@ -69,17 +95,41 @@ impl Secrets {
 
     /// The text with each secret replaced by `[redacted]`.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = self.redact_known(text);
+        if text.len() < SHORTEST_TOKEN || !TOKENS.is_match(&text) {
+            return text;
+        }
+        let masked = TOKENS.replace_all(&text, format!("${{scheme}}${{user}}{MASK}${{at}}"));
+        masked.into_owned().into()
+    }
+
+    /// Removes only what was added. Anyone can give a text the shape of a token, and so hide it.
+    pub(crate) fn redact_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         for secret in &*self.0.read().unwrap_or_else(PoisonError::into_inner) {
             if text.contains(secret) {
                 text = text.replace(secret, MASK).into();
             }
         }
-        if text.len() < SHORTEST_TOKEN || !TOKENS.is_match(&text) {
-            return text;
+        text
+    }
+
+    /// For what a person is to read and decide on.
+    pub(crate) fn redact_for_user(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.redact_known(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_for_user(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|it| self.redact_for_user(it)),
+            _ => {}
         }
-        let masked = TOKENS.replace_all(&text, format!("${{scheme}}${{user}}{MASK}${{at}}"));
-        masked.into_owned().into()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakSecrets {
+        WeakSecrets(Arc::downgrade(&self.0))
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
     pub(crate) fn redact_output(&self, output: &mut ToolOutput) {
@@ -141,6 +191,35 @@ impl Secrets {
             *text = redacted;
         }
     }
+}
+
+impl WeakSecrets {
+    pub(crate) fn upgrade(&self) -> Option<Secrets> {
+        self.0.upgrade().map(Secrets)
+    }
+}
+
+/// The ways in which a secret turns up in errors and logs.
+fn spellings(secret: &str) -> Vec<String> {
+    let escaped = |text: &str| {
+        let quoted = Value::from(text).to_string();
+        quoted[1..quoted.len() - 1].to_owned()
+    };
+    let in_url = utf8_percent_encode(secret, RESERVED).to_string();
+    let mut forms = vec![
+        secret.to_owned(),
+        escaped(secret),
+        // A quoted value inside a line of a JSON log.
+        escaped(&escaped(secret)),
+        in_url.replace("%20", "+"),
+        in_url,
+    ];
+    // In base64, as after `user:` in a header, it can start at three places in a group of bytes.
+    for skipped in (0..3).filter(|_| secret.len() >= SHORTEST_IN_BASE64) {
+        let bytes = &secret.as_bytes()[skipped..];
+        forms.push(BASE64_STANDARD.encode(&bytes[..bytes.len() / 3 * 3]));
+    }
+    forms
 }
 
 impl fmt::Debug for Secrets {

@@ -17,6 +17,14 @@ pub struct ResultGuard {
     binary_bytes: usize,
 }
 
+/// What is known of the call whose result is too large.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect {
+    Nothing,
+    Unknown,
+    Changed,
+}
+
 impl Default for ResultGuard {
     /// 48 KiB of text, just under the size at which some clients move a result to a file.
     fn default() -> Self {
@@ -40,19 +48,23 @@ impl ResultGuard {
         self
     }
 
+    /// Whether a result would be sent whole.
+    pub fn fits(&self, output: &ToolOutput) -> bool {
+        let json = output.structured.as_ref().map(ToString::to_string);
+        binary_len(output) <= self.binary_bytes
+            && text_len(output).max(json.map_or(0, |json| json.len())) <= self.text_bytes
+    }
+
     /// Also adds the text copy of a structured result, which is what is measured.
-    pub(crate) fn cap(&self, mut output: ToolOutput, wrote: bool) -> Result<ToolOutput> {
+    pub(crate) fn cap(&self, mut output: ToolOutput, effect: Effect) -> Result<ToolOutput> {
         let check = |size: usize, cap: usize| {
             if size > cap {
-                Err(too_large(size, cap, wrote))
+                Err(too_large(size, cap, effect))
             } else {
                 Ok(())
             }
         };
-        check(
-            output.content.iter().map(Content::binary_len).sum(),
-            self.binary_bytes,
-        )?;
+        check(binary_len(&output), self.binary_bytes)?;
         if let Some(json) = output.structured.as_ref().map(ToString::to_string) {
             check(json.len(), self.text_bytes)?;
             if output.content.is_empty() {
@@ -60,12 +72,7 @@ impl ResultGuard {
             }
         }
 
-        let size: usize = output
-            .content
-            .iter()
-            .filter_map(Content::as_text)
-            .map(str::len)
-            .sum();
+        let size = text_len(&output);
         if size <= self.text_bytes {
             return Ok(output);
         }
@@ -77,7 +84,7 @@ impl ResultGuard {
                 (Some(_), None) => continue,
                 (Some(text), Some(left)) if text.len() <= left => room = Some(left - text.len()),
                 (Some(text), _) if is_json(text) => {
-                    return Err(too_large(size, self.text_bytes, wrote));
+                    return Err(too_large(size, self.text_bytes, effect));
                 }
                 (Some(text), Some(left)) => {
                     cut(text, left, size);
@@ -107,6 +114,15 @@ impl ResultGuard {
     }
 }
 
+fn text_len(output: &ToolOutput) -> usize {
+    let texts = output.content.iter().filter_map(Content::as_text);
+    texts.map(str::len).sum()
+}
+
+fn binary_len(output: &ToolOutput) -> usize {
+    output.content.iter().map(Content::binary_len).sum()
+}
+
 fn cut(text: &mut String, bytes: usize, full_size: usize) {
     text.truncate(text.floor_char_boundary(bytes));
     *text += &format!("\n[truncated: the full text is {full_size} bytes]");
@@ -116,16 +132,15 @@ fn is_json(text: &str) -> bool {
     text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-fn too_large(size: usize, cap: usize, wrote: bool) -> Error {
+fn too_large(size: usize, cap: usize, effect: Effect) -> Error {
     let problem = format!("result is {size} bytes, over the limit of {cap}");
-    if wrote {
-        Error::new(
-            "result_too_large",
-            format!("The change was made, but its {problem}"),
-        )
-        .with_hint("Do not repeat the call.")
-    } else {
-        Error::new("result_too_large", format!("The {problem}"))
-            .with_hint("Ask for less: a narrower filter, or a lower limit.")
-    }
+    let (start, hint) = match effect {
+        Effect::Nothing => ("The", "Ask for less: a narrower filter, or a lower limit."),
+        Effect::Unknown => (
+            "The call ran, but its",
+            "If it only reads, ask for less. Otherwise see what it did before you repeat it.",
+        ),
+        Effect::Changed => ("The change was made, but its", "Do not repeat the call."),
+    };
+    Error::new("result_too_large", format!("{start} {problem}")).with_hint(hint)
 }

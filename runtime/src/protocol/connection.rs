@@ -19,7 +19,7 @@ use super::decode::{Message, RequestId, Text};
 use super::encode::{Reply, RpcError, notification};
 use super::job::Job;
 use super::outbox::Outbox;
-use super::peer::{Client, Peer};
+use super::peer::{Capabilities, Client, Peer};
 use super::request::{Mirror, Params, answer_in, parse};
 use super::revision::Revision;
 use super::sdk;
@@ -50,6 +50,8 @@ pub(crate) struct Route<'a> {
     pub(crate) outbox: &'a Outbox,
     /// What the transport's headers say of the message, if it has any.
     pub(crate) mirror: Option<&'a Mirror<'a>>,
+    /// The message's share of the transport's memory, which its call holds until it ends.
+    pub(crate) budget: Option<&'a Arc<OwnedSemaphorePermit>>,
 }
 
 impl Connection {
@@ -192,7 +194,8 @@ impl Connection {
         } else {
             return Err(RpcError::internal(busy().message()));
         };
-        self.start(work, id, context, slot).await;
+        self.start(work, id, context, (slot, route.budget.cloned()))
+            .await;
         Ok(())
     }
 
@@ -202,11 +205,11 @@ impl Connection {
         mut work: BoxFuture<'static, ()>,
         id: &RequestId,
         context: Context,
-        slot: Option<OwnedSemaphorePermit>,
+        held: impl Send + 'static,
     ) {
         if futures::poll!(&mut work).is_pending() {
             self.session.state().in_flight.insert(id.clone(), context);
-            self.tasks.spawn(work.map(|()| drop(slot)));
+            self.tasks.spawn(work.map(|()| drop(held)));
         }
     }
 
@@ -250,7 +253,7 @@ impl Connection {
     }
 
     async fn initialize(&self, job: &Job, params: Value) -> Result<(), RpcError> {
-        let capabilities = params["capabilities"].clone();
+        let capabilities = Capabilities::declared(&params["capabilities"]);
         let result = sdk::answer(job, "initialize", params).await?;
         let agreed = result["protocolVersion"].as_str().and_then(Revision::named);
         self.session.state().handshake = agreed.map(|revision| {

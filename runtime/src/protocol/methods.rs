@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::encode::{RpcError, WireBlock};
 use super::job::Job;
-use super::session::MAX_SUBSCRIPTIONS;
+use super::session::{MAX_SUBSCRIBED_BYTES, MAX_SUBSCRIPTIONS};
 use crate::error::Kind;
 use crate::server::{Change, Listener, Target};
 use crate::{JsonObject, Result, Server};
@@ -137,8 +137,13 @@ impl Job {
             ));
         }
         let subscriptions = &mut self.session.state().subscriptions;
-        if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains(&uri) {
-            let message = format!("A client may watch at most {MAX_SUBSCRIPTIONS} resources");
+        let bytes = uri.len() + subscriptions.iter().map(String::len).sum::<usize>();
+        let is_full = subscriptions.len() >= MAX_SUBSCRIPTIONS || bytes > MAX_SUBSCRIBED_BYTES;
+        if is_full && !subscriptions.contains(&uri) {
+            let message = format!(
+                "A client may watch at most {MAX_SUBSCRIPTIONS} resources, with {} KiB of addresses",
+                MAX_SUBSCRIBED_BYTES >> 10
+            );
             return Err(RpcError::invalid_params(message));
         }
         subscriptions.insert(uri);

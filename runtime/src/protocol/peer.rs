@@ -30,8 +30,13 @@ pub(crate) struct Peer {
 /// What a client has said of itself, in the handshake or with a request.
 pub(crate) struct Client {
     pub(super) revision: Revision,
-    pub(super) capabilities: Value,
+    pub(super) capabilities: Capabilities,
 }
+
+/// The kinds of question that a client answers. Whatever else it declares, which may be
+/// megabytes, is not kept for the life of its session.
+#[derive(Default)]
+pub(super) struct Capabilities([bool; Capability::ALL.len()]);
 
 pub(crate) struct Question<'a> {
     pub(crate) key: &'a str,
@@ -79,7 +84,11 @@ impl Peer {
                 "This client is too old to show a multiple choice",
             ));
         }
-        self.server().secrets().redact_value(&mut question.params);
+        let secrets = self.server().secrets();
+        match question.kind {
+            Capability::Elicitation => secrets.redact_for_user(&mut question.params),
+            Capability::Sampling | Capability::Roots => secrets.redact_value(&mut question.params),
+        }
         let request = json!({"method": question.kind.method(), "params": question.params});
         match &self.round {
             Some(round) => round
@@ -117,18 +126,25 @@ impl Peer {
 impl Client {
     /// A client of which only the revision is known.
     pub(super) fn on(revision: Revision) -> Arc<Self> {
-        let capabilities = Value::Null;
         Arc::new(Self {
             revision,
-            capabilities,
+            capabilities: Capabilities::default(),
         })
     }
 
     pub(crate) fn supports(&self, capability: Capability) -> bool {
-        let declared = &self.capabilities[capability.name()];
-        let only_urls = declared.get("url").is_some() && declared.get("form").is_none();
         let too_old =
             capability == Capability::Elicitation && self.revision < Revision::V2025_06_18;
-        declared.is_object() && !only_urls && !too_old
+        self.capabilities.0[capability as usize] && !too_old
+    }
+}
+
+impl Capabilities {
+    pub(super) fn declared(capabilities: &Value) -> Self {
+        Self(Capability::ALL.map(|capability| {
+            let declared = &capabilities[capability.name()];
+            let only_urls = declared.get("url").is_some() && declared.get("form").is_none();
+            declared.is_object() && !only_urls
+        }))
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::decode::Text;
 use super::encode::RpcError;
-use super::peer::Client;
+use super::peer::{Capabilities, Client};
 use super::revision::Revision;
 use super::round::Round;
 use crate::error::Kind;
@@ -90,7 +90,7 @@ impl<'a> Params<'a> {
         match capabilities.take() {
             Some(capabilities) if capabilities.is_object() => Ok(Some(Arc::new(Client {
                 revision,
-                capabilities,
+                capabilities: Capabilities::declared(&capabilities),
             }))),
             _ if revision.is_stateless() => Err(RpcError::invalid_params(
                 "`_meta` lacks io.modelcontextprotocol/clientCapabilities",

@@ -18,6 +18,8 @@ use super::peer::ANSWER_DEADLINE;
 use crate::error::Kind;
 use crate::{Error, Result, ResultExt, lock, random_id};
 
+/// Whoever guesses the key can forge a user's approval.
+const MIN_KEY_BYTES: usize = 32;
 const MAX_REMEMBERED: usize = 500_000;
 
 /// Remembers which answers have been used. Implement it to share that between replicas.
@@ -41,16 +43,23 @@ struct Envelope<T> {
 }
 
 impl Seal {
-    pub(crate) fn shared(key: &[u8], used: impl UsedAnswers) -> Self {
-        Self {
+    pub(crate) fn shared(key: &[u8], used: impl UsedAnswers) -> Result<Self> {
+        if key.len() < MIN_KEY_BYTES {
+            let message = format!(
+                "The key for `share_answers` has {} bytes, and needs at least {MIN_KEY_BYTES}",
+                key.len()
+            );
+            return Err(Error::assembly(message).with_hint("Make one with `openssl rand -hex 32`."));
+        }
+        Ok(Self {
             key: key.to_vec(),
             used: Box::new(used),
-        }
+        })
     }
 
     /// What it seals is void once this process has gone, like its memory of what was used.
     pub(crate) fn for_this_process() -> Result<Self> {
-        Ok(Self::shared(random_id()?.as_bytes(), Remembered::default()))
+        Self::shared(random_id()?.as_bytes(), Remembered::default())
     }
 
     /// `subject` is all that the state is bound to.

@@ -15,6 +15,8 @@ use super::peer::{ANSWER_DEADLINE, Client};
 use crate::{Context, Error, LogLevel, Result, Server, lock};
 
 pub(super) const MAX_SUBSCRIPTIONS: usize = 1_000;
+/// Of all the addresses that a client watches.
+pub(super) const MAX_SUBSCRIBED_BYTES: usize = 512 << 10;
 
 pub(super) struct Session {
     pub(super) server: Server,

@@ -241,7 +241,7 @@ pub(crate) fn drop_null(schema: &mut Value) {
 }
 
 /// Any JSON value. Given an empty schema, some clients send everything as a string.
-fn any_value() -> Value {
+pub(super) fn any_value() -> Value {
     let mut types =
         Vec::from(["string", "number", "boolean", "null"].map(|name| json!({"type": name})));
     types.push(json!({"type": "object", "properties": {}, "additionalProperties": true}));

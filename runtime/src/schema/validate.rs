@@ -1,32 +1,56 @@
 //! Holds arguments to the advertised schema, and words each problem for a model.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
+use super::flattened;
 use crate::{Error, Result};
 
 const MAX_PROBLEMS: usize = 20;
 
 /// Compiled at the first call, which keeps start-up quick however many tools there are.
 #[derive(Default)]
-pub(crate) struct Validator(OnceLock<Option<jsonschema::Validator>>);
+pub(crate) struct Validator {
+    compiled: OnceLock<Option<jsonschema::Validator>>,
+    closes_flattened: bool,
+}
 
 impl Validator {
+    /// For a schema that was derived from Rust types, which would drop a key that they lack.
+    pub(crate) fn for_derived_schema() -> Self {
+        Self {
+            closes_flattened: true,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn check(&self, arguments: &Value, schema: &Value) -> Result<()> {
-        let Some(validator) = self.0.get_or_init(|| compile(schema)) else {
+        let Some(validator) = self
+            .compiled
+            .get_or_init(|| compile(&self.enforced(schema)))
+        else {
             return Ok(());
         };
         if validator.is_valid(arguments) {
             return Ok(());
         }
-        let errors = validator.iter_errors(arguments);
-        let problems = errors.flat_map(|error| describe(&error, schema));
+        let (errors, schema) = (validator.iter_errors(arguments), self.enforced(schema));
+        let problems = errors.flat_map(|error| describe(&error, &schema));
         Err(invalid_arguments(&Vec::from_iter(
             problems.take(MAX_PROBLEMS),
         )))
+    }
+
+    fn enforced<'a>(&self, advertised: &'a Value) -> Cow<'a, Value> {
+        let mut schema = Cow::Borrowed(advertised);
+        if self.closes_flattened {
+            flattened::close(schema.to_mut());
+        }
+        schema
     }
 }
 
@@ -98,7 +122,7 @@ fn describe(error: &ValidationError, schema: &Value) -> Vec<String> {
             vec![format!("`{place}` must be one of {options}")]
         }
         ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
-            describe_choice(context, schema)
+            describe_choice(error, context, schema)
         }
         _ if place.is_empty() => vec![error.masked_with("the set of arguments").to_string()],
         _ => vec![error.masked_with(format!("`{place}`")).to_string()],
@@ -106,26 +130,35 @@ fn describe(error: &ValidationError, schema: &Value) -> Vec<String> {
 }
 
 /// Reports the problems of the alternative that was most likely meant.
-fn describe_choice(alternatives: &[Vec<ValidationError>], schema: &Value) -> Vec<String> {
+fn describe_choice(
+    choice: &ValidationError,
+    alternatives: &[Vec<ValidationError>],
+    schema: &Value,
+) -> Vec<String> {
     // A variant whose tag differs was not meant. If they all differ, the tag is the problem.
     let tags = Vec::from_iter(alternatives.iter().filter_map(|errors| wrong_tag(errors)));
     if let [(tag, _), ..] = tags.as_slice()
         && tags.len() == alternatives.len()
     {
-        let options = Value::from_iter(tags.iter().map(|(_, option)| (*option).clone()));
+        let mut options = Vec::from_iter(tags.iter().map(|(_, option)| (*option).clone()));
+        options.dedup();
+        let options = Value::from(options);
         return vec![format!("`{tag}` must be one of {options}")];
     }
     let candidates = alternatives
         .iter()
         .filter(|errors| wrong_tag(errors).is_none());
-    let likeliest = candidates
-        .min_by_key(|errors| errors.len())
-        .into_iter()
-        .flatten();
-    likeliest
-        .take(MAX_PROBLEMS)
-        .flat_map(|error| describe(error, schema))
-        .collect()
+    let described = candidates.map(|errors| {
+        let is_of_another_type = errors.iter().any(|error| {
+            matches!(error.kind(), ValidationErrorKind::Type { .. })
+                && error.instance_path() == choice.instance_path()
+        });
+        let errors = errors.iter().take(MAX_PROBLEMS);
+        let problems = Vec::from_iter(errors.flat_map(|error| describe(error, schema)));
+        (is_of_another_type, problems)
+    });
+    let likeliest = described.min_by_key(|(unlikely, problems)| (*unlikely, problems.len()));
+    likeliest.unwrap_or_default().1
 }
 
 /// The place of a field that has to hold one value and does not, and that value.

@@ -18,7 +18,7 @@ use crate::tool::definition::Definition;
 use crate::tool::inject::{FromCaller, State};
 use crate::{
     AuditLog, AuditSink, Changes, Error, Middleware, PermissionFilter, Prompt, RateLimit,
-    RateLimiter, Resource, Result, ResultGuard, Secrets, Tool, ToolProvider, UsedAnswers,
+    RateLimiter, Resource, Result, ResultGuard, Secrets, Tool, ToolProvider, UsedAnswers, logging,
 };
 
 const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
@@ -35,7 +35,7 @@ pub struct ServerBuilder {
     prompts: Vec<Definition>,
     resources: Vec<Definition>,
     changes: Changes,
-    seal: Option<Seal>,
+    seal: Option<Result<Seal>>,
     alias_prefix: Option<&'static str>,
     providers: Vec<(String, Arc<dyn ToolProvider>)>,
     state: State,
@@ -43,7 +43,7 @@ pub struct ServerBuilder {
     middleware: Vec<Box<dyn Middleware>>,
     rate_limiters: Vec<Box<dyn RateLimiter>>,
     result_guard: ResultGuard,
-    secrets: Secrets,
+    pub(crate) secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
     on_close: Vec<BoxFuture<'static, ()>>,
     #[cfg(feature = "client")]
@@ -176,6 +176,7 @@ impl ServerBuilder {
 
     /// The handle through which secrets are added for redaction, now or later.
     pub fn secrets(&self) -> Secrets {
+        logging::watch(&self.secrets);
         self.secrets.clone()
     }
 
@@ -185,7 +186,7 @@ impl ServerBuilder {
     }
 
     /// Lets one replica take the answer to a question that another asked. They all need the same
-    /// secret key, of 32 bytes or more, and one store.
+    /// secret key and one store. A key of under 32 bytes is an error at assembly.
     pub fn share_answers(mut self, key: &[u8], used: impl UsedAnswers) -> Self {
         self.seal = Some(Seal::shared(key, used));
         self
@@ -200,8 +201,15 @@ impl ServerBuilder {
         self
     }
 
-    /// Checks for duplicate names, missing state and impossible rules, and opens the audit log.
-    pub fn build(mut self) -> Result<Server> {
+    /// Checks for duplicate names, missing state, impossible rules and a log that would leak
+    /// secrets, and opens the audit log.
+    pub fn build(self) -> Result<Server> {
+        logging::check()?;
+        self.build_for_test()
+    }
+
+    /// A test may log as it likes.
+    pub(crate) fn build_for_test(mut self) -> Result<Server> {
         let changes = self.changes();
         let builder = std::mem::take(&mut self.operator).apply_to(self.state(changes))?;
         #[cfg(feature = "client")]
@@ -257,6 +265,7 @@ impl ServerBuilder {
         for resource in self.resources {
             library.add_resource(resource, &self.state)?;
         }
+        let seal = self.seal.unwrap_or_else(Seal::for_this_process)?;
         let mut audit = self.audit;
         if audit.is_empty() {
             audit.push(Box::new(AuditLog::open_default(&self.identity.name)?));
@@ -266,7 +275,7 @@ impl ServerBuilder {
             catalog,
             library,
             changes: self.changes,
-            seal: self.seal.map_or_else(Seal::for_this_process, Ok)?,
+            seal,
             state: Arc::new(self.state),
             on_close: self.on_close.into(),
             middleware: self.middleware,

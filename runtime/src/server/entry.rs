@@ -41,9 +41,12 @@ impl Entry {
         Self {
             rule: permissions.decide(&spec),
             confirm_key: confirm::key(&spec),
+            validator: match handler {
+                Handler::Function(_) => Validator::for_derived_schema(),
+                Handler::Provided { .. } => Validator::default(),
+            },
             spec,
             handler,
-            validator: Validator::default(),
         }
     }
 

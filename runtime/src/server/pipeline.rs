@@ -17,13 +17,13 @@ use futures::FutureExt;
 use super::Server;
 use super::entry::{Entry, Handler};
 use crate::error::Kind;
-use crate::middleware::{Trail, confirm};
+use crate::middleware::{Effect, Trail, confirm};
 use crate::schema::validate::nearest;
 use crate::tool::MAX_NAME_LEN;
 use crate::tool::inject::Invocation;
 use crate::{
     AuditOutcome, Call, Caller, Context, Error, JsonObject, Next, ProviderCall, RateLimiter,
-    Result, Rule, ToolOutput, WritePermit,
+    Result, ResultGuard, Rule, ToolOutput, ToolSpec, WritePermit,
 };
 
 /// The code of the error that a panic becomes.
@@ -102,8 +102,13 @@ impl Server {
             _ => AuditOutcome::Error,
         };
 
-        trail.ended(outcome, &result).await;
+        trail.ended(outcome, ran, &result).await;
         result
+    }
+
+    pub(crate) fn result_guard(&self, tool: Option<&ToolSpec>) -> ResultGuard {
+        tool.and_then(|tool| tool.result_guard)
+            .unwrap_or(self.0.result_guard)
     }
 
     fn make_fit_to_send(
@@ -113,16 +118,18 @@ impl Server {
         ran: bool,
     ) -> Result<ToolOutput> {
         let spec = entry.map(|entry| &entry.spec);
-        let guard = spec
-            .and_then(|spec| spec.result_guard)
-            .unwrap_or(self.0.result_guard);
+        let guard = self.result_guard(spec);
         match result {
             Ok(mut output) => {
                 if output.is_error || !spec.is_some_and(|spec| spec.verbatim) {
                     self.0.secrets.redact_output(&mut output);
                 }
-                let wrote = ran && !output.is_error && spec.is_some_and(|spec| spec.tier.mutates());
-                guard.cap(output, wrote)
+                let effect = match spec.filter(|spec| ran && spec.tier.mutates()) {
+                    None => Effect::Nothing,
+                    Some(spec) if spec.may_only_read || output.is_error => Effect::Unknown,
+                    Some(_) => Effect::Changed,
+                };
+                guard.cap(output, effect)
             }
             Err(mut error) => {
                 self.0.secrets.redact_error(&mut error);
@@ -182,7 +189,7 @@ pub(crate) async fn until_a_question_is_open<T>(
 
 /// A call to a tool that exists.
 pub(crate) struct Admitted<'a> {
-    server: &'a Server,
+    pub(crate) server: &'a Server,
     pub(crate) entry: &'a Entry,
     pub(crate) context: &'a Context,
     pub(crate) trail: &'a Trail<'a>,
@@ -282,7 +289,10 @@ impl Admitted<'_> {
 
     async fn invoke(&self, arguments: JsonObject) -> Result<ToolOutput> {
         let context = self.context.clone();
-        match &self.entry.handler {
+        let permit = (self.entry.spec.tier.mutates()).then(|| &**self.context.permit());
+        // If this is dropped, threads and tasks that the tool has started go on without it.
+        let revocation = permit.map(WritePermit::revoke_on_drop);
+        let result = match &self.entry.handler {
             Handler::Function(function) => {
                 let invocation = Invocation {
                     arguments,
@@ -295,16 +305,19 @@ impl Admitted<'_> {
             Handler::Provided {
                 provider, own_name, ..
             } => {
-                let mutates = self.entry.spec.tier.mutates();
                 let call = ProviderCall {
                     name: own_name.clone(),
                     arguments,
-                    permit: mutates.then(|| WritePermit::clone(context.permit())),
+                    permit: permit.cloned(),
                     context,
                 };
                 provider.call(call).await
             }
+        };
+        if let Some(revocation) = revocation {
+            revocation.disarm();
         }
+        result
     }
 
     fn timed_out(&self) -> Error {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::definition::SchemaFn;
 use super::inject::Invocation;
+use super::inspect::{Finding, inspect};
 use super::parameter::json;
 use crate::error::Cause;
 use crate::schema::portable::{self, Direction};
@@ -83,8 +84,47 @@ pub trait IntoOutput {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> IntoOutput for T {
     fn into_output(self, shape: Shape) -> Result<ToolOutput> {
-        Ok(shape.encode(json(&self)?))
+        let value = json(&self)?;
+        let failure = value.get("Err");
+        // Few results could hide anything, and only those are gone through again.
+        if failure.is_some() || has_null(&value) {
+            match (inspect(&self), failure) {
+                (Some((Finding::NotFinite(number), path)), _) => {
+                    return Err(not_finite(number, &path));
+                }
+                (Some((Finding::Failure, _)), Some(failure)) => return Err(failed(failure)),
+                _ => {}
+            }
+        }
+        Ok(shape.encode(value))
     }
+}
+
+fn has_null(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_null),
+        Value::Object(fields) => fields.values().any(has_null),
+        scalar => scalar.is_null(),
+    }
+}
+
+fn not_finite(number: f64, path: &str) -> Error {
+    let place = match path {
+        "." => "The result".to_owned(),
+        path => format!("`{path}` in the result"),
+    };
+    Error::new(
+        "unserializable",
+        format!("{place} is {number}, which JSON cannot hold"),
+    )
+    .with_hint("The tool has run, so any change that it makes has been made.")
+}
+
+fn failed(error: &Value) -> Error {
+    let message = error
+        .as_str()
+        .map_or_else(|| error.to_string(), str::to_owned);
+    Error::new("failed", message)
 }
 
 #[diagnostic::do_not_recommend]
@@ -178,11 +218,30 @@ pub trait NoSchema {
 
 impl<T> NoSchema for SchemaOf<T> {}
 
-pub trait Fallible {
+/// `IsResult::<T>::VALUE` finds the inherent constant if `T` is a `Result` under any name, else
+/// [`NotResult`]'s.
+pub struct IsResult<T>(PhantomData<T>);
+
+impl<T, E> IsResult<Result<T, E>> {
+    pub const VALUE: bool = true;
+}
+
+pub trait NotResult {
+    const VALUE: bool = false;
+}
+
+impl<T> NotResult for IsResult<T> {}
+
+/// What a tool gives when it succeeds.
+pub trait Success<const IS_RESULT: bool> {
     type Output;
 }
 
-impl<T, E> Fallible for Result<T, E> {
+impl<T> Success<false> for T {
+    type Output = T;
+}
+
+impl<T, E> Success<true> for Result<T, E> {
     type Output = T;
 }
 
@@ -201,6 +260,19 @@ impl<E: Into<Cause>> IntoError for E {
     }
 }
 
-pub fn succeeded<T, E: IntoError>(result: Result<T, E>) -> Result<T> {
-    result.map_err(E::into_error)
+/// Apart from [`Success`], so that a wrong type of error is reported only once.
+pub trait Outcome<const IS_RESULT: bool>: Success<IS_RESULT> {
+    fn into_result(self) -> Result<Self::Output>;
+}
+
+impl<T> Outcome<false> for T {
+    fn into_result(self) -> Result<T> {
+        Ok(self)
+    }
+}
+
+impl<T, E: IntoError> Outcome<true> for Result<T, E> {
+    fn into_result(self) -> Result<T> {
+        self.map_err(E::into_error)
+    }
 }

@@ -33,6 +33,9 @@ pub struct ToolSpec {
     pub(crate) idempotent: bool,
     pub(crate) closed_world: bool,
     pub(crate) verbatim: bool,
+    /// Whether the tier is only a precaution, as for another server's tool that claims to change nothing
+    /// or makes no claim.
+    pub(crate) may_only_read: bool,
 }
 
 impl ToolSpec {
@@ -52,6 +55,7 @@ impl ToolSpec {
             idempotent: false,
             closed_world: false,
             verbatim: false,
+            may_only_read: false,
         }
     }
 

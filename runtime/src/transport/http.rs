@@ -2,10 +2,13 @@
 
 mod auth;
 mod body;
+mod credential;
+mod descriptors;
 mod events;
 mod guard;
 mod limits;
 mod listener;
+mod owner;
 mod refusal;
 mod sessions;
 mod sse;
@@ -13,6 +16,7 @@ mod streamable;
 mod websocket;
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -28,6 +32,8 @@ use self::auth::Auth;
 pub use self::auth::{StaticTokens, TokenVerifier};
 use self::guard::{Guard, PublicUrl};
 pub use self::limits::HttpLimits;
+use self::listener::Accepted;
+use self::owner::{Access, OwnerOnly};
 use self::sessions::Sessions;
 use super::stop_signal;
 use crate::{Error, Result, Server};
@@ -75,7 +81,7 @@ struct Shared {
 }
 
 impl Http {
-    /// With sessions and no authentication, for requests that name a loopback host.
+    /// With sessions and no token, for the user who runs the server, on loopback.
     pub fn new(server: Server) -> Self {
         Self {
             server,
@@ -97,13 +103,15 @@ impl Http {
     }
 
     /// Sets the address at which clients reach this server's root, as when it is behind a proxy.
-    /// That host and origin are then allowed.
+    /// That host and origin are then allowed. The server then has to
+    /// [authenticate](Self::authenticate), or [allow all](Self::allow_unauthenticated).
     pub fn public_url(mut self, url: &str) -> Result<Self> {
         self.guard.public_url = Some(PublicUrl::parse(url)?);
         Ok(self)
     }
 
-    /// Serves requests that name this host, on any port.
+    /// Serves requests that name this host, on any port. As for [`public_url`](Self::public_url),
+    /// the server then has to authenticate or allow all.
     pub fn allow_host(mut self, host: &str) -> Result<Self> {
         self.guard.allow_host(host)?;
         Ok(self)
@@ -117,7 +125,7 @@ impl Http {
 
     /// Requires a bearer token of every request.
     pub fn authenticate(mut self, verifier: impl TokenVerifier) -> Self {
-        self.auth.verifier = Some(Box::new(verifier));
+        self.auth.verifier = Some(Arc::new(verifier));
         self
     }
 
@@ -127,7 +135,8 @@ impl Http {
         self
     }
 
-    /// Allows listening beyond loopback with no authentication. Whoever can connect can then call.
+    /// Serves whoever can connect, with no token: other users of the machine, a proxy's clients,
+    /// and other machines if the server listens beyond loopback.
     pub fn allow_unauthenticated(mut self) -> Self {
         self.open_to_all = true;
         self
@@ -139,7 +148,8 @@ impl Http {
         self
     }
 
-    /// Adds routes behind the checks of `Host` and `Origin`. They are not authenticated.
+    /// Adds routes behind the checks of `Host` and `Origin`. On a server that serves only its own
+    /// user, so do they. They require no token.
     pub fn routes(mut self, routes: Router) -> Self {
         self.guarded_routes = self.guarded_routes.merge(routes);
         self
@@ -151,8 +161,9 @@ impl Http {
         self
     }
 
-    /// The routes, to serve in your own way. The limits on connections, the refusal to listen
-    /// unauthenticated beyond loopback, and the orderly stop belong to [`serve`](Self::serve).
+    /// The routes, to serve in your own way. A router cannot see its connections, so **who may
+    /// connect is yours to decide**, unless it [authenticates](Self::authenticate). The limits on
+    /// connections and the orderly stop also belong to [`serve`](Self::serve).
     pub fn into_router(mut self) -> Router {
         // There is no telling where it will listen, so nobody is taken for the local user.
         self.auth.reachable = true;
@@ -176,20 +187,17 @@ impl Http {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let address = listener.local_addr()?;
+        crate::logging::check()?;
+        let owner_only = self.decide_access(address)?;
         if !address.ip().to_canonical().is_loopback() {
-            if self.auth.verifier.is_none() && !self.open_to_all {
-                let message =
-                    format!("Anyone who can reach {address} could call this server's tools");
-                return Err(Error::new("unauthenticated", message).with_hint(
-                    "Listen on 127.0.0.1, or give --token-file or --allow-unauthenticated.",
-                ));
-            }
             self.guard.any_address = true;
             self.auth.reachable = true;
         }
+        // Other users of the machine do not pass for the one who started the process.
+        self.auth.reachable |= self.open_to_all;
         let (router, shared) = self.assemble();
         tokio::select! {
-            never = listener::accept(listener, router, &shared) => match never {},
+            never = listener::accept(listener, owner_only, router, &shared) => match never {},
             () = stop => {}
         }
         shared.stopping.cancel();
@@ -197,6 +205,30 @@ impl Http {
         shared.tasks.wait().await;
         shared.server.flush().await;
         Ok(())
+    }
+
+    /// Refuses a set-up that would let in more callers than the operator has agreed to.
+    fn decide_access(&self, address: SocketAddr) -> Result<Option<OwnerOnly>> {
+        if self.auth.verifier.is_some() || self.open_to_all {
+            return Ok(None);
+        }
+        let exposed = |place: &dyn fmt::Display, otherwise: &str| {
+            let message = format!("Anyone who can reach {place} could call this server's tools");
+            let hint = format!("Give --token-file or --allow-unauthenticated, or {otherwise}.");
+            Err(Error::new("unauthenticated", message).with_hint(hint))
+        };
+        if !address.ip().to_canonical().is_loopback() {
+            return exposed(&address, "listen on 127.0.0.1");
+        }
+        if let Some(public) = self.guard.public_address() {
+            return exposed(&public, "leave out --public-url and --allow-host");
+        }
+        if !self.auth.issuers.is_empty() {
+            let message = "An authorization server is named, but no token would be verified";
+            return Err(Error::new("unauthenticated", message)
+                .with_hint("Give `Http::authenticate` a verifier of its tokens."));
+        }
+        OwnerOnly::at(address).map(Some)
     }
 
     fn assemble(mut self) -> (Router, Arc<Shared>) {
@@ -214,10 +246,12 @@ impl Http {
             tasks: TaskTracker::new(),
         });
         let guard = async |State(shared): State<Arc<Shared>>, request: Request, next: Next| {
-            shared
+            let accepted = request.extensions().get::<Arc<Accepted>>();
+            let access = accepted.map_or(Access::Anyone, |accepted| accepted.access);
+            let admitted = shared
                 .guard
-                .admit(request, |request| next.run(request))
-                .await
+                .admit(request, access, |request| next.run(request));
+            admitted.await
         };
         let guarded = Router::new()
             .route(

@@ -122,6 +122,7 @@ async fn read(mut input: impl Source, connection: &Connection, outbox: &Outbox) 
         caller: &Caller::local(),
         outbox,
         mirror: None,
+        budget: None,
     };
     let mut lines = Lines::default();
     loop {

@@ -1,12 +1,17 @@
 //! The toolkit as a tool author meets it.
 
+mod approval;
 mod arguments;
 mod assembly;
 mod audit;
+mod audit_file;
 mod callers;
+mod flattened;
 mod fuzzer;
 mod guards;
+mod late_writes;
 mod library;
+mod logging;
 mod misuse;
 #[cfg(feature = "http")]
 mod network;

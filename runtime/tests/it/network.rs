@@ -6,5 +6,7 @@ mod floods;
 mod guards;
 mod lifetimes;
 mod limits;
+mod revocation;
 mod site;
+mod sockets;
 mod wire;

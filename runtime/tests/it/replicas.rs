@@ -75,3 +75,12 @@ async fn an_answer_counts_once_and_only_where_the_key_is_shared() {
         );
     }
 }
+
+#[test]
+fn a_key_that_could_be_guessed_is_an_error_at_assembly() {
+    for key in [&[][..], &KEY[..31]] {
+        let server = server().audit(NoAudit).share_answers(key, Used::default());
+        let error = server.build().unwrap_err();
+        assert!(error.message().contains("at least 32"), "{error}");
+    }
+}

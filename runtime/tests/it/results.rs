@@ -147,3 +147,104 @@ async fn errors_keep_their_code_and_hint() {
         ("failed", "invalid digit found in string")
     );
 }
+
+type Reply<T> = Result<T, String>;
+type Count = Reply<u8>;
+
+#[grove_type]
+struct PagedResult<T> {
+    items: Vec<T>,
+}
+
+#[grove_tool(tier = "read")]
+async fn aliased(fails: bool) -> Count {
+    if fails { Err("No count".into()) } else { Ok(3) }
+}
+
+#[grove_tool(tier = "read")]
+async fn nested() -> Result<Reply<u8>> {
+    Ok(Err("No count".into()))
+}
+
+#[grove_tool(tier = "read")]
+async fn wrapped() -> Option<Box<Reply<u8>>> {
+    Some(Box::new(Err("No count".into())))
+}
+
+#[grove_tool(tier = "read")]
+async fn paged() -> PagedResult<Reply<u8>> {
+    let items = vec![Err("No count".into())];
+    PagedResult { items }
+}
+
+#[grove_tool(tier = "read")]
+async fn lookalike() -> Value {
+    json!({"Err": "only a key"})
+}
+
+#[tokio::test]
+async fn a_failure_is_known_by_its_type_and_not_by_its_name() {
+    let server = server()
+        .tool::<aliased>()
+        .tool::<nested>()
+        .tool::<wrapped>();
+    let client = client(server.tool::<paged>().tool::<lookalike>());
+    assert_eq!(client.call(aliased { fails: false }).await.unwrap(), 3);
+    for (tool, arguments) in [
+        ("aliased", json!({"fails": true})),
+        ("nested", json!({})),
+        ("wrapped", json!({})),
+    ] {
+        let error = client.call_json(tool, arguments).await.unwrap_err();
+        assert_eq!((error.code(), error.message()), ("failed", "No count"));
+    }
+    assert_eq!(client.call(paged {}).await.unwrap().items.len(), 1);
+    assert_eq!(
+        client.call(lookalike {}).await.unwrap()["Err"],
+        "only a key"
+    );
+}
+
+#[grove_type]
+struct Statistics {
+    rows: Vec<Row>,
+    optional: Option<f64>,
+}
+
+#[grove_type]
+struct Row {
+    mean: f32,
+}
+
+#[grove_tool(tier = "read")]
+async fn statistics(mean: String) -> Result<Statistics> {
+    let rows = [1.0, mean.parse()?].map(|mean| Row { mean }).into();
+    let optional = Some(f64::NAN);
+    Ok(Statistics { rows, optional })
+}
+
+#[grove_tool(tier = "read")]
+async fn ratio() -> f64 {
+    f64::NEG_INFINITY
+}
+
+#[tokio::test]
+async fn a_number_that_json_lacks_is_an_error_that_names_its_field() {
+    let client = client(server().tool::<statistics>().tool::<ratio>());
+    let with_mean = async |mean| client.call_json("statistics", json!({"mean": mean})).await;
+    for mean in ["NaN", "inf"] {
+        assert_eq!(
+            with_mean(mean).await.unwrap_err().message(),
+            format!("`rows[1].mean` in the result is {mean}, which JSON cannot hold")
+        );
+    }
+    assert_eq!(
+        with_mean("2").await.unwrap().text(),
+        r#"{"rows":[{"mean":1.0},{"mean":2.0}],"optional":null}"#
+    );
+    let error = client.call(ratio {}).await.unwrap_err();
+    assert_eq!(
+        error.message(),
+        "The result is -inf, which JSON cannot hold"
+    );
+}

@@ -1,20 +1,33 @@
 //! A file of lines that several processes append to and rotate.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const ROTATED_FILES: u32 = 8;
+const LASTING_EXTENSION: &str = "writes";
+const CARRIED_BYTES: usize = 1 << 20;
+
+/// Picks the lines that move on to a file of their own when theirs is dropped, so that they are
+/// pushed out only by their like.
+type Lasting = fn(&str) -> bool;
 
 pub(super) struct SharedFile {
     path: PathBuf,
     file: File,
     max_bytes: u64,
+    lasting: Option<Lasting>,
+    /// A new file can vanish in a power cut, however it was synced, until its folder is too.
+    is_name_synced: bool,
 }
 
 impl SharedFile {
-    pub(super) fn open(path: PathBuf, max_bytes: u64) -> io::Result<Self> {
+    pub(super) fn open(
+        path: PathBuf,
+        max_bytes: u64,
+        lasting: Option<Lasting>,
+    ) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         if let Some(folder) = path.parent() {
             DirBuilder::new()
@@ -31,6 +44,8 @@ impl SharedFile {
             path,
             file,
             max_bytes,
+            lasting,
+            is_name_synced: false,
         })
     }
 
@@ -46,11 +61,14 @@ impl SharedFile {
         });
         self.file.unlock()?;
         written?;
-        if durable {
-            self.file.sync_data()
-        } else {
-            Ok(())
+        if !durable {
+            return Ok(());
         }
+        if !std::mem::replace(&mut self.is_name_synced, true) {
+            // Not every file system can sync a folder, and not every folder can be opened.
+            let _ = (self.path.parent()).map(|folder| File::open(folder)?.sync_all());
+        }
+        self.file.sync_data()
     }
 
     /// Locks the file that is now at the path and has room, and returns its size.
@@ -64,12 +82,17 @@ impl SharedFile {
                 }
                 self.rotate()?;
             }
-            *self = Self::open(self.path.clone(), self.max_bytes)?;
+            *self = Self::open(self.path.clone(), self.max_bytes, self.lasting)?;
         }
     }
 
     fn rotate(&self) -> io::Result<()> {
         let numbered = |number: u32| self.path.with_added_extension(number.to_string());
+        let oldest = numbered(ROTATED_FILES);
+        if let Some(lasting) = self.lasting.filter(|_| oldest.exists()) {
+            self.carry_on(&oldest, lasting)?;
+            fs::remove_file(oldest)?;
+        }
         for number in (1..ROTATED_FILES)
             .rev()
             .filter(|number| numbered(*number).exists())
@@ -77,6 +100,29 @@ impl SharedFile {
             fs::rename(numbered(number), numbered(number + 1))?;
         }
         fs::rename(&self.path, numbered(1))
+    }
+
+    fn carry_on(&self, dropped: &Path, lasting: Lasting) -> io::Result<()> {
+        let append = |lines: &mut Vec<u8>| {
+            let path = self.path.with_added_extension(LASTING_EXTENSION);
+            Self::open(path, self.max_bytes, None)?.append(&std::mem::take(lines), true)
+        };
+        let mut kept = Vec::new();
+        for line in BufReader::new(File::open(dropped)?).split(b'\n') {
+            let line = line?;
+            if str::from_utf8(&line).is_ok_and(lasting) {
+                kept.extend(line);
+                kept.push(b'\n');
+            }
+            if kept.len() > CARRIED_BYTES {
+                append(&mut kept)?;
+            }
+        }
+        if kept.is_empty() {
+            Ok(())
+        } else {
+            append(&mut kept)
+        }
     }
 }
 
@@ -101,7 +147,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         thread::scope(|scope| {
             for writer in 0..4 {
-                let mut file = SharedFile::open(folder.path().join("log"), 500).unwrap();
+                let mut file = SharedFile::open(folder.path().join("log"), 500, None).unwrap();
                 scope.spawn(move || {
                     for line in writer * 200..(writer + 1) * 200 {
                         file.append(format!("{line:04}\n").as_bytes(), false)
@@ -118,15 +164,16 @@ mod tests {
     }
 
     #[test]
-    fn only_the_newest_files_are_kept() {
+    fn only_the_newest_files_and_the_lasting_lines_are_kept() {
         let folder = tempfile::tempdir().unwrap();
-        let mut file = SharedFile::open(folder.path().join("log"), 1).unwrap();
+        let lasting: Lasting = |line| line == "12";
+        let mut file = SharedFile::open(folder.path().join("log"), 1, Some(lasting)).unwrap();
         for line in 10..30 {
             file.append(format!("{line}\n").as_bytes(), false).unwrap();
         }
         assert_eq!(
             lines_in(&folder),
-            Vec::from_iter((21..30).map(|line| line.to_string()))
+            Vec::from_iter([12].into_iter().chain(21..30).map(|line| line.to_string()))
         );
     }
 }

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 
 use super::file::SharedFile;
+use super::refusals::Refusals;
 use super::{AuditOutcome, AuditRecord, AuditSink};
 use crate::{Error, Result, ResultExt, Tier, lock};
 
@@ -23,16 +24,21 @@ const MAX_PENDING_BYTES: usize = 1 << 20;
 ///
 /// It is created with mode 0600, and several processes may share it. At 32 MiB it becomes
 /// `FILE.1`, and eight such files are kept. A record is written before the call's reply, except
-/// that of a successful read, which may follow by 10 ms.
+/// that of a successful read, which may follow by 10 ms. A flood of refusals is summed up, and the
+/// records of writes move on to `FILE.writes` when their file is dropped.
 pub struct AuditLog {
     queue: Arc<Queue>,
     thread: Option<JoinHandle<()>>,
 }
 
-#[derive(Default)]
 struct Queue {
-    batch: Mutex<Batch>,
+    pending: Mutex<Pending>,
     changed: Condvar,
+}
+
+struct Pending {
+    batch: Batch,
+    refusals: Refusals,
 }
 
 #[derive(Default)]
@@ -47,12 +53,20 @@ impl AuditLog {
     /// Opens the file for appending, and creates it and its folder if need be.
     pub fn open(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
-        let file = SharedFile::open(path.clone(), MAX_FILE_BYTES).map_err(|error| {
-            let message = format!("The audit log {} cannot be opened: {error}", path.display());
-            Error::new("audit_unavailable", message)
-                .with_hint("Name another file with --audit-log.")
-        })?;
-        let queue = Arc::new(Queue::default());
+        let file = SharedFile::open(path.clone(), MAX_FILE_BYTES, Some(is_of_a_write)).map_err(
+            |error| {
+                let message = format!("The audit log {} cannot be opened: {error}", path.display());
+                Error::new("audit_unavailable", message)
+                    .with_hint("Name another file with --audit-log.")
+            },
+        )?;
+        let queue = Arc::new(Queue {
+            pending: Mutex::new(Pending {
+                batch: Batch::default(),
+                refusals: Refusals::new(Instant::now()),
+            }),
+            changed: Condvar::new(),
+        });
         let shared = Arc::clone(&queue);
         let thread = thread::Builder::new().name("audit".to_owned());
         let thread = Some(thread.spawn(move || shared.write_to(file))?);
@@ -75,7 +89,7 @@ impl AuditLog {
 #[async_trait]
 impl AuditSink for AuditLog {
     async fn record(&self, record: &AuditRecord<'_>) -> Result<()> {
-        match self.queue.push(record)? {
+        match self.queue.push(record) {
             Some(written) => written
                 .await
                 .or_fail("audit_unavailable", "The writer has stopped")?,
@@ -84,7 +98,11 @@ impl AuditSink for AuditLog {
     }
 
     async fn flush(&self) {
-        let written = self.queue.hurry(&mut lock(&self.queue.batch));
+        let written = {
+            let Pending { batch, refusals } = &mut *lock(&self.queue.pending);
+            refusals.sum_up(&mut batch.lines, Instant::now());
+            self.queue.hurry(batch)
+        };
         // The thread has logged any failure.
         let _ = written.await;
     }
@@ -92,21 +110,28 @@ impl AuditSink for AuditLog {
 
 impl Queue {
     /// Returns what to wait for, if the record may not linger.
-    fn push(&self, record: &AuditRecord<'_>) -> Result<Option<oneshot::Receiver<Result<()>>>> {
-        let mut batch = lock(&self.batch);
-        let was_empty = batch.lines.is_empty();
-        serde_json::to_writer(&mut batch.lines, record).map_err(io::Error::from)?;
-        batch.lines.push(b'\n');
+    fn push(&self, record: &AuditRecord<'_>) -> Option<oneshot::Receiver<Result<()>>> {
+        let Pending { batch, refusals } = &mut *lock(&self.pending);
+        let start = batch.lines.len();
+        record.write_line(&mut batch.lines);
+        let bytes = batch.lines.len() - start;
+        if record.ran {
+            refusals.note_what_ran(bytes);
+        } else if !refusals.admit(record, bytes, Instant::now()) {
+            batch.lines.truncate(start);
+            self.changed.notify_one();
+            return None;
+        }
         batch.durable |= record.outcome == AuditOutcome::Started;
 
         let routine = record.outcome == AuditOutcome::Ok && record.tier == Some(Tier::Read);
         if !routine || batch.lines.len() > MAX_PENDING_BYTES {
-            return Ok(Some(self.hurry(&mut batch)));
+            return Some(self.hurry(batch));
         }
-        if was_empty {
+        if start == 0 {
             self.changed.notify_one();
         }
-        Ok(None)
+        None
     }
 
     fn hurry(&self, batch: &mut Batch) -> oneshot::Receiver<Result<()>> {
@@ -133,20 +158,42 @@ impl Queue {
     }
 
     fn next_batch(&self) -> Option<Batch> {
-        let can_wait = |batch: &mut Batch| batch.waiters.is_empty() && !batch.last;
-        let idle = |batch: &mut Batch| batch.lines.is_empty() && can_wait(batch);
-        let batch = self.changed.wait_while(lock(&self.batch), idle).ok()?;
-        let (mut batch, _) = self
-            .changed
-            .wait_timeout_while(batch, LINGER, can_wait)
-            .ok()?;
-        Some(mem::take(&mut batch))
+        let can_wait =
+            |pending: &mut Pending| pending.batch.waiters.is_empty() && !pending.batch.last;
+        let mut pending = lock(&self.pending);
+        while pending.batch.lines.is_empty() && can_wait(&mut pending) {
+            let due = pending.refusals.summary_due();
+            pending = match due.map(|due| due.checked_duration_since(Instant::now())) {
+                None => self.changed.wait(pending).ok()?,
+                Some(Some(left)) => self.changed.wait_timeout(pending, left).ok()?.0,
+                Some(None) => break,
+            };
+        }
+        let (mut pending, _) = (self.changed.wait_timeout_while(pending, LINGER, can_wait)).ok()?;
+        let (Pending { batch, refusals }, now) = (&mut *pending, Instant::now());
+        if batch.last || refusals.summary_due().is_some_and(|due| due <= now) {
+            refusals.sum_up(&mut batch.lines, now);
+        }
+        Some(mem::take(batch))
     }
+}
+
+/// Whether a line tells of a mutating call that ran. Arguments may hold any key, and they stand
+/// between these two.
+fn is_of_a_write(line: &str) -> bool {
+    let tier = line.split_once(r#","tier":"#).map_or("", |(_, rest)| rest);
+    let outcome = || {
+        line.rsplit_once(r#","outcome":"#)
+            .map_or("", |(_, rest)| rest)
+    };
+    let is_any = |text: &str, words: &[&str]| words.iter().any(|word| text.starts_with(word));
+    is_any(tier, &[r#""write""#, r#""dangerous""#])
+        && is_any(outcome(), &[r#""started""#, r#""ok""#, r#""error""#])
 }
 
 impl Drop for AuditLog {
     fn drop(&mut self) {
-        lock(&self.queue.batch).last = true;
+        lock(&self.queue.pending).batch.last = true;
         self.queue.changed.notify_one();
         let _ = self.thread.take().map(JoinHandle::join);
     }

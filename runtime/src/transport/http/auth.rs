@@ -28,7 +28,8 @@ pub trait TokenVerifier: Send + Sync + 'static {
     /// The caller, or `None` if the token is unknown, expired or meant for another server.
     /// An error means that there is no telling, and the client is asked to try again.
     ///
-    /// This runs for every request, and for every message on a WebSocket.
+    /// This runs for every request and every message on a WebSocket. For an open stream it runs
+    /// before each send, and every 15 s while the stream is quiet.
     async fn verify(&self, token: &str) -> Result<Option<Caller>>;
 }
 
@@ -70,7 +71,7 @@ impl fmt::Debug for StaticTokens {
 
 #[derive(Default)]
 pub(super) struct Auth {
-    pub(super) verifier: Option<Box<dyn TokenVerifier>>,
+    pub(super) verifier: Option<Arc<dyn TokenVerifier>>,
     pub(super) issuers: Vec<String>,
     /// Whether requests can come from beyond this machine.
     pub(super) reachable: bool,
@@ -90,13 +91,10 @@ impl Shared {
                 LOCAL.clone()
             });
         };
-        let credentials = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let Some((_, token)) =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        else {
+        let Some(token) = bearer_token(headers) else {
             return Err(self.unauthorized(headers, endpoint, false).await);
         };
-        match verifier.verify(token.trim()).await {
+        match verifier.verify(token).await {
             Ok(Some(caller)) => Ok(caller),
             Ok(None) => Err(self.unauthorized(headers, endpoint, true).await),
             Err(error) => {
@@ -139,6 +137,12 @@ impl Shared {
         let base = self.guard.base_url(headers);
         format!(r#"Bearer {details}resource_metadata="{base}{METADATA}{endpoint}""#)
     }
+}
+
+/// Never empty, which a server's own token is if it comes from a variable that is not set.
+pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = header(headers, AUTHORIZATION)?.split_once(' ')?;
+    Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }
 
 /// The documents of RFC 9728. They are public, so any page may read them.

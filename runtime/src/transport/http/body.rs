@@ -7,7 +7,7 @@ use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use futures::StreamExt;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use super::Shared;
@@ -24,8 +24,38 @@ const LINGER: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Received {
     pub(super) bytes: Vec<u8>,
-    /// It counts against the budget until these are dropped.
-    pub(super) shares: Vec<OwnedSemaphorePermit>,
+    share: Option<OwnedSemaphorePermit>,
+}
+
+/// Why a body cannot grow.
+pub(super) enum Overflow {
+    Message,
+    Budget,
+}
+
+impl Received {
+    pub(super) fn extend(&mut self, chunk: &[u8], budget: &Arc<Semaphore>) -> Result<(), Overflow> {
+        let size = self.bytes.len() + chunk.len();
+        if size > MAX_MESSAGE_BYTES {
+            return Err(Overflow::Message);
+        }
+        let held = self.share.as_ref().map_or(0, |share| share.num_permits());
+        if size > FREE_BYTES + held {
+            let more = Arc::clone(budget).try_acquire_many_owned((size - FREE_BYTES - held) as u32);
+            let mut share = more.map_err(|_| Overflow::Budget)?;
+            if let Some(earlier) = self.share.take() {
+                share.merge(earlier);
+            }
+            self.share = Some(share);
+        }
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    /// The body counts against the budget until this is dropped.
+    pub(super) fn take_share(&mut self) -> Option<Arc<OwnedSemaphorePermit>> {
+        self.share.take().map(Arc::new)
+    }
 }
 
 /// A body on its way. If it is dropped unread, the rest is discarded: to close on a client that
@@ -84,17 +114,13 @@ impl Shared {
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk
                 .map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body was cut short"))?;
-            let size = received.bytes.len() + chunk.len();
-            if size > MAX_MESSAGE_BYTES {
-                return Err(too_large());
+            match received.extend(&chunk, &self.body_budget) {
+                Ok(()) => {}
+                Err(Overflow::Message) => return Err(too_large()),
+                Err(Overflow::Budget) => {
+                    return Err(Refusal::at_limit(BUDGET_BYTES >> 20, "MiB of requests"));
+                }
             }
-            while size > FREE_BYTES * (1 + received.shares.len()) {
-                let share = Arc::clone(&self.body_budget).try_acquire_many_owned(FREE_BYTES as u32);
-                received.shares.push(
-                    share.map_err(|_| Refusal::at_limit(BUDGET_BYTES >> 20, "MiB of requests"))?,
-                );
-            }
-            received.bytes.extend_from_slice(&chunk);
         }
         Ok(received)
     }

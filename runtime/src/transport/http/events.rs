@@ -10,26 +10,30 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use tokio::time::timeout;
 
+use super::credential::Credential;
 use crate::protocol::Outbox;
 
 pub(super) const MEDIA_TYPE: &str = "text/event-stream";
 /// A comment, which clients ignore. Sending it is how a peer that has gone is found out.
 const KEEP_ALIVE: &[u8] = b":\n\n";
 
-/// Sends `opening`, then each message until the outbox closes. `held` is dropped when the stream
-/// ends or the client leaves, and before the outbox is closed for it.
+/// Sends `opening`, then each message until the outbox closes or the token is revoked. `held` is
+/// dropped when the stream ends or the client leaves, and before the outbox is closed for it.
 pub(super) fn respond(
     opening: Vec<u8>,
     outbox: Outbox,
+    credential: Credential,
     keep_alive: Duration,
     held: impl Send + 'static,
 ) -> Response {
-    let rest = stream::unfold((held, Closing(outbox)), move |state| async move {
-        let chunk = match timeout(keep_alive, state.1.0.take()).await {
-            Ok(lines) => messages(&lines?),
-            Err(_) => KEEP_ALIVE.to_vec(),
+    let state = (held, Closing(outbox), credential);
+    let rest = stream::unfold(state, move |state| async move {
+        let (Closing(outbox), credential) = (&state.1, state.2.clone());
+        let (chunk, has_messages) = match timeout(keep_alive, outbox.take()).await {
+            Ok(lines) => (messages(&lines?), true),
+            Err(_) => (KEEP_ALIVE.to_vec(), false),
         };
-        Some((chunk, state))
+        (credential.admits(has_messages).await).then_some((chunk, state))
     });
     let opening = if opening.is_empty() {
         KEEP_ALIVE.to_vec()

@@ -14,6 +14,8 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
+use super::body::Arriving;
+use super::owner::Access;
 use super::refusal::{Handled, Refusal, header, set_header};
 use crate::{Result, ResultExt};
 
@@ -81,6 +83,13 @@ impl Guard {
         self.named_hosts().any(|host| !is_loopback(host))
     }
 
+    /// An address that the operator has named for others to call, as through a proxy.
+    pub(super) fn public_address(&self) -> Option<&str> {
+        let public = self.public_url.as_ref().map(|url| &url.origin);
+        let host = || self.hosts.iter().find(|host| !is_loopback(host));
+        public.or_else(host).map(String::as_str)
+    }
+
     /// The URL of the server's root as its clients know it, with no slash at the end.
     pub(super) fn base_url(&self, headers: &HeaderMap) -> String {
         match &self.public_url {
@@ -105,9 +114,17 @@ impl Guard {
     pub(super) async fn admit<F: Future<Output: IntoResponse>>(
         &self,
         request: Request,
+        access: Access,
         next: impl FnOnce(Request) -> F,
     ) -> Handled {
-        let other_origin = self.check_origin(&request)?;
+        let checked = access.check(request.headers());
+        let other_origin = match checked.and_then(|()| self.check_origin(&request)) {
+            Ok(origin) => origin,
+            Err(refusal) => {
+                drop(Arriving::from(request.into_body()));
+                return Err(refusal);
+            }
+        };
         let mut response = if other_origin.is_some() && request.method() == Method::OPTIONS {
             preflight(request.headers())
         } else {

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::Shared;
+use super::credential::Credential;
 use super::refusal::{Handled, Refusal};
 use crate::protocol::{Connection, Outbox};
 use crate::transport::STOP_GRACE;
@@ -29,12 +30,17 @@ pub(super) struct Session {
     pub(super) id: String,
     pub(super) connection: Arc<Connection>,
     pub(super) ended: CancellationToken,
-    /// On HTTP+SSE and WebSocket, the one stream that carries everything.
-    pub(super) only_stream: Option<Outbox>,
+    pub(super) only_stream: Option<OnlyStream>,
     /// On Streamable HTTP, the stream for what answers no request.
     standing_stream: Mutex<Option<Outbox>>,
     owner: String,
     last_seen: Mutex<Instant>,
+}
+
+/// On HTTP+SSE and WebSocket, the one stream that carries everything.
+pub(super) struct OnlyStream {
+    pub(super) outbox: Outbox,
+    pub(super) credential: Credential,
 }
 
 /// A session in use. Its idle time counts from when this is dropped.
@@ -59,7 +65,7 @@ impl Shared {
         self: &Arc<Self>,
         caller: &Caller,
         connection: Arc<Connection>,
-        only_stream: Option<Outbox>,
+        only_stream: Option<OnlyStream>,
     ) -> Handled<Arc<Session>> {
         let session = Arc::new(Session {
             id: random_id().map_err(|error| Refusal::unavailable(error.message()))?,
@@ -71,23 +77,42 @@ impl Shared {
             last_seen: Mutex::new(Instant::now()),
         });
         let mut table = lock(&self.sessions.0);
-        if table.by_id.len() >= self.limits.sessions {
-            return Err(Refusal::at_limit(self.limits.sessions, "sessions"));
-        }
-        let owned = table.per_caller.entry(session.owner.clone()).or_default();
-        // Without authentication everyone is the same caller.
-        if *owned >= self.limits.sessions_per_caller && self.auth.verifier.is_some() {
-            let message = format!(
-                "A caller may have {} sessions; end one first",
-                self.limits.sessions_per_caller
-            );
-            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
-        }
-        *owned += 1;
+        self.make_room(&mut table, &session.owner)?;
+        *table.per_caller.entry(session.owner.clone()).or_default() += 1;
         table.by_id.insert(session.id.clone(), Arc::clone(&session));
         self.tasks
             .spawn(Arc::clone(self).keep(Arc::clone(&session)));
         Ok(session)
+    }
+
+    /// Many clients never end their sessions, so at a limit an idle one gives way: the caller's
+    /// own if it has one. Its client gets 404, and opens another.
+    fn make_room(&self, table: &mut Table, owner: &str) -> Handled<()> {
+        let owned = table.per_caller.get(owner).copied().unwrap_or(0);
+        // Without authentication everyone is the same caller.
+        let has_its_share =
+            owned >= self.limits.sessions_per_caller && self.auth.verifier.is_some();
+        if !has_its_share && table.by_id.len() < self.limits.sessions {
+            return Ok(());
+        }
+        let idle = (table.by_id.values())
+            .filter(|session| (session.owner == owner || !has_its_share) && session.is_idle())
+            .min_by_key(|session| (session.owner != owner, *lock(&session.last_seen)));
+        match idle.cloned() {
+            Some(idle) => {
+                idle.ended.cancel();
+                table.remove(&idle);
+                Ok(())
+            }
+            None if has_its_share => {
+                let message = format!(
+                    "A caller may have {} sessions in use; end one first",
+                    self.limits.sessions_per_caller
+                );
+                Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message))
+            }
+            None => Err(Refusal::at_limit(self.limits.sessions, "sessions in use")),
+        }
     }
 
     /// Someone else's session is answered like one that does not exist.
@@ -115,16 +140,21 @@ impl Shared {
             never = session.connection.announce_changes(|| session.stream()) => match never {},
         };
         session.ended.cancel();
-        {
-            let mut table = lock(&self.sessions.0);
-            table.by_id.remove(&session.id);
-            match table.per_caller.get_mut(&session.owner) {
-                Some(owned) if *owned > 1 => *owned -= 1,
-                _ => drop(table.per_caller.remove(&session.owner)),
-            }
-        }
+        lock(&self.sessions.0).remove(&session);
         session.connection.finish(grace).await;
         session.stream().inspect(Outbox::close);
+    }
+}
+
+impl Table {
+    fn remove(&mut self, session: &Session) {
+        if self.by_id.remove(&session.id).is_none() {
+            return;
+        }
+        match self.per_caller.get_mut(&session.owner) {
+            Some(owned) if *owned > 1 => *owned -= 1,
+            _ => drop(self.per_caller.remove(&session.owner)),
+        }
     }
 }
 
@@ -142,18 +172,20 @@ impl Session {
     }
 
     fn stream(&self) -> Option<Outbox> {
-        let stream = self
-            .only_stream
-            .clone()
-            .or_else(|| lock(&self.standing_stream).clone());
+        let only = self.only_stream.as_ref().map(|only| only.outbox.clone());
+        let stream = only.or_else(|| lock(&self.standing_stream).clone());
         stream.filter(|stream| !stream.is_closed())
+    }
+
+    fn is_idle(&self) -> bool {
+        self.stream().is_none() && self.connection.is_idle()
     }
 
     async fn gone_idle(&self, limit: Duration) {
         loop {
             let seen = *lock(&self.last_seen);
             sleep_until(seen + limit).await;
-            if self.stream().is_some() || !self.connection.is_idle() {
+            if !self.is_idle() {
                 *lock(&self.last_seen) = Instant::now();
             } else if *lock(&self.last_seen) == seen {
                 return;

@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 
 use super::body::Arriving;
 use super::refusal::{Handled, Refusal};
-use super::sessions::unknown_session;
+use super::sessions::{OnlyStream, unknown_session};
 use super::{Shared, events};
 use crate::protocol::{Connection, Message, Outbox, Route, decode};
 
@@ -19,7 +19,12 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) 
     let permit = shared.stream_permit()?;
     let outbox = Outbox::default();
     let connection = Arc::new(Connection::new(shared.server.clone()));
-    let session = shared.open_session(&caller, connection, Some(outbox.clone()))?;
+    let credential = shared.credential(&headers, &caller);
+    let stream = OnlyStream {
+        outbox: outbox.clone(),
+        credential: credential.clone(),
+    };
+    let session = shared.open_session(&caller, connection, Some(stream))?;
 
     let root = shared.guard.public_url.as_ref().map_or("", |url| &url.path);
     let opening = format!(
@@ -30,6 +35,7 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) 
     Ok(events::respond(
         opening.into_bytes(),
         outbox,
+        credential,
         shared.limits.keep_alive,
         held,
     ))
@@ -40,12 +46,14 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
     let body = Arriving::from(body);
     let caller = shared.authenticate(&parts.headers, "/sse").await?;
     // First, since the session may end while the body is arriving.
-    let body = shared.read_body(&parts.headers, body).await?;
+    let mut body = shared.read_body(&parts.headers, body).await?;
     let mut parameters = parts.uri.query().unwrap_or_default().split('&');
     let id = parameters.find_map(|parameter| parameter.strip_prefix(SESSION_PARAMETER));
     let session = shared.session(id.unwrap_or_default(), &caller)?;
-    let outbox = session.only_stream.as_ref().ok_or_else(unknown_session)?;
+    let stream = session.only_stream.as_ref().ok_or_else(unknown_session)?;
+    stream.credential.renew(&parts.headers, &caller);
 
+    let share = body.take_share();
     match decode(&body.bytes) {
         Message::Invalid { id, error } => Err(Refusal::of_request(
             StatusCode::BAD_REQUEST,
@@ -55,8 +63,9 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         message => {
             let route = Route {
                 caller: &caller,
-                outbox,
+                outbox: &stream.outbox,
                 mirror: None,
+                budget: share.as_ref(),
             };
             session.connection.receive(message, route).await;
             Ok(StatusCode::ACCEPTED.into_response())

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{FromRequestParts, Request, State, WebSocketUpgrade};
+use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, ALLOW, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::body::Arriving;
+use super::credential::Credential;
 use super::refusal::{Handled, Refusal, header, json_response, set_header};
 use super::sessions::{Visit, unknown_session};
 use super::{Shared, events, websocket};
@@ -32,9 +32,10 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
     let (parts, body) = request.into_parts();
     let (headers, body) = (&parts.headers, Arriving::from(body));
     let caller = shared.authenticate(headers, "/mcp").await?;
-    let body = shared.read_body(headers, body).await?;
+    let mut body = shared.read_body(headers, body).await?;
+    let share = body.take_share();
     let message = decode(&body.bytes);
-    let (id, is_handshake) = match message {
+    let (id, is_handshake, is_subscription) = match message {
         Message::Invalid { id, error } => {
             return Err(Refusal::of_request(
                 StatusCode::BAD_REQUEST,
@@ -44,8 +45,12 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         }
         Message::Request {
             ref id, ref method, ..
-        } => (Some(id.clone()), method == "initialize"),
-        _ => (None, false),
+        } => (
+            Some(id.clone()),
+            method == "initialize",
+            method == "subscriptions/listen",
+        ),
+        _ => (None, false, false),
     };
     let mirror = Mirror {
         revision: header(headers, REVISION),
@@ -77,13 +82,16 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         caller: &caller,
         outbox: &outbox,
         mirror: Some(&mirror),
+        budget: share.as_ref(),
     };
     connection.receive(message, route).await;
     let Some(id) = id else {
         return Ok(StatusCode::ACCEPTED.into_response());
     };
 
-    drop(body.bytes);
+    drop((body, share));
+    // A call that was let in gets its reply, though its token may expire first.
+    let credential = is_subscription.then(|| shared.credential(headers, &caller));
     let is_running = !outbox.is_closed();
     let exchange = Exchange {
         id,
@@ -92,7 +100,7 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         connection: Arc::clone(&connection),
         _watch: (is_running && session.is_none()).then(|| shared.watch_over(&connection)),
         _session: session,
-        _budget: body.shares,
+        credential: credential.unwrap_or_default(),
     };
     let mut response = exchange.respond(&shared, headers, revision).await;
     if is_handshake && shared.keeps_sessions && connection.has_handshake() {
@@ -107,31 +115,33 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
 
 /// Opens a session's stream for what answers no request, or a WebSocket.
 pub(super) async fn get(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
-    let (mut parts, _) = request.into_parts();
-    if header(&parts.headers, UPGRADE).is_some_and(|to| to.eq_ignore_ascii_case("websocket")) {
-        let upgrade = WebSocketUpgrade::from_request_parts(&mut parts, &()).await;
-        return websocket::open(State(shared), parts.uri, parts.headers, upgrade).await;
+    let headers = request.headers();
+    if header(headers, UPGRADE).is_some_and(|to| to.eq_ignore_ascii_case("websocket")) {
+        return websocket::open(State(shared), request).await;
     }
-    let session = named_session(&shared, &parts.headers).await?;
+    let (parts, _) = request.into_parts();
+    let caller = shared.authenticate(&parts.headers, "/mcp").await?;
+    let session = named_session(&shared, &parts.headers, &caller)?;
     let permit = shared.stream_permit()?;
     let outbox = session.open_standing_stream();
     Ok(events::respond(
         Vec::new(),
         outbox,
+        shared.credential(&parts.headers, &caller),
         shared.limits.keep_alive,
         (permit, session),
     ))
 }
 
 pub(super) async fn delete(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Handled {
-    named_session(&shared, &headers).await?.ended.cancel();
+    let caller = shared.authenticate(&headers, "/mcp").await?;
+    named_session(&shared, &headers, &caller)?.ended.cancel();
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
-async fn named_session(shared: &Shared, headers: &HeaderMap) -> Handled<Visit> {
-    let caller = shared.authenticate(headers, "/mcp").await?;
+fn named_session(shared: &Shared, headers: &HeaderMap, caller: &Caller) -> Handled<Visit> {
     match header(headers, SESSION_ID).filter(|_| shared.keeps_sessions) {
-        Some(id) => streamable_session(shared, id, &caller),
+        Some(id) => streamable_session(shared, id, caller),
         None => Err(Refusal::new(
             StatusCode::METHOD_NOT_ALLOWED,
             "Without a session, use POST",
@@ -189,7 +199,7 @@ struct Exchange {
     connection: Arc<Connection>,
     _watch: Option<DropGuard>,
     _session: Option<Visit>,
-    _budget: Vec<OwnedSemaphorePermit>,
+    credential: Credential,
 }
 
 impl Drop for Exchange {
@@ -219,6 +229,7 @@ impl Exchange {
                 return events::respond(
                     events::messages(&lines),
                     outbox,
+                    self.credential.clone(),
                     shared.limits.keep_alive,
                     self,
                 );

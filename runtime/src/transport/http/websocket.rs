@@ -1,58 +1,89 @@
 //! WebSocket, with the subprotocol `mcp`: one message to a frame.
 
+mod frames;
+
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
-use axum::extract::ws::rejection::WebSocketUpgradeRejection;
-use axum::extract::ws::{CloseFrame, Message as Frame, WebSocket, WebSocketUpgrade, close_code};
-use axum::http::{HeaderMap, HeaderValue, Uri};
-use futures::stream::{SplitSink, SplitStream};
-use futures::{SinkExt, StreamExt};
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::header::SEC_WEBSOCKET_PROTOCOL;
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::Mutex;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tungstenite::handshake::server::create_response_with_body;
+use tungstenite::protocol::frame::coding::{CloseCode, Control, Data, OpCode};
 
+use self::frames::{Closure, Incoming};
 use super::Shared;
+use super::credential::Credential;
 use super::events::Closing;
-use super::refusal::{Handled, Refusal};
-use super::sessions::Session;
-use crate::protocol::{Connection, MAX_MESSAGE_BYTES, Outbox, Route, decode};
+use super::listener::Accepted;
+use super::refusal::{Handled, Refusal, set_header};
+use super::sessions::{OnlyStream, Session};
+use crate::protocol::{Connection, Outbox, Route, decode};
+use crate::transport::LAST_REPLY;
 
-/// The library's 128 KiB would be most of what an idle connection costs.
-const READ_BUFFER_BYTES: usize = 4 << 10;
+const SUBPROTOCOL: &str = "mcp";
+/// How long a peer has to take the closing frame and hang up.
+const FAREWELL: Duration = Duration::from_secs(1);
 
-type Closure = (u16, &'static str);
-type Sink = Mutex<SplitSink<WebSocket, Frame>>;
+const STOPPING: Closure = Closure(CloseCode::Away, "The server is stopping");
+const UNREAD: Closure = Closure(CloseCode::Away, "Replies were not being read");
+const SILENT: Closure = Closure(CloseCode::Away, "No ping was answered or message finished");
+const UNVERIFIED: Closure = Closure(CloseCode::Policy, "The token could not be verified");
 
-pub(super) async fn open(
-    State(shared): State<Arc<Shared>>,
-    uri: Uri,
-    headers: HeaderMap,
-    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
-) -> Handled {
-    let caller = shared.authenticate(&headers, uri.path()).await?;
-    let upgrade =
-        upgrade.map_err(|rejection| Refusal::new(rejection.status(), rejection.body_text()))?;
+type Reader = frames::Reader<ReadHalf<TokioIo<Upgraded>>>;
+
+pub(super) async fn open(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
+    let mut request = request.map(drop);
+    let caller = (shared.authenticate(request.headers(), request.uri().path())).await?;
+    let mut response = create_response_with_body(&request, Body::empty)
+        .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))?;
+    if offers_subprotocol(request.headers()) {
+        set_header(&mut response, SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL);
+    }
     let permit = shared.stream_permit()?;
-    let outbox = Outbox::default();
+    let (outbox, headers) = (Outbox::default(), detached(request.headers()));
+    let credential = shared.credential(&headers, &caller);
+    let stream = OnlyStream {
+        outbox: outbox.clone(),
+        credential: credential.clone(),
+    };
     let connection = Arc::new(Connection::new(shared.server.clone()));
-    let session = shared.open_session(&caller, connection, Some(outbox.clone()))?;
-    // The session ends even if the upgrade fails.
-    let held = (
-        permit,
-        shared.tasks.token(),
-        session.ended.clone().drop_guard(),
-    );
-    let upgrade = upgrade
-        .protocols(["mcp"])
-        .max_message_size(MAX_MESSAGE_BYTES)
-        .max_frame_size(MAX_MESSAGE_BYTES)
-        .read_buffer_size(READ_BUFFER_BYTES);
-    let headers = detached(&headers);
-    Ok(upgrade.on_upgrade(async move |socket| {
-        converse(&shared, &headers, socket, &session, &outbox).await;
-        drop(held);
-    }))
+    let session = shared.open_session(&caller, connection, Some(stream))?;
+
+    let held = (permit, request.extensions_mut().remove::<Arc<Accepted>>());
+    let upgrade = hyper::upgrade::on(&mut request);
+    shared.tasks.clone().spawn(async move {
+        // The session ends even if the upgrade fails.
+        let _held = (held, session.ended.drop_guard_ref());
+        let Ok(upgraded) = upgrade.await else {
+            return;
+        };
+        let (input, output) = tokio::io::split(TokioIo::new(upgraded));
+        let socket = Socket {
+            shared: &shared,
+            session: &session,
+            headers,
+            credential,
+            outbox,
+            output: Mutex::new(output),
+        };
+        let reader = Reader::new(input, Arc::clone(&shared.body_budget));
+        socket.converse(reader).await;
+    });
+    Ok(response)
+}
+
+fn offers_subprotocol(headers: &HeaderMap) -> bool {
+    let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).into_iter();
+    let mut offers = lists.flat_map(|list| list.to_str().unwrap_or_default().split(','));
+    offers.any(|offer| offer.trim() == SUBPROTOCOL)
 }
 
 /// A request's own values point into its read buffer, and would keep all of it alive.
@@ -63,99 +94,111 @@ fn detached(headers: &HeaderMap) -> HeaderMap {
         .collect()
 }
 
-/// The session closes the outbox when its last call has ended.
-async fn converse(
-    shared: &Shared,
-    headers: &HeaderMap,
-    socket: WebSocket,
-    session: &Session,
-    outbox: &Outbox,
-) {
-    let (sink, frames) = socket.split();
-    let sink = Mutex::new(sink);
-    let reading = async {
-        let _ending = session.ended.drop_guard_ref();
-        tokio::select! {
-            biased;
-            () = shared.stopping.cancelled() => (close_code::AWAY, "The server is stopping"),
-            () = session.ended.cancelled() => (close_code::AWAY, "Replies were not being read"),
-            closure = read(shared, headers, frames, &sink, &session.connection, outbox) => closure,
-        }
-    };
-    let writing = async {
-        let _ending = (Closing(outbox.clone()), session.ended.drop_guard_ref());
-        write(shared, &sink, outbox).await;
-    };
-    let ((code, reason), ()) = tokio::join!(reading, writing);
-    let farewell = Frame::Close(Some(CloseFrame {
-        code,
-        reason: reason.into(),
-    }));
-    let _ = timeout(Duration::from_secs(1), sink.into_inner().send(farewell)).await;
+struct Socket<'a> {
+    shared: &'a Shared,
+    session: &'a Session,
+    headers: HeaderMap,
+    credential: Credential,
+    outbox: Outbox,
+    output: Mutex<WriteHalf<TokioIo<Upgraded>>>,
 }
 
-/// A live peer is never silent for long, since it answers pings.
-async fn read(
-    shared: &Shared,
-    headers: &HeaderMap,
-    mut frames: SplitStream<WebSocket>,
-    sink: &Sink,
-    connection: &Connection,
-    outbox: &Outbox,
-) -> Closure {
-    loop {
-        let bytes = match timeout(
-            shared.limits.keep_alive + shared.limits.stall,
-            frames.next(),
-        )
-        .await
-        {
-            Ok(Some(Ok(Frame::Ping(_)))) => {
-                // The library has queued a pong, and would queue any number for a peer that reads none.
-                let _ = sink.lock().await.flush().await;
-                continue;
+impl Socket<'_> {
+    /// The session closes the outbox when its last call has ended.
+    async fn converse(&self, mut reader: Reader) {
+        let (stopping, ended) = (&self.shared.stopping, &self.session.ended);
+        let reading = async {
+            let _ending = ended.drop_guard_ref();
+            tokio::select! {
+                biased;
+                () = stopping.cancelled() => STOPPING,
+                () = ended.cancelled() => UNREAD,
+                closure = self.read(&mut reader) => closure,
             }
-            Ok(Some(Ok(Frame::Pong(_)))) => continue,
-            Ok(Some(Ok(Frame::Close(_))) | None) => return (close_code::NORMAL, ""),
-            Ok(Some(Ok(frame))) => frame.into_data(),
-            Ok(Some(Err(_))) => {
-                return (
-                    close_code::SIZE,
-                    "A frame was malformed, or over the limit of 16 MiB",
-                );
+        };
+        let writing = async {
+            let _ending = (Closing(self.outbox.clone()), ended.drop_guard_ref());
+            let given_up = async {
+                stopping.cancelled().await;
+                sleep(LAST_REPLY - FAREWELL).await;
+            };
+            tokio::select! {
+                written = self.write() => written,
+                () = given_up => Ok(()),
             }
-            Err(_) => return (close_code::AWAY, "Pings went unanswered"),
         };
-        // A token can expire or be revoked while the socket is open.
-        let Ok(caller) = shared.authenticate(headers, "/ws").await else {
-            return (close_code::POLICY, "The token could not be verified");
+        let (closure, written) = tokio::join!(reading, writing);
+        let farewell = async {
+            self.send(&frames::close(written.err().unwrap_or(closure)))
+                .await?;
+            self.output.lock().await.shutdown().await?;
+            reader.discard().await
         };
-        let route = Route {
-            caller: &caller,
-            outbox,
-            mirror: None,
-        };
-        // Boxed, so that an idle socket holds no room for it.
-        Box::pin(connection.receive(decode(&bytes), route)).await;
+        let _ = Box::pin(timeout(FAREWELL, farewell)).await;
     }
-}
 
-async fn write(shared: &Shared, sink: &Sink, outbox: &Outbox) -> Option<()> {
-    let mut next_ping = Instant::now() + shared.limits.keep_alive;
-    loop {
-        let mut frames = match timeout_at(next_ping, outbox.take()).await {
-            Ok(lines) => String::from_utf8_lossy(&lines?)
-                .lines()
-                .map(Frame::text)
-                .collect(),
-            Err(_) => Vec::new(),
-        };
-        if next_ping <= Instant::now() {
-            next_ping = Instant::now() + shared.limits.keep_alive;
-            frames.push(Frame::Ping(Default::default()));
+    /// A live peer is never silent for long, since it answers pings. A message has as long to
+    /// arrive, so that an unfinished one cannot keep its share of the budget.
+    async fn read(&self, reader: &mut Reader) -> Closure {
+        let patience = self.shared.limits.keep_alive + self.shared.limits.stall;
+        let mut deadline = Instant::now();
+        loop {
+            if !reader.is_in_a_message() {
+                deadline = Instant::now() + patience;
+            }
+            let mut message = match timeout_at(deadline, reader.next()).await {
+                Ok(Ok(Incoming::Message(message))) => message,
+                Ok(Ok(Incoming::Ping(payload))) => {
+                    let _ = self.send(&frames::control(Control::Pong, &payload)).await;
+                    continue;
+                }
+                Ok(Ok(Incoming::SignOfLife)) => continue,
+                Ok(Err(closure)) => return closure,
+                Err(_) => return SILENT,
+            };
+            // A token can expire or be revoked while the socket is open.
+            let Ok(caller) = self.shared.authenticate(&self.headers, "/ws").await else {
+                return UNVERIFIED;
+            };
+            let share = message.take_share();
+            let route = Route {
+                caller: &caller,
+                outbox: &self.outbox,
+                mirror: None,
+                budget: share.as_ref(),
+            };
+            // Boxed, so that an idle socket holds no room for it.
+            Box::pin((self.session.connection).receive(decode(&message.bytes), route)).await;
         }
-        let mut frames = futures::stream::iter(frames).map(Ok);
-        let sending = async { sink.lock().await.send_all(&mut frames).await };
-        timeout(shared.limits.stall, sending).await.ok()?.ok()?;
+    }
+
+    async fn write(&self) -> Result<(), Closure> {
+        let limits = &self.shared.limits;
+        let mut next_ping = Instant::now() + limits.keep_alive;
+        loop {
+            let mut frames = Vec::new();
+            match timeout_at(next_ping, self.outbox.take()).await {
+                Ok(None) => return Ok(()),
+                Ok(Some(lines)) => {
+                    for line in lines.trim_ascii_end().split(|byte| *byte == b'\n') {
+                        frames::push(&mut frames, OpCode::Data(Data::Text), line);
+                    }
+                }
+                Err(_) => {}
+            }
+            if !self.credential.admits(!frames.is_empty()).await {
+                return Err(UNVERIFIED);
+            }
+            if next_ping <= Instant::now() {
+                next_ping = Instant::now() + limits.keep_alive;
+                frames.extend(frames::control(Control::Ping, &[]));
+            }
+            let sent = timeout(limits.stall, self.send(&frames)).await;
+            sent.map_err(|_| UNREAD)??;
+        }
+    }
+
+    async fn send(&self, frames: &[u8]) -> io::Result<()> {
+        self.output.lock().await.write_all(frames).await
     }
 }

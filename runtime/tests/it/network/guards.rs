@@ -55,7 +55,10 @@ async fn a_foreign_origin_is_refused_on_every_transport() {
 #[tokio::test]
 async fn allowed_names_match_as_a_browser_writes_them() {
     let site = Site::start(|http| {
-        let http = http.allow_host("MCP.test:8080").unwrap();
+        let http = http
+            .allow_unauthenticated()
+            .allow_host("MCP.test:8080")
+            .unwrap();
         http.allow_origin("https://App.test:443/").unwrap()
     })
     .await;
@@ -147,4 +150,30 @@ async fn a_mounted_router_keeps_its_guards_and_takes_nobody_for_local() {
         text(&site.post(&[], call("whoami")).await.json().await),
         "anonymous"
     );
+}
+
+#[tokio::test]
+async fn a_proxy_is_refused_unless_the_operator_expects_other_callers() {
+    let private = Site::start(|http| http).await;
+    let open = Site::start(Http::allow_unauthenticated).await;
+    for name in ["forwarded", "x-forwarded-for", "x-real-ip"] {
+        assert_kept_out(&private, &[(name, "192.0.2.1")], "no proxy").await;
+        assert_let_in(&open, &[(name, "192.0.2.1")]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_expects_other_callers_does_not_start_without_a_token() {
+    let set_ups: [fn(Http) -> Http; _] = [
+        |http| http.public_url("https://mcp.test").unwrap(),
+        |http| http.public_url("http://localhost:9000").unwrap(),
+        |http| http.allow_host("mcp.test").unwrap(),
+        |http| http.authorization_server("https://login.test"),
+    ];
+    for set_up in set_ups {
+        let http = Http::new(crate::server().audit(crate::NoAudit).build().unwrap());
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let served = set_up(http).serve_until(listener, async {}).await;
+        assert_eq!(served.unwrap_err().code(), "unauthenticated");
+    }
 }

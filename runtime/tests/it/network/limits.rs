@@ -122,11 +122,14 @@ async fn connections_and_streams_are_limited() {
 }
 
 #[tokio::test]
-async fn sessions_are_limited_for_each_caller_and_in_all() {
+async fn sessions_in_use_are_limited_for_each_caller_and_in_all() {
     let limits = limits(|limits| (limits.sessions, limits.sessions_per_caller) = (4, 3));
     let site = Site::start(|http| with_tokens(http).limits(limits)).await;
     let id = site.session(&[ADA]).await;
-    let _held = (site.sse(&[ADA]).await, site.socket(&[ADA]).await);
+    let stream = site
+        .fetch("GET /mcp", &[ADA, ("mcp-session-id", &id)], "")
+        .await;
+    let _held = (stream, site.sse(&[ADA]).await, site.socket(&[ADA]).await);
     let refused = async |caller, status, cause| {
         site.post(&[caller], initialize())
             .await
@@ -142,7 +145,7 @@ async fn sessions_are_limited_for_each_caller_and_in_all() {
             .await;
     };
     refused(ADA, 429, "3 sessions").await;
-    site.session(&[BOB]).await;
+    let _held = site.socket(&[BOB]).await;
     refused(BOB, 503, "4 sessions").await;
 
     let ending = site
@@ -150,6 +153,27 @@ async fn sessions_are_limited_for_each_caller_and_in_all() {
         .await;
     assert_eq!(ending.status, 204);
     eventually(async || site.post(&[ADA], initialize()).await.status == 200).await;
+}
+
+#[tokio::test]
+async fn at_a_limit_the_longest_idle_session_gives_way() {
+    let limits = limits(|limits| (limits.sessions, limits.sessions_per_caller) = (3, 2));
+    let site = Site::start(|http| with_tokens(http).limits(limits)).await;
+    let lives = async |caller, id: &str| {
+        let headers = [caller, ("mcp-session-id", id)];
+        site.post(&headers, call("whoami")).await.status == 200
+    };
+    let bobs = site.session(&[BOB]).await;
+    let (used, forgotten) = (site.session(&[ADA]).await, site.session(&[ADA]).await);
+    assert!(lives(ADA, &used).await);
+    let newest = site.session(&[ADA]).await;
+    assert!(!lives(ADA, &forgotten).await);
+    assert!(lives(BOB, &bobs).await && lives(ADA, &used).await && lives(ADA, &newest).await);
+
+    // With none of its own to give up, a caller is still not locked out by others' idle ones.
+    let _held = [site.socket(&[BOB]).await, site.socket(&[BOB]).await];
+    assert!(!lives(BOB, &bobs).await && !lives(ADA, &used).await);
+    assert!(lives(ADA, &newest).await);
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use grove_mcp::prelude::*;
-use grove_mcp::{Http, HttpLimits, ResultGuard, StaticTokens};
+use grove_mcp::{Changes, Http, HttpLimits, ResultGuard, StaticTokens};
 use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
@@ -20,6 +20,7 @@ pub(super) const SHORT: Duration = Duration::from_millis(500);
 pub(super) struct Site {
     pub(super) address: SocketAddr,
     pub(super) gate: Arc<Gate>,
+    pub(super) changes: Changes,
     tasks_at_rest: usize,
     stop: oneshot::Sender<()>,
     serving: JoinHandle<Result<()>>,
@@ -50,6 +51,7 @@ impl Site {
             .result_guard(ResultGuard::new(8 << 20));
         let server = server.tool::<whoami>().tool::<drafts>().tool::<flood>();
         let server = server.tool::<slow_read>().tool::<slow_write>();
+        let changes = server.changes();
         let http = Http::new(server.build().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
@@ -58,6 +60,7 @@ impl Site {
         Self {
             address,
             gate,
+            changes,
             tasks_at_rest: tasks(),
             stop,
             serving,

@@ -200,6 +200,15 @@ impl Response {
         .await
     }
 
+    /// The rest of a stream, once it has ended.
+    pub(super) async fn rest(mut self) -> String {
+        let mut text = String::new();
+        while !text.ends_with("\r\n0\r\n\r\n") {
+            assert_ne!(soon(self.stream.read_line(&mut text)).await.unwrap(), 0);
+        }
+        text
+    }
+
     async fn data(&mut self) -> String {
         self.line_after("data: ").await
     }
@@ -231,9 +240,12 @@ impl Socket {
     }
 
     pub(super) async fn close_code(&mut self) -> u16 {
-        match self.frame().await {
-            Frame::Close(Some(farewell)) => farewell.code.into(),
-            other => panic!("the socket is open: {other:?}"),
+        loop {
+            match self.frame().await {
+                Frame::Close(Some(farewell)) => return farewell.code.into(),
+                Frame::Ping(_) => {}
+                other => panic!("the socket is open: {other:?}"),
+            }
         }
     }
 }
