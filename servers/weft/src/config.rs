@@ -13,6 +13,8 @@ use std::time::Duration;
 use globset::Glob;
 use grove_mcp::{Error, Result, Tier};
 
+pub(crate) use self::load::USUAL_FILES;
+pub(crate) use self::read::expand_home;
 use self::section::Section;
 
 /// All settings. The default is what applies without a file.
@@ -22,6 +24,8 @@ pub struct Config {
     pub workspace: Option<PathBuf>,
     /// The section `tools`.
     pub tools: Tools,
+    /// The file that these came from, the audit log and the like, which the file tools leave alone.
+    pub own_files: Vec<PathBuf>,
 }
 
 impl Config {
@@ -30,7 +34,7 @@ impl Config {
         let object =
             json::object(bytes).map_err(|problem| Error::new("invalid_config", problem))?;
         let mut root = Section::root(object);
-        Ok((read::config(&mut root)?, root.into_warnings()))
+        Ok((read::config(&mut root)?, root.into_warnings()?))
     }
 }
 
@@ -41,6 +45,8 @@ pub struct Tools {
     pub allowed_tools: Option<Vec<String>>,
     /// Refuses to run commands where the kernel cannot confine them to the workspace.
     pub restrict_to_workspace: bool,
+    /// The file tools.
+    pub files: Files,
     /// How commands run.
     pub exec: Exec,
     /// Which commands may run.
@@ -51,6 +57,13 @@ pub struct Tools {
     pub web: Web,
     /// The upstream servers, by name.
     pub(crate) mcp_servers: BTreeMap<String, McpServer>,
+}
+
+/// The section `tools.files`.
+#[derive(Debug, Clone, Default)]
+pub struct Files {
+    /// Protected files and folders that may be changed all the same, absolute or from the workspace.
+    pub allow_paths: Vec<PathBuf>,
 }
 
 /// The section `tools.exec`.
@@ -174,7 +187,7 @@ pub(crate) enum Endpoint {
         command: PathBuf,
         /// Its arguments.
         args: Vec<String>,
-        /// Variables that it gets on top of weft's own.
+        /// Variables that it gets on top of the few that every server does.
         env: BTreeMap<String, String>,
         /// Its working directory, if not weft's.
         cwd: Option<PathBuf>,

@@ -7,6 +7,7 @@
 mod config;
 mod guard;
 mod memory;
+mod real_path;
 mod shell;
 pub mod tools;
 mod upstream;
@@ -20,6 +21,7 @@ use grove_mcp::{PermissionFilter, Result, ResultGuard, Rule, Server, ServerBuild
 pub use crate::config::Config;
 use crate::guard::SecurityGuard;
 use crate::shell::Shell;
+use crate::workspace::Workspace;
 
 const RESULT_BYTES: usize = 64 << 10;
 
@@ -56,9 +58,10 @@ pub fn assemble(mut builder: ServerBuilder, setup: Setup) -> Result<ServerBuilde
     }
     let shell = Shell::new(&setup);
     let guard = SecurityGuard::new(&setup.config, shell.clone());
-    builder = tools::files::add_to(builder, &setup);
+    let workspace = Workspace::new(&setup);
+    builder = tools::files::add_to(builder, workspace.clone());
     builder = tools::shell::add_to(builder, shell);
-    builder = tools::memory::add_to(builder, &setup);
+    builder = tools::memory::add_to(builder, workspace);
     builder = tools::web::add_to(builder, &setup)?;
     builder = upstream::add_to(builder, &setup.config.tools.mcp_servers);
     Ok(builder.permissions(permissions).middleware(guard))

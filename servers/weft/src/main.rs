@@ -29,7 +29,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let (line, flags) = builder().command_line::<Flags>();
+    let operator_files = line.operator_files();
     line.serving_command("mcp-server")
         .verbose(flags.verbose)
-        .run(async |builder| assemble(builder, Setup::load(flags.config, flags.workspace)?))
+        .run(async |builder| {
+            let mut setup = Setup::load(flags.config, flags.workspace)?;
+            setup.config.own_files.extend(operator_files);
+            assemble(builder, setup)
+        })
 }

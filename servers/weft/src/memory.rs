@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use grove_mcp::{Result, WritePermit};
+use grove_mcp::{Context, Result, WritePermit};
 
-use crate::workspace::{PART_BYTES, Part, Workspace};
+use crate::workspace::{Changed, PART_BYTES, Part, Workspace};
 
 const FILE: &str = "memory/MEMORY.md";
 
@@ -34,12 +34,22 @@ impl Memory {
         }))
     }
 
-    pub(crate) async fn append(&self, permit: &WritePermit, text: String) -> Result<()> {
-        self.0.append_paragraph(permit, FILE, text).await
+    pub(crate) async fn append(
+        &self,
+        permit: &WritePermit,
+        context: &Context,
+        text: String,
+    ) -> Result<Changed> {
+        self.0.append_paragraph(permit, context, FILE, text).await
     }
 
-    pub(crate) async fn overwrite(&self, permit: &WritePermit, text: String) -> Result<()> {
-        self.0.write(permit, FILE, text).await
+    pub(crate) async fn overwrite(
+        &self,
+        permit: &WritePermit,
+        context: &Context,
+        text: String,
+    ) -> Result<Changed> {
+        self.0.write(permit, context, FILE, text).await
     }
 }
 

@@ -12,7 +12,7 @@ use super::Config;
 use crate::Setup;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-const USUAL_FILES: [&str; 2] = [".clawft/config.json", ".nanobot/config.json"];
+pub(crate) const USUAL_FILES: [&str; 2] = [".clawft/config.json", ".nanobot/config.json"];
 const USUAL_WORKSPACE: &str = ".nanobot/workspace";
 
 impl Setup {
@@ -23,6 +23,7 @@ impl Setup {
             .or(named.map(PathBuf::from))
             .or_else(|| USUAL_FILES.into_iter().find_map(in_home));
         let mut config = file.as_deref().map(read).transpose()?.unwrap_or_default();
+        config.own_files.extend(file.clone());
 
         let key = &mut config.tools.web.search.api_key;
         if key.is_empty() {

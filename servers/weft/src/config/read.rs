@@ -9,8 +9,8 @@ use grove_mcp::{JsonObject, Result};
 
 use super::section::Section;
 use super::{
-    Checks, CommandPolicy, Config, Endpoint, Exec, McpServer, PolicyMode, Search, Tools, UrlPolicy,
-    Web,
+    Checks, CommandPolicy, Config, Endpoint, Exec, Files, McpServer, PolicyMode, Search, Tools,
+    UrlPolicy, Web,
 };
 
 const UPSTREAM_TIMEOUT_SECONDS: u32 = 60;
@@ -20,19 +20,31 @@ pub(super) fn config(root: &mut Section) -> Result<Config> {
         let workspace = agents.section("defaults", |defaults| {
             let workspace: String = defaults.take("workspace")?;
             defaults.ignore_strangers();
-            Ok((!workspace.is_empty()).then(|| path(&workspace)))
+            Ok((!workspace.is_empty()).then(|| expand_home(&workspace)))
         });
         agents.ignore_strangers();
         workspace
     })?;
     let tools = root.section("tools", tools)?;
-    for key in ["mcpServers", "allowedTools"] {
+    if !matches!(root.optional::<JsonObject>("mcpServers"), Ok(None)) {
+        root.warn("mcpServers", "is ignored here: it belongs under `tools`");
+    }
+    for key in [
+        "allowedTools",
+        "commandPolicy",
+        "restrictToWorkspace",
+        "urlPolicy",
+    ] {
         if !matches!(root.optional::<JsonObject>(key), Ok(None)) {
-            root.warn(key, "is ignored here: it belongs under `tools`");
+            return Err(root.invalid(key, "would restrict nothing here: move it under `tools`"));
         }
     }
     root.ignore_strangers();
-    Ok(Config { workspace, tools })
+    Ok(Config {
+        workspace,
+        tools,
+        own_files: Vec::new(),
+    })
 }
 
 fn tools(tools: &mut Section) -> Result<Tools> {
@@ -53,6 +65,7 @@ fn tools(tools: &mut Section) -> Result<Tools> {
     Ok(Tools {
         allowed_tools,
         restrict_to_workspace: tools.take("restrictToWorkspace")?,
+        files: tools.section("files", files)?,
         exec: tools.section("exec", exec)?,
         command_policy: tools.section("commandPolicy", command_policy)?,
         url_policy: tools.section("urlPolicy", url_policy)?,
@@ -61,8 +74,18 @@ fn tools(tools: &mut Section) -> Result<Tools> {
     })
 }
 
+fn files(files: &mut Section) -> Result<Files> {
+    let listed: Vec<String> = files.take("allowPaths")?;
+    if listed.iter().any(|path| path.trim().is_empty()) {
+        let problem = "has an empty path; write \".\" to mean the whole workspace";
+        return Err(files.invalid("allowPaths", problem));
+    }
+    Ok(Files {
+        allow_paths: paths(listed),
+    })
+}
+
 fn exec(exec: &mut Section) -> Result<Exec> {
-    let paths = |listed: Vec<String>| listed.iter().map(|each| path(each)).collect();
     Ok(Exec {
         timeout: exec.positive("timeout")?.map(u64::from),
         read_paths: paths(exec.take("readPaths")?),
@@ -120,7 +143,11 @@ fn hosts(policy: &mut Section, key: &'static str) -> Result<Vec<String>> {
         // An IPv6 address has several colons.
         if host.contains(['/', '*']) || host.matches(':').count() == 1 || host.contains("]:") {
             let problem = "which matches nothing: write a host with no scheme, port or `*`";
-            policy.warn(key, &format!("has \"{host}\", {problem}"));
+            let problem = format!("has \"{host}\", {problem}");
+            if key == "blockedDomains" {
+                return Err(policy.invalid(key, &problem));
+            }
+            policy.warn(key, &problem);
         }
     }
     Ok(hosts)
@@ -183,10 +210,10 @@ fn endpoint(entry: &mut Section) -> Result<Option<Endpoint>> {
             entry.warn("headers", "is ignored, since the entry has a `command`");
         }
         return Ok(Some(Endpoint::Stdio {
-            command: path(command.trim()),
+            command: expand_home(command.trim()),
             args,
             env,
-            cwd: cwd.as_deref().map(path),
+            cwd: cwd.as_deref().map(expand_home),
         }));
     }
     if url.trim().is_empty() {
@@ -204,8 +231,12 @@ fn glob(section: &Section, key: &str, pattern: &str) -> Result<Glob> {
     Glob::new(pattern.trim()).map_err(|error| section.invalid(key, &format!("has an {error}")))
 }
 
+fn paths(listed: Vec<String>) -> Vec<PathBuf> {
+    listed.iter().map(|each| expand_home(each)).collect()
+}
+
 /// Expands a leading `~`.
-fn path(text: &str) -> PathBuf {
+pub(crate) fn expand_home(text: &str) -> PathBuf {
     let path = PathBuf::from(text);
     match (path.strip_prefix("~"), dirs::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -18,12 +18,15 @@ const SECRET_NAMES: [&str; 7] = [
 const SHORTEST_SECRET: usize = 6;
 
 impl Config {
-    /// The search key, and each variable, header and URL parameter that is named like a secret.
+    /// The search key, and each variable, option, header and URL parameter named like a secret.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let mut named = Vec::from_iter(self.tools.exec.env.clone());
         for server in self.tools.mcp_servers.values() {
             match &server.endpoint {
-                Endpoint::Stdio { env, .. } => named.extend(env.clone()),
+                Endpoint::Stdio { env, args, .. } => {
+                    named.extend(env.clone());
+                    named.extend(options(args));
+                }
                 Endpoint::Http { url, headers } => {
                     named.extend(headers.clone());
                     if let Ok(url) = Url::parse(url) {
@@ -45,4 +48,16 @@ impl Config {
         }
         secrets
     }
+}
+
+/// The names and values in `--name=value`, `NAME=value` and `--name value`. A path is no secret.
+fn options(args: &[String]) -> impl Iterator<Item = (String, String)> {
+    let joined = args.iter().filter_map(|arg| arg.split_once('='));
+    let pairs = args.iter().zip(args.iter().skip(1));
+    let apart = pairs.filter(|(name, value)| {
+        name.starts_with("--") && !name.contains('=') && !value.starts_with('-')
+    });
+    (joined.chain(apart.map(|(name, value)| (name.as_str(), value.as_str()))))
+        .filter(|(_, value)| !value.starts_with(['/', '.', '~']))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
 }

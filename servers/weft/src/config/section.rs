@@ -8,6 +8,23 @@ use serde::de::DeserializeOwned;
 /// How alike two keys have to be for one to be suggested for the other.
 const LIKENESS: f64 = 0.85;
 
+/// To ignore a misspelling of one of these would allow what the operator meant to forbid.
+const RESTRICTIONS: [&str; 11] = [
+    "allowedTools",
+    "allowlist",
+    "blockedDomains",
+    "commandArguments",
+    "commandPolicy",
+    "denylist",
+    "disabled",
+    "internalOnly",
+    "restrictToWorkspace",
+    "urlArguments",
+    "urlPolicy",
+];
+/// A key with more wrong letters than this may be another program's.
+const MAX_SLIPS: usize = 2;
+
 /// One object of the file.
 pub(super) struct Section {
     /// Where it is, as the file spells it: empty, or ending in a dot.
@@ -125,13 +142,22 @@ impl Section {
         Error::new("invalid_config", self.describe(key, problem))
     }
 
-    pub(super) fn into_warnings(mut self) -> Vec<String> {
+    pub(super) fn into_warnings(mut self) -> Result<Vec<String>> {
         for (key, _) in std::mem::take(&mut self.entries) {
+            let is_meant = |known: &&&str| {
+                let slips = strsim::osa_distance(&plain(&key), &plain(known));
+                RESTRICTIONS.contains(known) && slips <= MAX_SLIPS
+            };
+            let is_remark = key.starts_with(['/', '#']);
+            if let Some(meant) = self.known.iter().find(is_meant).filter(|_| !is_remark) {
+                let problem = format!("would restrict nothing: write `{meant}`, or remove it");
+                return Err(self.invalid(&key, &problem));
+            }
             let advice = nearest(&key, &self.known).map(|key| format!(". Did you mean `{key}`?"));
             let advice = advice.unwrap_or_default();
             self.warn(&key, &format!("is not a setting, and is ignored{advice}"));
         }
-        self.warnings
+        Ok(self.warnings)
     }
 
     fn enter<T>(
@@ -142,7 +168,7 @@ impl Section {
     ) -> Result<T> {
         let mut inner = Self::new(format!("{}{key}.", self.path), entries);
         let settings = read(&mut inner)?;
-        self.warnings.extend(inner.into_warnings());
+        self.warnings.extend(inner.into_warnings()?);
         Ok(settings)
     }
 

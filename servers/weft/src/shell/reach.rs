@@ -1,11 +1,12 @@
 //! The files that a command may reach, and the check of its redirections against them.
 
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use grove_mcp::Result;
 
 use super::policy::{Permitted, refusal};
+use crate::real_path::resolve;
 
 /// Readable by every command. Most of `/proc` is left out, since it describes other processes.
 const SYSTEM_PATHS: [&str; 19] = [
@@ -32,9 +33,6 @@ const SYSTEM_PATHS: [&str; 19] = [
 
 /// Names for a command's own streams, which would mean the server's if they were resolved here.
 const STREAMS: [&str; 3] = ["/dev/stdin", "/dev/stdout", "/dev/stderr"];
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
 
 /// Paths with their links resolved. Each stands for all that is beneath it.
 #[derive(Clone, Debug)]
@@ -82,30 +80,10 @@ impl Reach {
     fn admits(&self, path: &str, writes: bool) -> bool {
         let readable = if writes { &[] } else { &self.readable[..] };
         let mut roots = self.writable.iter().chain(readable);
-        let mut links = MAX_LINKS;
         STREAMS.contains(&path)
-            || resolve(self.workspace.clone(), Path::new(path), &mut links)
+            || resolve(&self.workspace, Path::new(path))
                 .is_some_and(|real| roots.any(|root| real.starts_with(root)))
     }
-}
-
-/// Where `path` leads from `place`, even if its end, or that of a link in it, does not exist yet.
-fn resolve(mut place: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(place.pop()),
-            _ => {
-                place.push(component);
-                if let Ok(target) = fs::read_link(&place) {
-                    *links = links.checked_sub(1)?;
-                    place.pop();
-                    place = resolve(place, &target, links)?;
-                }
-            }
-        }
-    }
-    Some(place)
 }
 
 #[cfg(test)]

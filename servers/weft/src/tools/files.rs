@@ -3,12 +3,11 @@
 use grove_mcp::prelude::*;
 use grove_mcp_common::json_size::json_bytes;
 
-use crate::Setup;
-use crate::workspace::{Listed, PART_BYTES, Part, Workspace};
+use crate::workspace::{Changed, Listed, PART_BYTES, Part, Workspace};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
+pub(crate) fn add_to(builder: ServerBuilder, workspace: Workspace) -> ServerBuilder {
     builder
-        .state(Workspace::new(&setup.workspace))
+        .state(workspace)
         .tool::<read_file>()
         .tool::<write_file>()
         .tool::<edit_file>()
@@ -72,6 +71,10 @@ impl Extent {
             next_offset,
         }
     }
+
+    pub(super) fn goes_on(&self) -> bool {
+        self.next_offset.is_some()
+    }
 }
 
 /// Create a file in the workspace, with the folders above it, or replace all of its contents.
@@ -79,6 +82,7 @@ impl Extent {
 async fn write_file(
     workspace: &Workspace,
     permit: &WritePermit,
+    context: &Context,
     /// From the workspace's root, or absolute.
     #[arg(min = 1, max = 4096)]
     path: String,
@@ -86,7 +90,8 @@ async fn write_file(
     content: String,
 ) -> Result<Done> {
     let message = format!("Successfully wrote {} bytes to {path}", content.len());
-    workspace.write(permit, &path, content).await?;
+    let changed = workspace.write(permit, context, &path, content).await?;
+    let message = message + &remark(&changed);
     Ok(Done { message })
 }
 
@@ -97,6 +102,7 @@ async fn write_file(
 async fn edit_file(
     workspace: &Workspace,
     permit: &WritePermit,
+    context: &Context,
     /// From the workspace's root, or absolute.
     #[arg(min = 1, max = 4096)]
     path: String,
@@ -106,9 +112,19 @@ async fn edit_file(
     /// The literal text to put in its place.
     new_text: String,
 ) -> Result<Done> {
-    workspace.edit(permit, &path, old_text, new_text).await?;
-    let message = format!("Successfully edited {path}");
+    let edit = workspace.edit(permit, context, &path, old_text, new_text);
+    let message = format!("Successfully edited {path}{}", remark(&edit.await?));
     Ok(Done { message })
+}
+
+/// What a message has to add about a change.
+pub(super) fn remark(changed: &Changed) -> String {
+    match changed.links_left {
+        0 => String::new(),
+        count => format!(
+            ". The old text stays in {count} of its hard links, outside the workspace or protected"
+        ),
+    }
 }
 
 /// A change that was made.

@@ -5,14 +5,13 @@ use std::ops::Not;
 use grove_mcp::prelude::*;
 use grove_mcp_common::json_size::{fitting_prefix, json_bytes};
 
-use super::files::Extent;
-use crate::Setup;
+use super::files::{Extent, remark};
 use crate::memory::Memory;
 use crate::workspace::{PART_BYTES, Workspace};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> ServerBuilder {
+pub(crate) fn add_to(builder: ServerBuilder, workspace: Workspace) -> ServerBuilder {
     builder
-        .state(Memory(Workspace::new(&setup.workspace)))
+        .state(Memory(workspace))
         .tool::<memory_read>()
         .tool::<memory_write>()
 }
@@ -100,6 +99,7 @@ impl Recalled {
 async fn memory_write(
     memory: &Memory,
     permit: &WritePermit,
+    context: &Context,
     /// The text to remember.
     content: String,
     /// What becomes of the text that is there.
@@ -107,12 +107,16 @@ async fn memory_write(
     mode: Mode,
 ) -> Result<Remembered> {
     let bytes = content.len();
-    let mode = match mode {
-        Mode::Append => memory.append(permit, content).await.map(|()| "append"),
-        Mode::Overwrite => (memory.overwrite(permit, content).await).map(|()| "overwrite"),
-    }?;
+    let (changed, mode) = match mode {
+        Mode::Append => (memory.append(permit, context, content).await?, "append"),
+        Mode::Overwrite => (
+            memory.overwrite(permit, context, content).await?,
+            "overwrite",
+        ),
+    };
+    let remark = remark(&changed);
     Ok(Remembered {
-        message: format!("Successfully wrote {bytes} bytes to memory (mode: {mode})"),
+        message: format!("Successfully wrote {bytes} bytes to memory (mode: {mode}){remark}"),
         path: memory.path().display().to_string(),
     })
 }

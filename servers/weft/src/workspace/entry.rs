@@ -1,4 +1,4 @@
-//! Reading, listing and replacing what a path names.
+//! Finding, reading and listing what a path names.
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use grove_mcp::{Error, Result};
 
-use super::{Listed, Part, Root, unix};
+use super::{Listed, Part, Protection, Root, unix};
 
 /// The largest file that is held in memory, as an edit or a search needs.
 const MAX_WHOLE_BYTES: u64 = 64 << 20;
 
 /// A place inside the workspace, where there may be nothing yet.
 pub(super) struct Entry<'a> {
-    root: &'a Root,
+    pub(super) root: &'a Root,
     /// As the caller wrote it, for messages.
-    given: &'a str,
-    path: PathBuf,
+    pub(super) given: &'a str,
+    pub(super) path: PathBuf,
 }
 
 impl<'a> Entry<'a> {
@@ -44,16 +44,19 @@ impl<'a> Entry<'a> {
 
     pub(super) fn read_whole(&self) -> Result<String> {
         let (file, metadata) = self.open()?;
-        let size = metadata.len();
-        if size > MAX_WHOLE_BYTES {
+        let check_size = |size: u64| {
+            if size <= MAX_WHOLE_BYTES {
+                return Ok(());
+            }
             let name = self.given;
             let message = format!("'{name}' is {size} bytes, over the limit of {MAX_WHOLE_BYTES}");
-            return Err(Error::new("too_large", message));
-        }
+            Err(Error::new("too_large", message))
+        };
+        check_size(metadata.len())?;
         let mut bytes = Vec::new();
-        (&file)
-            .read_to_end(&mut bytes)
-            .map_err(|cause| self.explain(cause))?;
+        // It may be growing.
+        let read = file.take(MAX_WHOLE_BYTES + 1).read_to_end(&mut bytes);
+        check_size(read.map_err(|cause| self.explain(cause))? as u64)?;
         String::from_utf8(bytes)
             .map_err(|error| self.not_text(error.utf8_error().valid_up_to() as u64))
     }
@@ -82,35 +85,27 @@ impl<'a> Entry<'a> {
         Ok(listed)
     }
 
-    /// Keeps other changes waiting, those of other weft processes too, until the result is dropped.
-    pub(super) fn wait_for_turn(&self) -> Result<File> {
+    /// The workspace's folder, as a file that can be locked.
+    pub(super) fn open_workspace(&self) -> Result<File> {
         let folder = self.root.dir.open(".").map(cap_std::fs::File::into_std);
-        folder
-            .and_then(|folder| folder.lock().map(|()| folder))
-            .map_err(|cause| self.explain(cause))
+        folder.map_err(|cause| self.explain(cause))
     }
 
-    /// Gives the file new contents in one step, and makes the folders above it.
-    pub(super) fn replace(&self, text: &str) -> Result<()> {
-        let (Some(parent), Some(name), false) = (
-            self.path.parent(),
-            self.path.file_name(),
-            self.given.ends_with('/'),
-        ) else {
-            return Err(self.explain(ErrorKind::IsADirectory.into()));
-        };
-        let old = match self.open() {
-            Ok((_, metadata)) => Some(metadata),
-            Err(error) if error.code() == "not_found" => None,
-            Err(error) => return Err(error),
-        };
-        let dir = &self.root.dir;
-        dir.create_dir_all(parent)
-            .and_then(|()| unix::swap_in(&dir.open_dir(parent)?, name.as_ref(), text, old.as_ref()))
-            .map_err(|cause| self.explain(cause))
+    /// Refuses a change to a protected file.
+    pub(super) fn check(&self, protection: &Protection) -> Result<()> {
+        self.root
+            .check(protection, &self.path, Path::new(self.given))
     }
 
-    fn open(&self) -> Result<(File, Metadata)> {
+    /// Fails for a path that can only name a folder.
+    pub(super) fn parent_and_name(&self) -> Result<(&Path, &Path)> {
+        match (self.path.parent(), self.path.file_name()) {
+            (Some(parent), Some(name)) if !self.given.ends_with('/') => Ok((parent, name.as_ref())),
+            _ => Err(self.explain(ErrorKind::IsADirectory.into())),
+        }
+    }
+
+    pub(super) fn open(&self) -> Result<(File, Metadata)> {
         let file = unix::open_without_waiting(&self.root.dir, &self.path);
         let file = file.map_err(|cause| self.explain(cause))?;
         match file.metadata().map_err(|cause| self.explain(cause))? {
@@ -120,7 +115,7 @@ impl<'a> Entry<'a> {
         }
     }
 
-    fn explain(&self, cause: io::Error) -> Error {
+    pub(super) fn explain(&self, cause: io::Error) -> Error {
         explain(self.given, cause)
     }
 

@@ -7,10 +7,8 @@ use cap_std::ambient_authority;
 use cap_std::fs::Dir;
 use grove_mcp::{Result, ResultExt};
 
-use super::unix;
-
-/// As many as Linux follows.
-const MAX_LINKS: usize = 40;
+use super::{Protection, unix};
+use crate::real_path::MAX_LINKS;
 
 pub(super) struct Root {
     pub(super) dir: Dir,
@@ -62,6 +60,12 @@ impl Root {
             return Ok(Some(Path::new(".").join(resolved).components().collect()));
         }
         Err(unix::too_many_links())
+    }
+
+    /// Refuses a change to a protected file. `path` is what `given` [resolves](Self::resolve) to.
+    pub(super) fn check(&self, protection: &Protection, path: &Path, given: &Path) -> Result<()> {
+        let file = PathBuf::from_iter(self.real_path.join(path).components());
+        protection.check(&self.real_path, &file, given)
     }
 
     /// An absolute path may reach the workspace by any of its names.

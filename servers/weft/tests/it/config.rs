@@ -10,7 +10,8 @@ use weft::Config;
 use crate::session::{Session, scripted, weft};
 
 /// Each key that has two spellings, in both, and a value that is not its default.
-const SETTINGS: [(&str, &str, &str); 15] = [
+const SETTINGS: [(&str, &str, &str); 16] = [
+    ("files.allowPaths", "files.allow_paths", r#"["a"]"#),
     ("allowedTools", "allowed_tools", r#"["a"]"#),
     ("restrictToWorkspace", "restrict_to_workspace", "true"),
     ("exec.readPaths", "exec.read_paths", r#"["a"]"#),
@@ -86,7 +87,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn what_is_ignored_is_named_in_a_warning() {
     for (text, expected) in [
-        (file("alowedTools", "[]"), "Did you mean `allowedTools`?"),
+        (file("mcpServrs", "{}"), "Did you mean `mcpServers`?"),
         (file("exec.timeuot", "1"), "`tools.exec.timeuot` is not"),
         (file("zebra", "1"), "`tools.zebra` is not a setting"),
         (file("commandPolicy.mode", r#""deny""#), "is neither"),
@@ -95,7 +96,7 @@ fn what_is_ignored_is_named_in_a_warning() {
             "no arguments",
         ),
         (
-            file("urlPolicy.blockedDomains", r#"["::1", "*.a"]"#),
+            file("urlPolicy.allowedDomains", r#"["::1", "*.a"]"#),
             "\"*.a\", which",
         ),
         (
@@ -137,15 +138,35 @@ fn a_file_that_cannot_be_obeyed_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_restriction_that_would_not_hold_stops_the_start() {
+    let home = TempDir::new().unwrap();
+    for (text, advice) in [
+        (file("alowedTools", "[]"), "write `allowedTools`"),
+        (file("commandPolicy.denyList2", "[]"), "write `denylist`"),
+        (file("mcpServers.a.disable", "true"), "write `disabled`"),
+        (
+            file("urlPolicy.blockedDomains", r#"["*.a"]"#),
+            "write a host with no",
+        ),
+        (file("files.allowPaths", r#"[""]"#), "has an empty path"),
+        (r#"{"allowed_tools": []}"#.into(), "move it under `tools`"),
+    ] {
+        fs::write(home.path().join("weft.json"), &text).unwrap();
+        let (code, output) = read_name(home.path(), "weft.json", &[]);
+        assert!(code == 2 && output.contains(advice), "{text}: {output}");
+    }
+}
+
+#[test]
 fn a_warning_reaches_stderr_and_an_entry_can_be_turned_off() {
     let servers = json!({
         "on": scripted(&["a"], json!({"internal_only": false})),
         "off": scripted(&["a"], json!({"disabled": true})),
         "inner": scripted(&["a"], json!({"internal_only": true})),
     });
-    let mut weft = Session::start(json!({"mcp_servers": servers, "alowedTools": []}), &[]);
+    let mut weft = Session::start(json!({"mcp_servers": servers, "exce": {}}), &[]);
     assert_eq!(weft.upstream_names(), ["on__a"]);
-    weft.await_text("stderr", "`tools.alowedTools` is not a setting");
+    weft.await_text("stderr", "`tools.exce` is not a setting");
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! The file and memory tools, on real files.
 
+mod keeping;
 mod kill;
+mod protected;
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt, symlink};

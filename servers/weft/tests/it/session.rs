@@ -26,10 +26,21 @@ pub(crate) struct Session {
 impl Session {
     /// Serves with this as the section `tools`, on stdio.
     pub(crate) fn start(tools: Value, flags: &[&str]) -> Self {
+        Self::start_with(tools, flags, |_, _| {})
+    }
+
+    /// `prepare` gets the home and the command, before that starts.
+    pub(crate) fn start_with(
+        tools: Value,
+        flags: &[&str],
+        prepare: impl FnOnce(&Path, &mut Command),
+    ) -> Self {
         let home = TempDir::new().unwrap();
         let config = json!({"tools": tools}).to_string();
         fs::write(home.path().join("weft.json"), config).unwrap();
-        let mut child = weft(home.path())
+        let mut command = weft(home.path());
+        prepare(home.path(), &mut command);
+        let mut child = command
             .args(["mcp-server", "-c", "weft.json", "--audit-log", "audit"])
             .args(flags)
             .stdin(Stdio::piped())
@@ -99,6 +110,10 @@ impl Session {
 
     fn request(&mut self, method: &str, params: Value) -> Value {
         let id = self.begin(method, params);
+        self.reply(id)
+    }
+
+    pub(crate) fn reply(&mut self, id: u64) -> Value {
         self.receive(|message| message["id"] == id)
     }
 
@@ -122,6 +137,24 @@ impl Session {
     /// A file in the home, such as `stderr`, `audit` or `journal`. Empty if it is not there.
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.home.path().join(name)).unwrap_or_default()
+    }
+
+    /// Writes a file in the home, and gives its path.
+    pub(crate) fn put(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.home.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// As `ulimit -v` does.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn cap_address_space(&self, bytes: u64) {
+        use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+        let (current, maximum) = (Some(bytes), Some(bytes));
+        let pid = Pid::from_child(&self.child);
+        prlimit(Some(pid), Resource::As, Rlimit { current, maximum }).unwrap();
     }
 
     pub(crate) fn await_text(&self, file: &str, text: &str) {

@@ -1,0 +1,203 @@
+//! The protected paths, but for those that git's settings name.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use super::{Place, folded, git};
+use crate::config::{Config, Endpoint, USUAL_FILES};
+
+pub(super) const OWN: &str = "one of the settings, logs and state of weft or of its sister servers";
+pub(super) const GIT: &str = "git's own, and can name programs that git runs";
+const CLIENT: &str = "part of a client's settings, which name programs that it starts";
+const DAWG: &str = "dawg's own, and can name commands that dawg runs";
+const START_UP: &str = "read when a shell or a session starts";
+const SERVER: &str = "the program of a server that weft starts";
+
+/// In any folder.
+const NAMES: [(&str, &[&str]); 6] = [
+    (OWN, &USUAL_FILES),
+    (OWN, &[".grove/gw.toml", ".local/state/grove-mcp"]),
+    (GIT, &[".git", ".gitconfig", ".config/git/config"]),
+    (DAWG, &[".dawg"]),
+    (
+        CLIENT,
+        &[
+            ".mcp.json",
+            ".amazonq/mcp.json",
+            ".claude.json",
+            ".claude/hooks",
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+            ".codeium/windsurf/mcp_config.json",
+            ".codex/config.toml",
+            ".continue/config.json",
+            ".continue/config.yaml",
+            ".continue/mcpServers",
+            ".copilot/mcp-config.json",
+            ".cursor/hooks.json",
+            ".cursor/mcp.json",
+            ".gemini/settings.json",
+            ".kiro/settings/mcp.json",
+            ".roo/mcp.json",
+            ".vscode/mcp.json",
+            ".vscode/settings.json",
+            ".zed/settings.json",
+            "claude_desktop_config.json",
+            "cline_mcp_settings.json",
+            "opencode.json",
+            "opencode.jsonc",
+        ],
+    ),
+    (
+        START_UP,
+        &[
+            ".bash_aliases",
+            ".bash_login",
+            ".bash_logout",
+            ".bash_profile",
+            ".bashrc",
+            ".bashrc.d",
+            ".cshrc",
+            ".kshrc",
+            ".login",
+            ".logout",
+            ".mkshrc",
+            ".pam_environment",
+            ".profile",
+            ".shrc",
+            ".ssh",
+            ".tcshrc",
+            ".xinitrc",
+            ".xprofile",
+            ".xsession",
+            ".xsessionrc",
+            ".zlogin",
+            ".zlogout",
+            ".zprofile",
+            ".zshenv",
+            ".zshrc",
+            ".cargo/env",
+            ".config/fish",
+            ".oh-my-zsh",
+        ],
+    ),
+];
+
+/// In the folders where a platform keeps its user's settings.
+const SETTINGS: [(&str, &[&str]); 3] = [
+    (GIT, &["git/config"]),
+    (
+        CLIENT,
+        &[
+            "Claude/claude_desktop_config.json",
+            "Code/User",
+            "Code - Insiders/User",
+            "Cursor/User",
+            "VSCodium/User",
+            "goose/config.yaml",
+            "opencode/opencode.json",
+            "zed/settings.json",
+        ],
+    ),
+    (
+        START_UP,
+        &[
+            "autostart",
+            "environment.d",
+            "fish",
+            "nushell",
+            "powershell",
+            "systemd/user",
+        ],
+    ),
+];
+
+/// Variables that move one of these files, or name another.
+const VARIABLES: [(&str, &[&str]); 3] = [
+    (OWN, &["CLAWFT_CONFIG"]),
+    (GIT, &["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"]),
+    (START_UP, &["BASH_ENV", "ENV"]),
+];
+
+/// An argument with one of these is taken for a server's program, and any other for its data.
+const SCRIPT_EXTENSIONS: [&str; 8] = ["cjs", "js", "mjs", "php", "py", "rb", "sh", "ts"];
+
+/// What a path is, if it has a listed name anywhere in it. Its names are folded.
+pub(super) fn by_name(path: &[String]) -> Option<&'static str> {
+    each(&NAMES).find_map(|(what, name)| {
+        let name = folded(Path::new(name));
+        let mut rests = (0..path.len()).filter_map(|at| path[at..].strip_prefix(&name[..]));
+        let is_covered = rests.any(|rest| what != GIT || !git::is_harmless(rest));
+        is_covered.then_some(what)
+    })
+}
+
+/// Where the listed names lead from one folder.
+pub(super) fn places_in(folder: &Path) -> impl Iterator<Item = Place> {
+    each(&NAMES).filter_map(move |(what, name)| Place::at(folder, name, what))
+}
+
+/// The places that do not depend on the file that is being changed.
+pub(super) fn named_places(config: &Config) -> Vec<Place> {
+    let mut paths = Vec::from_iter(config.own_files.iter().map(|it| (OWN, it.clone())));
+    paths.extend(env::current_exe().map(|it| (OWN, it)));
+    let state = dirs::state_dir().or_else(dirs::data_local_dir);
+    paths.extend(state.map(|it| (OWN, it.join("grove-mcp"))));
+
+    let usual = dirs::home_dir().map(|home| home.join(".config"));
+    for folder in usual.into_iter().chain(dirs::config_dir()) {
+        paths.extend(each(&SETTINGS).map(|(what, name)| (what, folder.join(name))));
+    }
+    for (what, name) in each(&VARIABLES) {
+        let path = env::var_os(name).map(PathBuf::from);
+        // `ENV=test` is no path.
+        let path = path.filter(|it| it.is_absolute() || it.is_file());
+        paths.extend(path.map(|it| (what, it)));
+    }
+    for server in config.tools.mcp_servers.values() {
+        paths.extend(
+            programs(&server.endpoint)
+                .into_iter()
+                .map(|it| (SERVER, it)),
+        );
+    }
+    let place = |(what, path): (_, PathBuf)| {
+        let path = std::path::absolute(path).ok()?;
+        Some(Place { path, what })
+    };
+    paths.into_iter().filter_map(place).collect()
+}
+
+/// The files that starting a server runs, as far as its entry shows.
+fn programs(endpoint: &Endpoint) -> Vec<PathBuf> {
+    let Endpoint::Stdio {
+        command,
+        args,
+        env: variables,
+        cwd,
+    } = endpoint
+    else {
+        return Vec::new();
+    };
+    let is_script = |arg: &PathBuf| {
+        let extension = arg.extension().unwrap_or_default();
+        SCRIPT_EXTENSIONS.iter().any(|it| extension == *it)
+    };
+    let mut files = Vec::from_iter(args.iter().map(PathBuf::from).filter(is_script));
+    if command.components().count() > 1 {
+        files.push(command.clone());
+    } else {
+        let own = variables.get("PATH").map(Into::into);
+        let folders = own.or_else(|| env::var_os("PATH")).unwrap_or_default();
+        let found = env::split_paths(&folders).map(|folder| folder.join(command));
+        files.extend(found.filter(|it| it.is_file()));
+    }
+    let folder = cwd.clone().unwrap_or_default();
+    files.iter().map(|file| folder.join(file)).collect()
+}
+
+fn each(
+    table: &'static [(&'static str, &'static [&'static str])],
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    (table.iter()).flat_map(|(what, names)| names.iter().map(move |name| (*what, *name)))
+}
