@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Not;
+use std::sync::Arc;
 
 use grove_mcp::prelude::*;
 use grove_mcp_common::json_size::json_bytes;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::files::Extent;
 use crate::Setup;
-use crate::web::{Fetcher, MAX_BODY_BYTES, Page, Search, UrlPolicy};
+use crate::web::{Fetcher, MAX_BODY_BYTES, Page, RecentPages, Request, Search, UrlPolicy};
 use crate::workspace::{PART_BYTES, Part};
 
 /// Results are redacted after they are fitted, and a mask can be longer than what it hides.
@@ -22,6 +23,7 @@ pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuil
     Ok(builder
         .state(Search::new(search)?)
         .state(Fetcher::new(UrlPolicy::from(&setup.config)))
+        .state(RecentPages::default())
         .tool::<web_search>()
         .tool::<web_fetch>())
 }
@@ -58,6 +60,7 @@ struct Searched {
 #[grove_tool(tier = "read")]
 async fn web_fetch(
     fetcher: &Fetcher,
+    recent: &RecentPages,
     /// Starts with `http://` or `https://`.
     #[arg(max = 8192)]
     url: String,
@@ -74,12 +77,20 @@ async fn web_fetch(
     #[arg(default)]
     offset: u64,
 ) -> Result<Fetched> {
-    let page = fetcher.fetch(&method, &url, &headers).await?;
-    let page = match format {
-        Format::Raw => page,
-        Format::Markdown => page.into_markdown().await?,
+    let as_markdown = matches!(format, Format::Markdown);
+    let request = Request {
+        method,
+        url,
+        headers,
+        as_markdown,
     };
-    Fetched::new(url, page, offset)
+    let page = match recent.get(&request).filter(|_| offset > 0) {
+        Some(page) => page,
+        None => Arc::new(fetcher.fetch(&request).await?),
+    };
+    let fetched = Fetched::new(request.url.clone(), &page, offset)?;
+    recent.put(request, page, fetched.extent.goes_on());
+    Ok(fetched)
 }
 
 #[grove_type]
@@ -121,7 +132,7 @@ struct Fetched {
 }
 
 impl Fetched {
-    fn new(url: String, page: Page, offset: u64) -> Result<Self> {
+    fn new(url: String, page: &Page, offset: u64) -> Result<Self> {
         let has_moved = url.parse().as_ref() != Ok(&page.url);
         let final_url = has_moved.then(|| page.url.to_string());
         let room = ROOM.saturating_sub(json_bytes(&(&url, &final_url, &page.content_type)));
@@ -129,7 +140,7 @@ impl Fetched {
         let warning = || format!("Only the first {MAX_BODY_BYTES} bytes were downloaded");
         Ok(Self {
             status: page.status,
-            content_type: page.content_type,
+            content_type: page.content_type.clone(),
             extent: Extent::of(&part),
             body: part.text,
             url,

@@ -15,7 +15,7 @@ use reqwest::header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, LOCA
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Response, Url};
 
-use super::{UrlPolicy, charset, markdown};
+use super::{Request, UrlPolicy, charset, markdown};
 
 pub(crate) const MAX_BODY_BYTES: usize = 10 << 20;
 const MAX_REDIRECTS: usize = 10;
@@ -45,7 +45,18 @@ impl Fetcher {
         }
     }
 
-    pub(crate) async fn fetch(
+    pub(crate) async fn fetch(&self, request: &Request) -> Result<Page> {
+        let page = self
+            .follow(&request.method, &request.url, &request.headers)
+            .await?;
+        if request.as_markdown {
+            page.into_markdown().await
+        } else {
+            Ok(page)
+        }
+    }
+
+    async fn follow(
         &self,
         method: &str,
         url: &str,
@@ -125,7 +136,7 @@ impl Page {
     }
 
     /// Leaves a page that is not HTML as it is.
-    pub(crate) async fn into_markdown(mut self) -> Result<Self> {
+    async fn into_markdown(mut self) -> Result<Self> {
         if self.content_type.to_ascii_lowercase().contains("html") {
             self.text = markdown::from_html(self.text).await?;
         }

@@ -1,5 +1,7 @@
 //! The web tools, against servers on loopback. Brave's API is a mock.
 
+mod markdown;
+
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -143,6 +145,28 @@ async fn a_long_body_comes_in_parts() {
     let arguments = json!({"url": url});
     let parts = fetcher().parts("web_fetch", arguments, "body").await;
     assert!(parts.len() > 1 && joined(&parts) == text);
+}
+
+#[tokio::test]
+async fn the_parts_of_a_page_that_changes_come_from_one_response() {
+    let server = MockServer::start().await;
+    let url = mount(&server, "/", page("a".repeat(100_000), "text/plain")).await;
+    let scratch = fetcher();
+    let fetch = async |offset: &Value| {
+        let arguments = json!({"url": url, "offset": offset});
+        scratch.call("web_fetch", arguments).await.unwrap()
+    };
+    let first = fetch(&json!(0)).await;
+    server.reset().await;
+    mount(&server, "/", page("b".repeat(100_000), "text/plain")).await;
+    let second = fetch(&first["next_offset"]).await;
+    assert!(joined(&[first["body"].clone(), second["body"].clone()]) == "a".repeat(100_000));
+    assert!(
+        fetch(&json!(0)).await["body"]
+            .as_str()
+            .unwrap()
+            .starts_with('b')
+    );
 }
 
 #[tokio::test]
