@@ -150,11 +150,13 @@ impl Shell {
             Ok(())
         };
 
-        permit.spend();
+        permit.try_spend()?;
         let started = Instant::now();
         let capture = tokio::select! {
-            capture = process.run_contained(output::STREAM_BYTES, confine) => capture?,
+            // A call that was cancelled while its line was being checked starts nothing.
+            biased;
             () = context.cancelled() => return Err(Error::new("cancelled", "The command was stopped")),
+            capture = process.run_contained(output::STREAM_BYTES, confine) => capture?,
         };
         let fit = |room| [&capture.stdout, &capture.stderr].map(|it| output::fit(it, room));
         let Some(status) = capture.status else {

@@ -6,9 +6,11 @@ use grove_mcp::{Error, Result};
 
 const MAX_LINE_BYTES: usize = 100 << 10;
 const MAX_BRACKET_DEPTH: usize = 32;
+/// The parser's time can double with each level, and it cannot be interrupted.
+const MAX_CASE_DEPTH: usize = 8;
 
 /// The parser recurses at most once for each bracket or keyword, which bounds the stack it needs.
-const MAX_OPENERS: usize = 4000;
+pub(super) const MAX_OPENERS: usize = 4000;
 
 pub(super) fn parse(line: &str) -> Result<Program> {
     // After a here-document, the tokenizer can take a character for each closing bracket unseen,
@@ -19,6 +21,7 @@ pub(super) fn parse(line: &str) -> Result<Program> {
 
     let tokens = uncached_tokenize_str(&line, &options().tokenizer_options()).map_err(malformed)?;
     check_nothing_is_lost(&line, &tokens)?;
+    check_case_depth(&tokens)?;
     if tokens
         .windows(2)
         .any(|pair| redirects_both_streams(&pair[0], &pair[1]))
@@ -54,6 +57,35 @@ fn check_nothing_is_lost(line: &str, tokens: &[Token]) -> Result<()> {
     Ok(())
 }
 
+/// An `esac` that could be an argument or a pattern is not taken to close anything.
+fn check_case_depth(tokens: &[Token]) -> Result<()> {
+    let is_among = |at: usize, texts: &[&str]| {
+        tokens
+            .get(at)
+            .is_some_and(|it| texts.contains(&it.to_str()))
+    };
+    let mut depth = 0_usize;
+    for (at, token) in tokens.iter().enumerate() {
+        match token.to_str() {
+            "case" if is_among(at + 2, &["in", "\n"]) => depth += 1,
+            "esac"
+                if depth > 0
+                    && is_among(at - 1, &[";", ";;", "\n"])
+                    && !is_among(at + 1, &[")", "|"]) =>
+            {
+                depth -= 1
+            }
+            _ => {}
+        }
+        if depth > MAX_CASE_DEPTH {
+            return Err(invalid(&format!(
+                "nests over {MAX_CASE_DEPTH} `case` commands"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// To a POSIX shell, `a &>b` is a background job and an empty command, which nobody means.
 fn redirects_both_streams(first: &Token, second: &Token) -> bool {
     matches!((first, second), (Token::Operator(a, left), Token::Operator(b, right))
@@ -78,15 +110,10 @@ pub(super) fn check_size(line: &str) -> Result<()> {
     if line.contains('\0') {
         return Err(invalid("contains a NUL character"));
     }
-    let joined = line.replace("\\\n", "");
-    let mut openers = joined
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| ["if", "while", "until", "for", "case", "coproc"].contains(word))
-        .count();
     let mut depth = 0_usize;
     for byte in line.bytes() {
         match byte {
-            b'(' | b'{' | b'[' => (depth, openers) = (depth + 1, openers + 1),
+            b'(' | b'{' | b'[' => depth += 1,
             b')' | b'}' | b']' => depth = depth.saturating_sub(1),
             _ => {}
         }
@@ -94,11 +121,20 @@ pub(super) fn check_size(line: &str) -> Result<()> {
             return Err(invalid(&format!("nests over {MAX_BRACKET_DEPTH} brackets")));
         }
     }
-    if openers > MAX_OPENERS {
+    if count_openers(line) > MAX_OPENERS {
         let excess = format!("has over {MAX_OPENERS} brackets and keywords");
         return Err(invalid(&excess));
     }
     Ok(())
+}
+
+/// The brackets and keywords at which the parser may recurse.
+pub(super) fn count_openers(line: &str) -> usize {
+    let joined = line.replace("\\\n", "");
+    let keywords = joined
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| ["if", "while", "until", "for", "case", "coproc"].contains(word));
+    keywords.count() + line.matches(['(', '{', '[']).count()
 }
 
 pub(super) fn invalid(fault: &str) -> Error {

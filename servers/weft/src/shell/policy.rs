@@ -6,6 +6,7 @@ use grove_mcp::{Error, Result};
 
 use super::denial::{ALWAYS_DENIED, Denial};
 use super::launchers::{Launch, launches};
+use super::parser::count_openers;
 use super::parser_thread;
 use super::syntax::{Redirection, Script};
 use super::word::Word;
@@ -66,7 +67,7 @@ impl CommandPolicy {
 
     pub(super) async fn permit_line(&self, line: &str) -> Result<Permitted> {
         let (policy, line) = (self.clone(), line.to_owned());
-        parser_thread::run(move || {
+        parser_thread::run(count_openers(&line), move || {
             let mut permitted = Permitted::default();
             policy.line(&line, 0, &mut permitted).map(|()| permitted)
         })
@@ -76,12 +77,13 @@ impl CommandPolicy {
     /// This may have to parse too, since the program may be a shell.
     pub(super) async fn permit_program(&self, program: &str, args: &[String]) -> Result<Permitted> {
         let words = [&[program.to_owned()], args].concat();
-        self.text(&words.join(" "))?;
+        let text = words.join(" ");
+        self.text(&text)?;
         let (policy, words) = (
             self.clone(),
             Vec::from_iter(words.into_iter().map(Word::Literal)),
         );
-        parser_thread::run(move || {
+        parser_thread::run(count_openers(&text), move || {
             let mut permitted = Permitted::default();
             policy
                 .command(&words, 0, &mut permitted)

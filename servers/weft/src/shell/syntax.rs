@@ -10,6 +10,7 @@ use brush_parser::word::{self, WordPiece, WordPieceWithSource};
 use grove_mcp::Result;
 
 use super::parser::{bash_only, check_size, malformed, options, parse, unsupported};
+use super::parser_thread::with_stack_for;
 use super::word::Word;
 
 /// What a command line does, on all of its branches.
@@ -30,12 +31,13 @@ pub(super) struct Redirection {
 }
 
 impl Script {
-    /// Needs the stack of a [`parser_thread`](super::parser_thread).
     pub(super) fn parse(line: &str) -> Result<Self> {
         check_size(line)?;
-        let mut script = Self::default();
-        script.program(&parse(line)?)?;
-        Ok(script)
+        with_stack_for(line, || {
+            let mut script = Self::default();
+            script.program(&parse(line)?)?;
+            Ok(script)
+        })
     }
 
     fn program(&mut self, program: &Program) -> Result<()> {

@@ -14,6 +14,8 @@ use tempfile::TempDir;
 use weft::tools::shell::{Exit, exec_shell, spawn};
 use weft::{Config, Setup};
 
+use crate::session::Session;
+
 /// A server whose workspace is the folder `work` in a scratch folder.
 struct Fixture {
     scratch: TempDir,
@@ -154,6 +156,39 @@ async fn nothing_is_left_running() {
         );
         weft.assert_released("work/lock").await;
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn twenty_commands_at_once_run_in_four_gigabytes_of_address_space() {
+    let mut weft = Session::start(json!({}), &[]);
+    weft.cap_address_space(4_000_000_000);
+    for line in [
+        "echo oak".to_owned(),
+        format!("echo oak '{}'", "[]".repeat(3900)),
+    ] {
+        let call = json!({"name": "exec_shell", "arguments": {"command": line}});
+        let ids = Vec::from_iter((0..20).map(|_| weft.begin("tools/call", call.clone())));
+        for id in ids {
+            let result = &weft.reply(id)["result"];
+            assert_eq!(result["structuredContent"]["exit_code"], 0, "{result}");
+        }
+    }
+}
+
+#[test]
+fn keywords_that_quotes_hide_from_the_outer_line_do_not_overflow_the_parser() {
+    let mut weft = Session::start(json!({"commandPolicy": {"allowlist": ["sh"]}}), &[]);
+    let line = format!(
+        "sh -c '{}ls{}'",
+        "i''f a; then ".repeat(1500),
+        "; fi".repeat(1500)
+    );
+    let refusal = weft.text("exec_shell", json!({"command": line}));
+    assert!(
+        refusal.contains("`a` is not an allowed program"),
+        "{refusal}"
+    );
 }
 
 #[tokio::test]

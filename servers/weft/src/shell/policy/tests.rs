@@ -197,6 +197,13 @@ fn limits_hold_and_what_is_below_them_is_read() {
     let nested = |n| format!("{}ls{}", "if true; then ".repeat(n), "; fi".repeat(n));
     check(&policy, None, &[&nested(3900), &"ls a;".repeat(2000)]);
     check(&policy, Some("brackets"), &[&nested(4001), &"(".repeat(33)]);
+    let cases = |n| format!("{}ls{}", "case a in a) ".repeat(n), "\nesac".repeat(n));
+    check(&policy, None, &[&cases(8), &(cases(1) + "\n").repeat(100)]);
+    check(
+        &policy,
+        Some("`case`"),
+        &[&cases(40), &"case a in a) ls esac; ".repeat(40)],
+    );
     check(&policy, Some("bytes long"), &[&"a".repeat(200_000)]);
     check(&policy, Some("start one another"), &[&"env ".repeat(10)]);
 }
