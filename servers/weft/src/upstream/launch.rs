@@ -15,6 +15,8 @@ use crate::config::{Endpoint, McpServer};
 
 /// A short `timeout` is meant for calls. A first `npx` may spend this long on its download.
 const SHORTEST_START: Duration = Duration::from_secs(60);
+/// All that a server gets of weft's environment. The official clients pass the same.
+const INHERITED: [&str; 6] = ["HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER"];
 const MAX_LINE_BYTES: u64 = 16 << 10;
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
@@ -31,6 +33,8 @@ pub(super) fn prepare(
             cwd,
         } => {
             let mut command = Command::new(command);
+            let inherited = INHERITED.map(|name| Some((name, std::env::var_os(name)?)));
+            command.env_clear().envs(inherited.into_iter().flatten());
             command.args(args).envs(env).stderr(stderr.open(name)?);
             if let Some(cwd) = cwd {
                 command.current_dir(cwd);

@@ -213,6 +213,56 @@ fn an_entry_sets_variables_a_folder_and_a_timeout() {
 }
 
 #[test]
+fn a_server_gets_a_few_of_wefts_variables_and_its_own() {
+    let entry = scripted(&["variables"], json!({"env": {"OWN": "1", "TERM": "own"}}));
+    let mut weft = Session::start_with(json!({"mcpServers": {"oak": entry}}), &[], |_, command| {
+        let names = [
+            "USER",
+            "TERM",
+            "ELM_TOKEN",
+            "BRAVE_SEARCH_API_KEY",
+            "SSH_AUTH_SOCK",
+        ];
+        command.envs(names.map(|name| (name, "of weft")));
+    });
+    let seen: Value = serde_json::from_str(&weft.text("oak__variables", json!({}))).unwrap();
+    let (home, path) = (weft.home.path(), env!("PATH"));
+    let expected =
+        json!({"HOME": home, "PATH": path, "USER": "of weft", "TERM": "own", "OWN": "1"});
+    assert_eq!(seen, expected);
+}
+
+#[test]
+fn a_result_over_the_cap_claims_a_change_only_of_a_tool_that_is_known_to_write() {
+    let mut weft = serve_one(&["large", "get_large", "set_large"], json!({}));
+    for (tool, is_known) in [("large", false), ("get_large", false), ("set_large", true)] {
+        let text = weft.text(&format!("oak__{tool}"), json!({}));
+        assert!(text.contains("result_too_large"), "{text}");
+        assert_eq!(
+            text.contains("The change was made"),
+            is_known,
+            "{tool}: {text}"
+        );
+    }
+}
+
+#[test]
+fn a_secret_among_a_servers_arguments_stays_out_of_the_log() {
+    let args = json!([
+        "-c",
+        "echo \"bad: $*\" >&2",
+        "sh",
+        "--api-key",
+        "open-sesame",
+        "--token=shut-sesame"
+    ]);
+    let mut weft = serve(json!({"oak": {"command": "sh", "args": args}}));
+    weft.tools();
+    weft.await_text("stderr", "bad: --api-key");
+    assert!(!weft.read("stderr").contains("sesame"));
+}
+
+#[test]
 fn a_servers_secret_stays_out_of_the_logs() {
     let mut entry = shell("echo \"using $NOTES_TOKEN\" >&2; exec \"$0\" variable");
     entry["env"] = json!({"NOTES_TOKEN": "open-sesame"});

@@ -59,6 +59,9 @@ fn page(names: &[String], cursor: Option<&str>) -> Value {
         if name.starts_with("get") {
             tool["annotations"] = json!({"readOnlyHint": true});
         }
+        if name.starts_with("set") {
+            tool["annotations"] = json!({"readOnlyHint": false});
+        }
         if name == "mirror" {
             let schema = json!({"type": "object", "$defs": {"a": {"enum": [1, null]}}});
             (tool["inputSchema"], tool["outputSchema"]) = (schema.clone(), schema);
@@ -89,6 +92,8 @@ fn call(params: &Value, tools: &mut Vec<String>) -> io::Result<Option<(&'static 
             String::new()
         }
         "variable" => env::var(arguments["name"].as_str().unwrap_or_default()).unwrap_or_default(),
+        "variables" => Value::from_iter(env::vars()).to_string(),
+        _ if name.ends_with("large") => json!(["a".repeat(100_000)]).to_string(),
         "folder" => env::current_dir()?.display().to_string(),
         _ => format!("{}{name}", env::var("LABEL").unwrap_or_default()),
     };
