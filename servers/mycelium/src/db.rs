@@ -1,15 +1,18 @@
 //! SQLite or PostgreSQL, behind the SQL that both understand.
 //!
 //! There are no open transactions. A batch is sent whole and is atomic, and a statement that must
-//! win a race says so in its `WHERE`.
+//! win a race says so in its `WHERE`. It is on the disk before it is answered, unless it is sent
+//! through [`Db::unsynced`].
 
 mod migrations;
 mod postgres;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 
-use grove_mcp::{Error, Result, Value};
+use grove_mcp::{Error, Result, Value, WritePermit};
 use serde::de::DeserializeOwned;
 
 use self::postgres::Postgres;
@@ -41,6 +44,12 @@ pub(crate) enum Parameter {
     Integer(i64),
 }
 
+struct Batch {
+    statements: Vec<Statement>,
+    is_synced: bool,
+    permit: Option<WritePermit>,
+}
+
 /// Each row is a JSON array.
 type Rows = Vec<Value>;
 
@@ -59,12 +68,33 @@ impl Db {
         &self,
         batch: Vec<Statement>,
     ) -> Result<Vec<Row>> {
-        let rows = match self {
-            Self::Sqlite(sqlite) => sqlite.run(batch).await?,
-            Self::Postgres(postgres) => postgres.run(batch).await?,
+        self.send(Batch::new(batch)).await
+    }
+
+    /// Does not wait for the disk. It is for queries, and for counts and leases that a power cut may
+    /// undo with no harm.
+    pub(crate) async fn unsynced<Row: DeserializeOwned>(
+        &self,
+        statement: Statement,
+    ) -> Result<Vec<Row>> {
+        self.send(Batch {
+            is_synced: false,
+            ..Batch::new(vec![statement])
+        })
+        .await
+    }
+
+    /// A tool's change, which is not made once its call has timed out.
+    pub(crate) async fn change(
+        &self,
+        permit: &WritePermit,
+        batch: impl Into<Vec<Statement>>,
+    ) -> Result<()> {
+        let batch = Batch {
+            permit: Some(permit.clone()),
+            ..Batch::new(batch.into())
         };
-        let rows = rows.into_iter().map(serde_json::from_value);
-        rows.collect::<Result<_, _>>().map_err(failure)
+        self.send::<Value>(batch).await.map(drop)
     }
 
     pub(crate) async fn rows<Row: DeserializeOwned>(
@@ -84,6 +114,33 @@ impl Db {
     /// Whether the last statement gave a row.
     pub(crate) async fn run(&self, batch: impl Into<Vec<Statement>>) -> Result<bool> {
         Ok(!self.batch::<Value>(batch.into()).await?.is_empty())
+    }
+
+    async fn send<Row: DeserializeOwned>(&self, batch: Batch) -> Result<Vec<Row>> {
+        if batch.statements.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = match self {
+            Self::Sqlite(sqlite) => sqlite.run(batch).await?,
+            Self::Postgres(postgres) => postgres.run(batch).await?,
+        };
+        let rows = rows.into_iter().map(serde_json::from_value);
+        rows.collect::<Result<_, _>>().map_err(failure)
+    }
+}
+
+impl Batch {
+    fn new(statements: Vec<Statement>) -> Self {
+        Self {
+            statements,
+            is_synced: true,
+            permit: None,
+        }
+    }
+
+    /// For when the waiting is over: fails if the call has been answered as timed out meanwhile.
+    fn spend_permit(&self) -> Result<()> {
+        self.permit.as_ref().map_or(Ok(()), WritePermit::try_spend)
     }
 }
 

@@ -10,11 +10,12 @@ use std::path::Path;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use grove_mcp::{Error, Result, ResultExt};
 use grove_mcp_common::text_file;
-use grove_mcp_common::whole_file::{self, Access};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::{digest, hmac};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::private_file;
 
 const SHORTEST_KEY: usize = 32;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -108,7 +109,7 @@ impl Key {
 /// The key in this file, which is made if need be, for its owner alone.
 pub(crate) fn read_or_create(path: &Path) -> Result<String> {
     let new = random_token()? + "\n";
-    let created = whole_file::create_if_absent(path, new.as_bytes(), Access::OwnerOnly);
+    let created = private_file::create(path, new.as_bytes());
     let text = created.and_then(|()| text_file::read(path, MAX_FILE_BYTES));
     let message = format!("Cannot use the key in {}", path.display());
     Ok(text.or_fail("invalid_config", message)?.trim().to_owned())

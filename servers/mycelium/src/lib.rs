@@ -6,9 +6,11 @@
 
 mod clock;
 mod db;
+mod gate;
 mod keys;
 mod oauth;
 mod outbox;
+mod private_file;
 mod serve;
 mod services;
 mod settings;

@@ -1,34 +1,55 @@
 //! Audit and usage events, which wait in the database until Rings has taken them.
+//!
+//! None is ever dropped. What bounds the outbox is that writes are refused once it is full, and that
+//! other calls are then only counted.
 
-use std::time::Duration;
+mod courier;
 
-use grove_mcp::{AuditOutcome, AuditRecord, Result, Value, json};
-use grove_mcp_common::http::Service;
-use serde_json::value::RawValue;
-use tokio::time::sleep;
+use grove_mcp::{AuditOutcome, AuditRecord, Error, Result, Value, json};
+use serde::Deserialize;
 
-use crate::clock::{self, SECOND};
+pub(crate) use self::courier::Courier;
+use crate::clock;
 use crate::db::{Db, Statement, sql};
-use crate::keys;
-use crate::store::Store;
 
-/// Past this the oldest are dropped, so that a lasting outage cannot fill the disk.
-const MAX_EVENTS: i64 = 1_000_000;
-const EVENTS_PER_REQUEST: i64 = 500;
-/// Half of what proxies commonly take, since a request that is too large would be so for ever.
-const BYTES_PER_REQUEST: usize = 512 << 10;
-const REQUEST_DEADLINE: Duration = Duration::from_secs(8);
-/// One replica delivers at a time. If it dies, another takes over after this long.
-const LEASE: i64 = 10 * SECOND;
-const IDLE_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// So that a lasting outage cannot fill the disk.
+pub(crate) const MAX_EVENTS: i64 = 1_000_000;
+/// Refusals have events only in a short queue, so they cannot take the room of what ran.
+pub(crate) const MAX_EVENTS_FOR_REFUSALS: i64 = 10_000;
+const VERSION: u32 = 1;
 
+/// Events leave in order, so the two ends give the length, where a count would read every row.
+macro_rules! length {
+    () => {
+        "COALESCE((SELECT MAX(number) FROM outbox) - (SELECT MIN(number) FROM outbox) + 1, 0)"
+    };
+}
+
+/// Fails while a write's events would have no room.
+pub(crate) async fn check_room(db: &Db) -> Result<()> {
+    let select = concat!("SELECT CAST(", length!(), " AS BIGINT)");
+    match db.unsynced::<(i64,)>(sql!(select)).await?.pop() {
+        Some((MAX_EVENTS..,)) => {
+            let message = format!(
+                "The outbox is full: {MAX_EVENTS} events are waiting for Rings, so writes are refused"
+            );
+            Err(Error::new("outbox_full", message)
+                .with_hint("Nothing was changed. Reads still work. Try again when Rings is back."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Adds the call's event, and gives a row, if fewer than `bound` are waiting.
+///
 /// An event's id is the same each time that it is sent, so Rings can drop repeats.
-pub(crate) fn add(call: &str, record: &AuditRecord<'_>, arguments: Value) -> Statement {
+pub(crate) fn add(call: &str, record: &AuditRecord<'_>, bound: i64) -> Statement {
     let (stage, kind) = match record.outcome() {
         AuditOutcome::Started => ("started", "mcp.tool_started"),
         _ => ("ended", "mcp.tool_call"),
     };
+    let arguments: Value =
+        serde_json::from_str(record.arguments().unwrap_or("{}")).unwrap_or_default();
     // Only a call that succeeded has shown that the tenant is the caller's.
     let tenant = arguments["tenant"]
         .as_str()
@@ -39,7 +60,7 @@ pub(crate) fn add(call: &str, record: &AuditRecord<'_>, arguments: Value) -> Sta
         event["tenant"] = tenant.trim().to_lowercase().into();
     }
     event["payload"] = json!({
-        "version": 1,
+        "version": VERSION,
         "userId": record.caller(),
         "tool": record.tool(),
         "arguments": arguments,
@@ -47,94 +68,57 @@ pub(crate) fn add(call: &str, record: &AuditRecord<'_>, arguments: Value) -> Sta
         "code": record.code(),
         "durationMs": record.duration().as_millis() as u64,
     });
-    sql!("INSERT INTO outbox (event) VALUES ($1)", event.to_string())
+    let insert = concat!(
+        "INSERT INTO outbox (event) SELECT $1 WHERE ",
+        length!(),
+        " < $2 RETURNING number"
+    );
+    sql!(insert, event.to_string(), bound)
 }
 
-pub(crate) struct Courier {
-    db: Db,
-    rings: Service,
-    token: Option<String>,
-    name: String,
+/// Counts a call that has no event. All unknown tools count as one, since there is no end to them.
+pub(crate) fn count(call: &str, record: &AuditRecord<'_>) -> Statement {
+    sql!(
+        "INSERT INTO sums VALUES ($1, $2, $3, $4, $5, 1, $6, $6, 0)
+         ON CONFLICT (user_id, tool, outcome, code) WHERE is_closed = 0
+         DO UPDATE SET count = sums.count + 1, last_at = $6",
+        format!("{call}-summed"),
+        record.caller(),
+        record.tier().map_or("", |_| record.tool()),
+        json!(record.outcome()).as_str(),
+        record.code().unwrap_or_default(),
+        clock::now(),
+    )
 }
 
-impl Courier {
-    pub(crate) fn new(db: Db, url: &str, token: Option<String>) -> Result<Self> {
-        Ok(Self {
-            db,
-            rings: Service::new("Rings", url)?.with_deadline(REQUEST_DEADLINE),
-            token,
-            name: keys::random_token()?,
+/// A row of `sums`.
+#[derive(Deserialize)]
+struct Sum {
+    id: String,
+    user_id: String,
+    tool: String,
+    outcome: String,
+    code: String,
+    count: i64,
+    first_at: i64,
+    last_at: i64,
+}
+
+impl Sum {
+    fn event(&self) -> Value {
+        json!({
+            "id": self.id,
+            "eventType": "mcp.tool_calls_summed",
+            "timestamp": self.last_at,
+            "payload": {
+                "version": VERSION,
+                "userId": self.user_id,
+                "tool": (!self.tool.is_empty()).then_some(&self.tool),
+                "outcome": self.outcome,
+                "code": (!self.code.is_empty()).then_some(&self.code),
+                "count": self.count,
+                "since": self.first_at,
+            },
         })
-    }
-
-    /// Delivers for ever.
-    pub(crate) async fn run(&self) {
-        let mut pause = IDLE_PAUSE;
-        loop {
-            sleep(pause).await;
-            pause = match self.deliver_all().await {
-                Ok(()) => IDLE_PAUSE,
-                Err(error) => {
-                    tracing::warn!("Events are waiting for Rings: {error:#}");
-                    LONGEST_PAUSE.min(pause * 2)
-                }
-            };
-        }
-    }
-
-    async fn deliver_all(&self) -> Result<()> {
-        let store = Store::new(self.db.clone());
-        while store.claim("outbox", &self.name, LEASE).await? {
-            self.drop_excess().await?;
-            if !self.deliver_some().await? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether more are waiting.
-    async fn deliver_some(&self) -> Result<bool> {
-        let oldest = "SELECT number, event FROM outbox ORDER BY number LIMIT $1";
-        let mut rows: Vec<(i64, String)> = self.db.rows(sql!(oldest, EVENTS_PER_REQUEST)).await?;
-        if rows.is_empty() {
-            return Ok(false);
-        }
-        let (found, mut bytes) = (rows.len(), 0);
-        rows.retain(|(_, event)| {
-            let is_first = bytes == 0;
-            bytes += event.len();
-            is_first || bytes <= BYTES_PER_REQUEST
-        });
-        let events = rows
-            .iter()
-            .map(|(_, event)| serde_json::from_str::<&RawValue>(event));
-        let body =
-            std::collections::BTreeMap::from([("events", Result::<Vec<_>, _>::from_iter(events)?)]);
-        let mut request = self.rings.query_by_post(&["api", "events"]).json(&body);
-        if let Some(token) = &self.token {
-            request = request.bearer(token);
-        }
-        request.send().await?.checked()?;
-
-        // By name and not by range: in PostgreSQL a lower number can be committed later.
-        let numbers = Vec::from_iter(rows.iter().map(|(number, _)| number.to_string())).join(",");
-        self.db
-            .run([sql!(format!(
-                "DELETE FROM outbox WHERE number IN ({numbers})"
-            ))])
-            .await?;
-        Ok(rows.len() < found || found as i64 == EVENTS_PER_REQUEST)
-    }
-
-    async fn drop_excess(&self) -> Result<()> {
-        let excess = sql!(
-            "DELETE FROM outbox WHERE number <= (SELECT MAX(number) FROM outbox) - $1 RETURNING number",
-            MAX_EVENTS
-        );
-        if let dropped @ 1.. = self.db.rows::<(i64,)>(excess).await?.len() {
-            tracing::error!("The outbox is full, and {dropped} events are lost");
-        }
-        Ok(())
     }
 }

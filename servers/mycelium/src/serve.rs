@@ -11,9 +11,10 @@ use tokio::net::TcpListener;
 
 use crate::clock::SECOND;
 use crate::db::{Db, sql};
+use crate::gate::Gate;
 use crate::keys::{self, Keys};
 use crate::oauth::AuthorizationServer;
-use crate::outbox::Courier;
+use crate::outbox::{self, Courier};
 use crate::services::{Cache, Services};
 use crate::settings::{self, Database, Settings};
 use crate::store::{CallLimit, Notices, Recorder, Store};
@@ -21,7 +22,7 @@ use crate::{tools, webhook};
 
 /// Adds the tools with no settings and no user, which is enough to list them.
 pub async fn for_listing(builder: ServerBuilder) -> Result<ServerBuilder> {
-    let services = Services::new(&settings::Services::read(&|_| None)?, &Cache::default())?;
+    let services = Services::new(&settings::Services::default(), &Cache::default())?;
     let db = Db::open(&Database::Sqlite(":memory:".into())).await?;
     Ok(tools::add_to(builder, services, Store::new(db)))
 }
@@ -48,26 +49,27 @@ pub async fn serve(
         store: store.clone(),
         per_minute: settings.calls_per_minute,
     };
-    let server = tools::add_to(
-        builder,
-        Services::new(&settings.services, &cache)?,
-        store.clone(),
-    )
-    .audit(Recorder {
-        store: store.clone(),
-        limit: limit.clone(),
-        has_rings: courier.is_some(),
-    })
-    .rate_limiter(limit)
-    .middleware(Notices(store.clone()))
-    .share_answers(keys.derived("answers").as_ref(), store.clone())
-    .build()?;
+    let services = Services::new(&settings.services, &cache)?;
+    let server = tools::add_to(builder, services.clone(), store.clone())
+        .audit(Recorder {
+            store: store.clone(),
+            limit: limit.clone(),
+            has_rings: courier.is_some(),
+        })
+        .rate_limiter(limit)
+        .middleware(Gate {
+            services: services.clone(),
+            outbox: courier.is_some().then(|| db.clone()),
+        })
+        .middleware(Notices(store.clone()))
+        .share_answers(keys.derived("answers").as_ref(), store.clone())
+        .build()?;
 
     let mut http = Http::new(server)
         .without_sessions()
         .public_url(&origin)?
         .authorization_server(&origin)
-        .open_routes(probes(db.clone()))
+        .open_routes(probes(db.clone(), courier.is_some()))
         .open_routes(webhook::routes(
             store.clone(),
             settings.webhook_secret.as_deref(),
@@ -83,6 +85,13 @@ pub async fn serve(
         tokio::join!(store.sweep(refresh_grace), cache.expire(), delivery)
     };
     eprintln!("Listening on http://{address}/mcp as {origin}/mcp");
+    for service in services.unconnected() {
+        eprintln!(
+            "The tools of {} are off, since {} is not set",
+            service.name(),
+            service.variable()
+        );
+    }
     tokio::select! {
         served = http.serve(listener) => served,
         _ = chores => Ok(()),
@@ -108,16 +117,19 @@ fn load_keys(settings: &Settings) -> Result<Keys> {
 }
 
 /// Readiness does not ask Heartwood or a service: their outage is no reason to drop a replica.
-fn probes(db: Db) -> Router {
-    let ready = async |State(db): State<Db>| match db
-        .run([sql!("SELECT version FROM schema_versions")])
-        .await
-    {
-        Ok(_) => (StatusCode::OK, "ready"),
-        Err(_) => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "The database does not answer",
-        ),
+fn probes(db: Db, has_outbox: bool) -> Router {
+    let ready = move |State(db): State<Db>| async move {
+        let check = async {
+            db.run([sql!("SELECT version FROM schema_versions")])
+                .await?;
+            if has_outbox {
+                outbox::check_room(&db).await?;
+            }
+            Ok::<_, Error>("ready")
+        };
+        let not_ready =
+            |error: Error| (StatusCode::SERVICE_UNAVAILABLE, error.message().to_owned());
+        check.await.map_err(not_ready)
     };
     Router::new()
         .route("/health", get("ok"))

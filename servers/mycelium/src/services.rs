@@ -4,7 +4,7 @@ mod cache;
 
 use std::fmt;
 
-use grove_mcp::{Error, Result, WritePermit};
+use grove_mcp::{Error, Result, Value, WritePermit};
 use grove_mcp_common::http::{self, Method, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,9 +14,10 @@ use crate::settings;
 use crate::user::{Tenant, User};
 
 /// All six services.
+#[derive(Clone)]
 pub(crate) struct Services {
     pub(crate) lattice: TenantService,
-    rings: Option<TenantService>,
+    pub(crate) rings: TenantService,
     pub(crate) bloom: Service,
     pub(crate) amber: Service,
     pub(crate) meadow: Service,
@@ -25,34 +26,38 @@ pub(crate) struct Services {
 }
 
 /// A service whose paths start with `/api`.
+#[derive(Clone)]
 pub(crate) struct Service {
     name: &'static str,
-    http: http::Service,
+    /// `None` if the operator has not said where it is.
+    http: Option<http::Service>,
     cache: Cache,
 }
 
 /// One whose paths start with `/api/{tenant}`. It cannot be reached without a [`Tenant`].
+#[derive(Clone)]
 pub(crate) struct TenantService(Service);
 
 #[must_use]
 pub(crate) struct Request<'a> {
     service: &'a Service,
     user: &'a User,
-    http: http::Request,
+    http: Result<http::Request>,
+    is_change: bool,
     /// What tells it from the user's other requests to the service.
     key: String,
 }
 
 impl Services {
     pub(crate) fn new(settings: &settings::Services, cache: &Cache) -> Result<Self> {
-        let service = |name, url: &str| {
+        let service = |name, url: &Option<String>| {
+            let http = url.as_deref().map(|url| http::Service::new(name, url));
             let cache = cache.clone();
-            http::Service::new(name, url).map(|http| Service { name, http, cache })
+            http.transpose().map(|http| Service { name, http, cache })
         };
-        let rings = settings.rings.as_ref().map(|url| service("Rings", url));
         Ok(Self {
             lattice: TenantService(service("Lattice", &settings.lattice)?),
-            rings: rings.transpose()?.map(TenantService),
+            rings: TenantService(service("Rings", &settings.rings)?),
             bloom: service("Bloom", &settings.bloom)?,
             amber: service("Amber", &settings.amber)?,
             meadow: service("Meadow", &settings.meadow)?,
@@ -61,22 +66,39 @@ impl Services {
         })
     }
 
-    pub(crate) fn rings(&self) -> Result<&TenantService> {
-        self.rings.as_ref().ok_or_else(|| {
-            Error::new("not_configured", "This server is not connected to Rings")
-                .with_hint("Its operator has to set RINGS_URL.")
-        })
+    pub(crate) fn unconnected(&self) -> impl Iterator<Item = &Service> {
+        let all = [
+            &self.lattice.0,
+            &self.bloom,
+            &self.amber,
+            &self.rings.0,
+            &self.meadow,
+            &self.scout,
+        ];
+        all.into_iter().filter(|service| service.http.is_none())
+    }
+
+    /// A tool's name starts with that of its service.
+    pub(crate) fn check_connected(&self, tool: &str) -> Result<()> {
+        let name = tool.split('_').next().unwrap_or_default();
+        let service = self
+            .unconnected()
+            .find(|it| it.name.eq_ignore_ascii_case(name));
+        service.map_or(Ok(()), |service| service.http().map(drop))
     }
 }
 
 impl Service {
-    pub(crate) fn get<'a>(&'a self, user: &'a User, path: &[&str]) -> Request<'a> {
-        self.request(user, path, http::Service::get)
+    pub(crate) fn name(&self) -> &str {
+        self.name
     }
 
-    /// A POST that changes nothing.
-    pub(crate) fn ask<'a>(&'a self, user: &'a User, path: &[&str]) -> Request<'a> {
-        self.request(user, path, http::Service::query_by_post)
+    pub(crate) fn variable(&self) -> String {
+        format!("{}_URL", self.name.to_uppercase())
+    }
+
+    pub(crate) fn get<'a>(&'a self, user: &'a User, path: &[&str]) -> Request<'a> {
+        self.request(user, path, http::Service::get)
     }
 
     pub(crate) fn change<'a>(
@@ -86,9 +108,11 @@ impl Service {
         method: Method,
         path: &[&str],
     ) -> Request<'a> {
-        self.request(user, path, |service, path| {
-            service.change(permit, method, path)
-        })
+        let start = |service: &http::Service, path: &[&str]| service.change(permit, method, path);
+        Request {
+            is_change: true,
+            ..self.request(user, path, start)
+        }
     }
 
     fn request<'a>(
@@ -100,9 +124,20 @@ impl Service {
         Request {
             service: self,
             user,
-            http: start(&self.http, &[&["api"], path].concat()),
+            http: (self.http()).map(|http| start(http, &[&["api"], path].concat())),
+            is_change: false,
             key: format!("{}{path:?}", self.name),
         }
+    }
+
+    fn http(&self) -> Result<&http::Service> {
+        self.http.as_ref().ok_or_else(|| {
+            Error::new(
+                "not_configured",
+                format!("This server is not connected to {}", self.name),
+            )
+            .with_hint(format!("Its operator has to set {}.", self.variable()))
+        })
     }
 }
 
@@ -133,7 +168,7 @@ impl Request<'_> {
 
     /// Sets the body or a limit.
     pub(crate) fn with(mut self, change: impl FnOnce(http::Request) -> http::Request) -> Self {
-        self.http = change(self.http);
+        self.http = self.http.map(change);
         self
     }
 
@@ -162,12 +197,30 @@ impl Request<'_> {
             )
             .with_hint("Nothing was sent. Try again later.")
         })?;
-        let response = self.http.bearer(token).send().await?;
-        if response.status().is_success() {
-            return Ok(response);
+        let response = self.http?.bearer(token).send().await?;
+        if !response.status().is_success() {
+            return Err(explain(&response, token));
         }
-        Err(explain(&response, token))
+        if self.is_change {
+            check_accepted(self.service.name, &response)?;
+        }
+        Ok(response)
     }
+}
+
+/// A proxy's sign-in page has the status 200 too, and Grove's services also say no in the body.
+pub(crate) fn check_accepted(service: &str, response: &Response) -> Result<()> {
+    let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    if body["success"] == false {
+        let message = format!("{service} answered that it did not succeed");
+        return Err(Error::new("upstream_refused", message));
+    }
+    if response.body().trim_ascii_start().starts_with(b"<") {
+        let message = format!("A web page came in place of the answer of {service}");
+        return Err(Error::new("upstream_malformed", message)
+            .with_hint("The change may not have been made. Check before you try again."));
+    }
+    Ok(())
 }
 
 fn explain(response: &Response, token: &str) -> Error {

@@ -5,6 +5,16 @@ use std::path::PathBuf;
 use grove_mcp::{Error, Result};
 use url::Url;
 
+use crate::oauth::is_loopback;
+
+/// Whole names, since any blog is at `NAME.grove.place` too.
+const GROVES_HEARTWOOD: [&str; 3] = [
+    "https://heartwood.grove.place",
+    "https://auth-api.grove.place",
+    "https://login.grove.place",
+];
+const SHORTEST_WEBHOOK_SECRET: usize = 32;
+
 /// All that the server is started with.
 pub struct Settings {
     /// An origin, with no slash at its end.
@@ -39,12 +49,14 @@ pub(crate) struct Heartwood {
     pub(crate) takes_json: bool,
 }
 
+/// A service with no URL is off.
+#[derive(Default)]
 pub(crate) struct Services {
-    pub(crate) lattice: String,
-    pub(crate) bloom: String,
-    pub(crate) amber: String,
-    pub(crate) meadow: String,
-    pub(crate) scout: String,
+    pub(crate) lattice: Option<String>,
+    pub(crate) bloom: Option<String>,
+    pub(crate) amber: Option<String>,
+    pub(crate) meadow: Option<String>,
+    pub(crate) scout: Option<String>,
     pub(crate) rings: Option<String>,
     pub(crate) rings_token: Option<String>,
     pub(crate) meadow_has_visibility: bool,
@@ -74,18 +86,28 @@ impl Settings {
             ));
         }
         keys.extend(old_keys);
+        let webhook_secret = variables.optional("BLOOM_WEBHOOK_SECRET");
+        if webhook_secret
+            .as_ref()
+            .is_some_and(|it| it.len() < SHORTEST_WEBHOOK_SECRET)
+        {
+            let problem = format!("has to have {SHORTEST_WEBHOOK_SECRET} characters or more");
+            return Err(invalid("BLOOM_WEBHOOK_SECRET", &problem)
+                .with_hint("Make one with `openssl rand -hex 32`, and give it to Bloom too."));
+        }
+        let heartwood = Heartwood::read(&variables)?;
         Ok(Self {
             public_url: public_url.as_deref().map(public_origin).transpose()?,
             database,
             keys,
-            heartwood: Heartwood::read(&variables)?,
-            services: Services::read(&lookup)?,
+            services: Services::read(&variables, &heartwood)?,
+            heartwood,
             calls_per_minute: variables.number("MYCELIUM_CALLS_PER_MINUTE", 600)?,
             sign_ins_per_minute: variables.number("MYCELIUM_SIGN_INS_PER_MINUTE", 600)?,
             refresh_grace_seconds: variables.number("MYCELIUM_REFRESH_GRACE_SECONDS", 120)?,
             trusted_client_hosts: variables.list("MYCELIUM_TRUSTED_CLIENT_HOSTS"),
             allowed_origins: variables.list("MYCELIUM_ALLOWED_ORIGINS"),
-            webhook_secret: variables.optional("BLOOM_WEBHOOK_SECRET"),
+            webhook_secret,
         })
     }
 
@@ -136,21 +158,37 @@ impl Heartwood {
             takes_json: variables.flag("HEARTWOOD_TOKEN_JSON")?,
         })
     }
+
+    /// Whether users' tokens come from Grove, and so are no secret from its services.
+    fn is_groves(&self) -> bool {
+        let is_there = |url: &str| {
+            Url::parse(url)
+                .is_ok_and(|url| GROVES_HEARTWOOD.contains(&&*url.origin().ascii_serialization()))
+        };
+        [
+            self.authorize_url.as_str(),
+            &self.token_url,
+            &self.userinfo_url,
+        ]
+        .into_iter()
+        .all(is_there)
+    }
 }
 
 impl Services {
-    pub(crate) fn read(lookup: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
-        let variables = Variables(lookup);
-        let rings = variables.optional("RINGS_URL");
+    fn read(variables: &Variables, heartwood: &Heartwood) -> Result<Self> {
+        let url = |name, at_grove: Option<&str>| {
+            let default = at_grove.filter(|_| heartwood.is_groves());
+            let url = variables.optional(name).or(default.map(str::to_owned));
+            url.map(|url| variables.url(name, &url)).transpose()
+        };
         Ok(Self {
-            lattice: variables.url("LATTICE_URL", "https://lattice.grove.place")?,
-            bloom: variables.url("BLOOM_URL", "https://bloom.grove.place")?,
-            amber: variables.url("AMBER_URL", "https://amber-api.grove.place")?,
-            meadow: variables.url("MEADOW_URL", "https://meadow.grove.place")?,
-            scout: variables.url("SCOUT_URL", "https://scout.grove.place")?,
-            rings: rings
-                .map(|url| variables.url("RINGS_URL", &url))
-                .transpose()?,
+            lattice: url("LATTICE_URL", Some("https://lattice.grove.place"))?,
+            bloom: url("BLOOM_URL", Some("https://bloom.grove.place"))?,
+            amber: url("AMBER_URL", Some("https://amber-api.grove.place"))?,
+            meadow: url("MEADOW_URL", Some("https://meadow.grove.place"))?,
+            scout: url("SCOUT_URL", Some("https://scout.grove.place"))?,
+            rings: url("RINGS_URL", None)?,
             rings_token: variables.optional("RINGS_TOKEN"),
             meadow_has_visibility: variables.flag("MEADOW_HAS_VISIBILITY")?,
         })
@@ -197,10 +235,20 @@ impl Variables<'_> {
         }
     }
 
-    /// With no slash at its end.
+    /// One to which tokens may be sent, with no slash at its end.
     fn url(&self, name: &str, default: &str) -> Result<String> {
         let text = self.optional(name).unwrap_or_else(|| default.to_owned());
-        web_url(name, &text).map(|_| text.trim_end_matches('/').to_owned())
+        let url = web_url(name, &text)?;
+        let host = url.host_str().unwrap_or_default();
+        let plain_hosts = self.list("MYCELIUM_PLAIN_HTTP_HOSTS");
+        let is_listed = plain_hosts.iter().any(|it| it.eq_ignore_ascii_case(host));
+        if url.scheme() == "http" && !is_loopback(&url) && !is_listed {
+            let hint = format!(
+                "If nobody else can listen on the way there, add {host} to MYCELIUM_PLAIN_HTTP_HOSTS."
+            );
+            return Err(invalid(name, "has to be https, unless it is on loopback").with_hint(hint));
+        }
+        Ok(text.trim_end_matches('/').to_owned())
     }
 }
 
@@ -220,7 +268,7 @@ pub fn public_origin(text: &str) -> Result<String> {
             "cannot have a path: write https://HOST",
         ));
     }
-    if url.scheme() == "http" && !crate::oauth::is_loopback(&url) {
+    if url.scheme() == "http" && !is_loopback(&url) {
         return Err(invalid(
             "--public-url",
             "has to be https, unless it is on loopback",
@@ -236,5 +284,53 @@ fn invalid(name: &str, problem: &str) -> Error {
 impl std::fmt::Debug for Settings {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Settings").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_host_goes_only_with_groves_own_heartwood() {
+        let own = "https://heartwood.example";
+        for (heartwood, also_own, is_groves) in [
+            ("https://heartwood.grove.place", "", true),
+            ("https://Auth-API.grove.place:443/", "", true),
+            (
+                "https://heartwood.grove.place",
+                "HEARTWOOD_TOKEN_URL",
+                false,
+            ),
+            (
+                "https://heartwood.grove.place",
+                "HEARTWOOD_USERINFO_URL",
+                false,
+            ),
+            ("https://heartwood.grove.place:8443", "", false),
+            ("https://heartwood.grove.place.example", "", false),
+            ("https://heartwood.grove.place@heartwood.example", "", false),
+            ("https://robin.grove.place", "", false),
+            (own, "", false),
+        ] {
+            let variable = |name: &str| match name {
+                "HEARTWOOD_URL" => Some(heartwood.to_owned()),
+                "HEARTWOOD_CLIENT_ID" | "HEARTWOOD_CLIENT_SECRET" => Some("a".to_owned()),
+                _ => (name == also_own).then(|| own.to_owned()),
+            };
+            let read = Settings::read(None, variable).unwrap().services;
+            let urls = [
+                read.lattice,
+                read.bloom,
+                read.amber,
+                read.meadow,
+                read.scout,
+            ];
+            assert_eq!(
+                urls.map(|it| it.is_some()),
+                [is_groves; 5],
+                "{heartwood} {also_own}"
+            );
+        }
     }
 }

@@ -3,15 +3,17 @@
 mod history;
 mod limits;
 mod notices;
+mod recorder;
 mod sessions;
 
 use std::time::Duration;
 
 use grove_mcp::{Result, WritePermit};
 
-pub(crate) use self::history::{HistoryEntry, Recorder, Task};
+pub(crate) use self::history::{HistoryEntry, Task};
 pub(crate) use self::limits::CallLimit;
 pub(crate) use self::notices::Notices;
+pub(crate) use self::recorder::Recorder;
 pub(crate) use self::sessions::no_such_session;
 use crate::clock::{self, DAY};
 use crate::db::{Db, sql};
@@ -39,12 +41,9 @@ impl Store {
     }
 
     pub(crate) async fn set_tenant(&self, permit: &WritePermit, tenant: &Tenant<'_>) -> Result<()> {
-        permit.spend();
         let set = "UPDATE grants SET active_tenant = $2 WHERE id = $1";
-        self.db
-            .run([sql!(set, &tenant.member().grant_id, tenant.name())])
-            .await
-            .map(drop)
+        let set = sql!(set, &tenant.member().grant_id, tenant.name());
+        self.db.change(permit, [set]).await
     }
 
     pub(crate) async fn set_project(
@@ -53,12 +52,9 @@ impl Store {
         user: &User,
         project: &str,
     ) -> Result<()> {
-        permit.spend();
         let set = "UPDATE grants SET active_project = $2 WHERE id = $1";
-        self.db
-            .run([sql!(set, &user.grant_id, project)])
-            .await
-            .map(drop)
+        let set = sql!(set, &user.grant_id, project);
+        self.db.change(permit, [set]).await
     }
 
     /// One statement for each field, so that two changes at once both count.
@@ -91,13 +87,8 @@ impl Store {
                 i64::from(it)
             )
         });
-        permit.spend();
-        self.db
-            .run(Vec::from_iter(
-                [region, tenant, notify].into_iter().flatten(),
-            ))
-            .await
-            .map(drop)
+        let batch = Vec::from_iter([region, tenant, notify].into_iter().flatten());
+        self.db.change(permit, batch).await
     }
 
     /// Deletes what has expired, for ever. Nothing depends on it but the database's size.

@@ -1,4 +1,5 @@
-//! The tools, by service. Fields that a service adds to its records are passed on as they are.
+//! The tools, by service. Fields that a service adds to its records are passed on as they are, to a
+//! client that may read that service.
 
 #![forbid(clippy::disallowed_methods)]
 
@@ -11,7 +12,7 @@ mod rings;
 mod scout;
 mod suggestions;
 
-use grove_mcp::{ServerBuilder, grove_type};
+use grove_mcp::{Caller, JsonObject, ServerBuilder, grove_type};
 
 use crate::services::Services;
 use crate::store::Store;
@@ -39,6 +40,14 @@ pub(crate) fn add_to(builder: ServerBuilder, services: Services, store: Store) -
 pub(crate) struct Deleted {
     /// Its slug or its path.
     pub deleted: String,
+}
+
+/// A service answers a write with the whole record. A client without the scope to read it gets only
+/// the fields that are named.
+fn keep_within(caller: &Caller, read_scope: &str, record: &mut JsonObject, named: &[&str]) {
+    if !caller.has_scope(read_scope) {
+        record.retain(|name, _| named.contains(&name.as_str()));
+    }
 }
 
 /// An object without its nulls, for a service that tells absent from null.

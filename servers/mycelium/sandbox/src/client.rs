@@ -219,7 +219,10 @@ impl Session {
         .json(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         let response = request.send().await?;
         ensure!(response.status() == 200, "{}", response.status().as_u16());
-        let mut reply: Value = response.json().await?;
+        let body = response.text().await?;
+        // A slow call is answered as an event stream, whose last event is the reply.
+        let event = body.lines().rev().find_map(|it| it.strip_prefix("data:"));
+        let mut reply: Value = event.unwrap_or(&body).parse()?;
         ensure!(reply["result"].is_object(), "{reply}");
         Ok(reply["result"].take())
     }

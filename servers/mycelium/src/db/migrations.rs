@@ -4,7 +4,10 @@ use grove_mcp::{Error, Result};
 
 use super::{Db, Statement, sql};
 
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+];
 
 pub(super) async fn apply(db: &Db) -> Result<()> {
     let create = sql!("CREATE TABLE IF NOT EXISTS schema_versions (version BIGINT PRIMARY KEY)");

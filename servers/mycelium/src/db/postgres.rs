@@ -1,5 +1,6 @@
 //! PostgreSQL, through a pool. No statement is prepared by name, so a pooler may stand between.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,12 +8,12 @@ use deadpool_postgres::{Manager, Object, Pool};
 use grove_mcp::{Result, ResultExt, Value};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::time::timeout;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Config, Error, GenericClient, NoTls, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Parameter, Rows, Statement, failure};
+use super::{Batch, Parameter, Rows, Statement, failure};
 
 const CONNECTIONS: usize = 16;
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -22,9 +23,13 @@ pub(crate) struct Postgres(Pool);
 
 impl Postgres {
     pub(super) fn new(url: &str) -> Result<Self> {
-        let config: Config = url
+        let mut config: Config = url
             .parse()
             .or_fail("invalid_config", "DATABASE_URL cannot be read")?;
+        // Whoever is in between could decline TLS, and then read everything.
+        if config.get_ssl_mode() == SslMode::Prefer && !is_on_this_machine(&config) {
+            config.ssl_mode(SslMode::Require);
+        }
         let manager = if config.get_ssl_mode() == SslMode::Require {
             #[expect(deprecated, reason = "the other provider takes minutes to build")]
             let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -40,7 +45,7 @@ impl Postgres {
         pool.map(Self).map_err(failure)
     }
 
-    pub(super) async fn run(&self, batch: Vec<Statement>) -> Result<Rows> {
+    pub(super) async fn run(&self, batch: Batch) -> Result<Rows> {
         let pool = self.0.clone();
         // As a task, so that a caller who leaves cannot return a connection in mid-transaction.
         let running = tokio::spawn(async move {
@@ -52,21 +57,37 @@ impl Postgres {
             if outcome.is_err() {
                 drop(Object::take(client));
             }
-            outcome.map_err(failure)?.map_err(failure)
+            outcome.map_err(failure)?
         });
         running.await.map_err(failure)?
     }
 }
 
-async fn run(client: &mut tokio_postgres::Client, batch: &[Statement]) -> Result<Rows, Error> {
-    if let [statement] = batch {
-        return query(client, statement).await;
+fn is_on_this_machine(config: &Config) -> bool {
+    let is_local = |host: &Host| match host {
+        Host::Tcp(name) => {
+            name.eq_ignore_ascii_case("localhost")
+                || name.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+        }
+        Host::Unix(_) => true,
+    };
+    config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(IpAddr::is_loopback)
+}
+
+async fn run(client: &mut tokio_postgres::Client, batch: &Batch) -> Result<Rows> {
+    if let ([statement], false) = (&batch.statements[..], batch.is_synced) {
+        return query(client, statement).await.map_err(failure);
     }
-    let (transaction, mut rows) = (client.transaction().await?, Rows::new());
-    for statement in batch {
-        rows = query(&transaction, statement).await?;
+    // Even for one statement. On its own it would outwait a lock and commit, long after the
+    // connection had been given up.
+    let transaction = client.transaction().await.map_err(failure)?;
+    let mut rows = Rows::new();
+    for statement in &batch.statements {
+        rows = query(&transaction, statement).await.map_err(failure)?;
     }
-    transaction.commit().await.map(|()| rows)
+    batch.spend_permit()?;
+    transaction.commit().await.map(|()| rows).map_err(failure)
 }
 
 async fn query(client: &impl GenericClient, statement: &Statement) -> Result<Rows, Error> {

@@ -1,44 +1,54 @@
 //! SQLite, on a thread of its own that commits all waiting batches together.
 
-use std::path::Path;
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{iter, thread};
+#![allow(
+    clippy::disallowed_methods,
+    reason = "this module keeps the database's files"
+)]
 
-use grove_mcp::{Result, ResultExt, Value};
+mod syncer;
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+use std::{iter, slice, thread};
+
+use grove_mcp::{Result, Value};
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 use tokio::sync::oneshot;
 
-use super::{Parameter, Rows, Statement, failure};
+use self::syncer::Syncer;
+use super::{Batch, Parameter, Rows, Statement, failure};
+use crate::private_file;
 
-/// With WAL, `NORMAL` survives the death of the process. A power cut can undo the last commits.
+/// `NORMAL` syncs checkpoints, and leaves commits to the [`Syncer`]. The query makes the log's file.
 const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; \
-    PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY";
+    PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA temp_store = MEMORY; \
+    SELECT 1 FROM sqlite_schema LIMIT 0";
+const IN_MEMORY: &str = ":memory:";
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 const BATCHES_PER_COMMIT: usize = 256;
 
 #[derive(Clone)]
-pub(crate) struct Sqlite(mpsc::Sender<Job>);
+pub(crate) struct Sqlite(mpsc::Sender<(Batch, Reply)>);
 
-type Job = (Vec<Statement>, oneshot::Sender<Result<Rows>>);
+type Reply = oneshot::Sender<Result<Rows>>;
 
 impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(LOCK_PATIENCE)?;
-            connection.set_prepared_statement_cache_capacity(128);
-            connection.execute_batch(SETTINGS).map(|()| connection)
-        };
-        let message = format!("Cannot open the database {}", path.display());
-        let connection = open().or_fail("storage_unavailable", message)?;
+        let (connection, syncer) = connect(path).map_err(|cause| {
+            let message = format!("Cannot open the database {}", path.display());
+            grove_mcp::Error::new("storage_unavailable", message).with_cause(cause)
+        })?;
         let (sender, jobs) = mpsc::channel();
-        thread::Builder::new().spawn(move || work(&connection, &jobs))?;
+        thread::Builder::new().spawn(move || work(&connection, syncer.as_ref(), &jobs))?;
         Ok(Self(sender))
     }
 
-    pub(super) async fn run(&self, batch: Vec<Statement>) -> Result<Rows> {
+    pub(super) async fn run(&self, batch: Batch) -> Result<Rows> {
         let (reply, outcome) = oneshot::channel();
         // If the thread has gone, so has `reply`.
         let _ = self.0.send((batch, reply));
@@ -46,35 +56,73 @@ impl Sqlite {
     }
 }
 
-fn work(connection: &Connection, jobs: &mpsc::Receiver<Job>) {
+fn connect(path: &Path) -> Result<(Connection, Option<Syncer>), Box<dyn Error + Send + Sync>> {
+    if path != IN_MEMORY {
+        private_file::create(path, b"")?;
+    }
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(LOCK_PATIENCE)?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch(SETTINGS)?;
+    if path == IN_MEMORY {
+        return Ok((connection, None));
+    }
+    // SQLite keeps the log beside the file that a link leads to, for as long as it is connected.
+    let path = path.canonicalize()?.into_os_string();
+    let [log, index] =
+        ["-wal", "-shm"].map(|ending| OsString::from_iter([&*path, ending.as_ref()]));
+    private_file::restrict(log.as_ref())?;
+    private_file::restrict(index.as_ref())?;
+    let log = File::options().read(true).write(true).open(log)?;
+    Ok((connection, Some(Syncer::start(log)?)))
+}
+
+fn work(connection: &Connection, syncer: Option<&Syncer>, jobs: &mpsc::Receiver<(Batch, Reply)>) {
     while let Ok(first) = jobs.recv() {
         let group = iter::once(first).chain(jobs.try_iter());
         let (batches, replies): (Vec<_>, Vec<_>) = group.take(BATCHES_PER_COMMIT).unzip();
-        // One batch that fails may not take the others with it, so then each goes alone.
-        let alone = |batch| commit(connection, std::slice::from_ref(batch)).map(|it| it.concat());
-        let outcomes = match commit(connection, &batches) {
-            Ok(rows) => Vec::from_iter(rows.into_iter().map(Ok)),
-            Err(error) if batches.len() == 1 => vec![Err(error)],
-            Err(_) => batches.iter().map(alone).collect(),
-        };
-        for (reply, outcome) in replies.into_iter().zip(outcomes) {
-            let _ = reply.send(outcome.map_err(failure));
+        let outcomes = commit(connection, &batches);
+        for ((batch, reply), outcome) in batches.iter().zip(replies).zip(outcomes) {
+            match (outcome, syncer) {
+                (Ok(rows), Some(syncer)) if batch.is_synced => {
+                    syncer.answer_when_synced(reply, rows)
+                }
+                (outcome, _) => drop(reply.send(outcome)),
+            }
         }
     }
 }
 
-fn commit(connection: &Connection, batches: &[Vec<Statement>]) -> rusqlite::Result<Vec<Rows>> {
+/// Gives an outcome for each batch.
+fn commit(connection: &Connection, batches: &[Batch]) -> Vec<Result<Rows>> {
     let control = |text| connection.prepare_cached(text)?.execute([]);
-    let last_rows = |batch: &Vec<Statement>| {
-        (batch.iter()).try_fold(Rows::new(), |_, statement| query(connection, statement))
+    let fail_all = |error| {
+        let error = Arc::new(error);
+        Vec::from_iter(batches.iter().map(|_| Err(failure(Arc::clone(&error)))))
     };
-    control("BEGIN IMMEDIATE")?;
-    let rows: rusqlite::Result<_> = batches.iter().map(last_rows).collect();
-    let committed = rows.and_then(|rows| control("COMMIT").map(|_| rows));
-    if !connection.is_autocommit() {
-        control("ROLLBACK")?;
+    if let Err(error) = control("BEGIN IMMEDIATE") {
+        return fail_all(error);
     }
-    committed
+    let run = |batch: &Batch| match batch.spend_permit() {
+        Ok(()) => (batch.statements.iter())
+            .try_fold(Rows::new(), |_, statement| query(connection, statement))
+            .map(Ok),
+        Err(timed_out) => Ok(Err(timed_out)),
+    };
+    let outcomes: rusqlite::Result<_> = batches.iter().map(run).collect();
+    let committed = outcomes.and_then(|outcomes| control("COMMIT").map(|_| outcomes));
+    if !connection.is_autocommit()
+        && let Err(error) = control("ROLLBACK")
+    {
+        return fail_all(error);
+    }
+    // One batch that fails may not take the others with it, so then each goes alone.
+    let alone = |batch| commit(connection, slice::from_ref(batch));
+    match committed {
+        Ok(outcomes) => outcomes,
+        Err(error) if batches.len() == 1 => fail_all(error),
+        Err(_) => batches.iter().flat_map(alone).collect(),
+    }
 }
 
 fn query(connection: &Connection, statement: &Statement) -> rusqlite::Result<Rows> {

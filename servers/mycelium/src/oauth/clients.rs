@@ -64,7 +64,7 @@ impl AuthorizationServer {
             "SELECT description, described_at FROM clients WHERE id = $1",
             id
         );
-        let stored: Option<(String, i64)> = self.db.row(select).await?;
+        let stored: Option<(String, i64)> = self.db.unsynced(select).await?.pop();
         let is_url = id.contains("://");
         match stored.filter(|(_, time)| !is_url || clock::now() < time + DOCUMENT_LIFE) {
             Some((json, _)) => Ok(serde_json::from_str(&json).map_err(grove_mcp::Error::from)?),
@@ -123,7 +123,8 @@ impl AuthorizationServer {
             }
         };
         let select = sql!("SELECT secret_hash FROM clients WHERE id = $1", &id);
-        let (expected,): (Option<String>,) = self.db.row(select).await?.ok_or_else(refusal)?;
+        let stored = self.db.unsynced(select).await?.pop();
+        let (expected,): (Option<String>,) = stored.ok_or_else(refusal)?;
         // Hashes are compared, so the time taken says nothing of the secret.
         if expected.is_some_and(|expected| expected != hash(&secret)) {
             return Err(refusal());

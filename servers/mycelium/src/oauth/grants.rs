@@ -99,7 +99,7 @@ impl TokenVerifier for Verifier {
             clock::now(),
             &server.origin,
         );
-        let Some(bearer) = server.db.row::<Bearer>(select).await? else {
+        let Some(bearer) = server.db.unsynced::<Bearer>(select).await?.pop() else {
             return Ok(None);
         };
         let (id, sealed) = (&bearer.grant_id, &bearer.sealed_identity);

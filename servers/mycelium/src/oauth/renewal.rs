@@ -62,7 +62,7 @@ impl AuthorizationServer {
                 "SELECT sealed_identity, renewing_until FROM grants WHERE id = $1",
                 id
             );
-            match self.db.row::<(String, i64)>(look).await? {
+            match self.db.unsynced::<(String, i64)>(look).await?.pop() {
                 Some((sealed, 0)) => return Ok(self.keys.open(id, &sealed)),
                 Some(_) => sleep(BETWEEN_LOOKS).await,
                 None => return Ok(None),

@@ -1,18 +1,14 @@
-//! Each user's latest tasks, which are kept from the audit trail.
+//! Each user's latest tasks. Refusals are counted apart, so no number of them pushes out what ran.
 
-use grove_mcp::{
-    AuditOutcome, AuditRecord, AuditSink, Result, Tier, Value, async_trait, grove_type,
-};
+use grove_mcp::{Result, grove_type};
+use serde::Deserialize;
 
-use super::{CallLimit, Store};
+use super::Store;
+use crate::clock;
 use crate::db::{Statement, sql};
 use crate::user::User;
-use crate::{clock, outbox};
 
 const KEPT_TASKS: i64 = 1000;
-/// Looking at the history would otherwise fill it.
-const UNRECORDED_TOOLS: [&str; 2] = ["mycelium_context", "mycelium_history"];
-const UNFINISHED: &str = "It is still running or was interrupted, so its outcome is unknown";
 
 /// A call, or the end of a Bloom task.
 #[grove_type]
@@ -35,6 +31,20 @@ pub(crate) struct HistoryEntry {
     pub timestamp: i64,
     /// In milliseconds.
     pub duration: i64,
+    /// On a call that was refused, how many of this tool's have been. Only the latest is listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusals: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    id: String,
+    kind: String,
+    params: String,
+    error: Option<String>,
+    created_at: i64,
+    duration: i64,
+    refusals: i64,
 }
 
 /// An entry that is to be added.
@@ -55,25 +65,42 @@ impl Store {
         limit: u32,
     ) -> Result<Vec<HistoryEntry>> {
         let select = sql!(
-            "SELECT id, type, params, error, created_at, duration FROM history
-             WHERE user_id = $1 AND type = COALESCE($2, type) ORDER BY number DESC LIMIT $3",
+            "SELECT id, type, params, error, created_at, duration, refusals FROM (
+                 SELECT * FROM (
+                     SELECT id, type, params, error, created_at, duration, number,
+                         CAST(0 AS BIGINT) AS refusals
+                     FROM history WHERE user_id = $1 AND type = COALESCE($2, type)
+                     ORDER BY number DESC LIMIT $3
+                 ) AS ran
+                 UNION ALL SELECT id, type, params, error, created_at, 0, number, count
+                 FROM refusals WHERE user_id = $1 AND type = COALESCE($2, type)
+             ) AS entries ORDER BY number DESC, refusals > 0 DESC, created_at DESC LIMIT $3",
             &user.id,
             kind,
             i64::from(limit),
         );
-        let entry =
-            |(id, kind, params, error, timestamp, duration): (_, _, String, Option<_>, _, _)| {
-                HistoryEntry {
-                    id,
-                    kind,
-                    params: serde_json::from_str(&params).unwrap_or_default(),
-                    result: if error.is_some() { "error" } else { "success" }.to_owned(),
-                    error_message: error,
-                    timestamp,
-                    duration,
-                }
-            };
-        Ok(self.db.rows(select).await?.into_iter().map(entry).collect())
+        let entry = |row: Row| HistoryEntry {
+            id: row.id,
+            kind: row.kind,
+            params: serde_json::from_str(&row.params).unwrap_or_default(),
+            result: if row.error.is_some() {
+                "error"
+            } else {
+                "success"
+            }
+            .to_owned(),
+            error_message: row.error,
+            timestamp: row.created_at,
+            duration: row.duration,
+            refusals: (row.refusals > 0).then_some(row.refusals),
+        };
+        Ok(self
+            .db
+            .unsynced(select)
+            .await?
+            .into_iter()
+            .map(entry)
+            .collect())
     }
 }
 
@@ -105,7 +132,21 @@ impl Task<'_> {
         ]
     }
 
-    fn settle_for(&self, user_id: &str) -> [Statement; 2] {
+    pub(super) fn refuse_for(&self, user_id: &str) -> Statement {
+        sql!(
+            "INSERT INTO refusals SELECT id, $2, task_count, $3, $4, $5, $6, 1 FROM users WHERE id = $1
+             ON CONFLICT (user_id, type) DO UPDATE SET number = excluded.number, id = $3,
+                 params = $4, error = $5, created_at = $6, count = refusals.count + 1",
+            user_id,
+            self.kind,
+            self.id,
+            self.params,
+            self.error,
+            clock::now() - self.duration,
+        )
+    }
+
+    pub(super) fn settle_for(&self, user_id: &str) -> [Statement; 2] {
         [
             sql!(
                 "UPDATE users SET generation = generation + 1 WHERE id = $1",
@@ -121,61 +162,5 @@ impl Task<'_> {
                 self.duration,
             ),
         ]
-    }
-}
-
-/// Writes a call's history and its event for Rings in one commit, before the client is answered.
-/// A write is entered before it runs, so it is there even if the process dies.
-pub(crate) struct Recorder {
-    pub(crate) store: Store,
-    pub(crate) limit: CallLimit,
-    pub(crate) has_rings: bool,
-}
-
-#[async_trait]
-impl AuditSink for Recorder {
-    async fn record(&self, record: &AuditRecord<'_>) -> Result<()> {
-        if record.outcome() == AuditOutcome::Refused && self.is_over_limit(record).await? {
-            return Ok(());
-        }
-        let id = format!("{:016x}", record.call());
-        let task = Task {
-            id: &id,
-            kind: record.tool(),
-            params: record.arguments().unwrap_or("{}"),
-            error: match record.outcome() {
-                AuditOutcome::Ok => None,
-                AuditOutcome::Started => Some(UNFINISHED),
-                _ => Some(record.result().unwrap_or_default()),
-            },
-            duration: record.duration().as_millis() as i64,
-        };
-        let mut batch = Vec::new();
-        match (record.tier(), record.outcome()) {
-            (None, _) | (_, AuditOutcome::Asked) => {}
-            (Some(Tier::Read), _) if UNRECORDED_TOOLS.contains(&record.tool()) => {}
-            (Some(Tier::Write | Tier::Dangerous), AuditOutcome::Ok | AuditOutcome::Error) => {
-                batch.extend(task.settle_for(record.caller()));
-            }
-            _ => batch.extend(task.add_for(record.caller())),
-        }
-        if self.has_rings {
-            let arguments: Value = serde_json::from_str(task.params).unwrap_or_default();
-            batch.push(outbox::add(&id, record, arguments));
-        }
-        self.store.db.run(batch).await.map(drop)
-    }
-}
-
-impl Recorder {
-    /// A flood of refusals may not push out more history and events than the limit allows.
-    async fn is_over_limit(&self, refusal: &AuditRecord<'_>) -> Result<bool> {
-        // The runtime refuses these before it counts the call.
-        let is_uncounted = refusal.tier().is_none()
-            || matches!(refusal.code(), Some("denied" | "insufficient_scope"));
-        if is_uncounted {
-            return Ok(self.limit.count(refusal.caller()).await?.is_some());
-        }
-        Ok(refusal.code() == Some("rate_limited"))
     }
 }

@@ -6,7 +6,7 @@ use grove_mcp::{Caller, Error, RateLimiter, Result, ToolSpec, UsedAnswers, async
 
 use super::Store;
 use crate::clock::{self, MINUTE};
-use crate::db::sql;
+use crate::db::{Statement, sql};
 use crate::keys;
 
 /// Limits each user's calls, whatever client they come from.
@@ -45,35 +45,36 @@ impl Store {
             now,
             now + MINUTE,
         );
-        let over = self
-            .db
-            .row::<(i64, i64)>(count)
-            .await?
-            .filter(|row| row.0 > per_minute);
+        let counted = self.db.unsynced::<(i64, i64)>(count).await?.pop();
+        let over = counted.filter(|row| row.0 > per_minute);
         Ok(over.map(|(_, end)| Duration::from_millis(end.abs_diff(now))))
     }
 
     /// Whether `holder` now has the name. Its holder can take it again, to keep it longer.
-    pub(crate) async fn claim(&self, name: &str, holder: &str, length: i64) -> Result<bool> {
-        let now = clock::now();
-        let claim = sql!(
-            "INSERT INTO claims VALUES ($1, $2, $4) ON CONFLICT (name) DO UPDATE
-             SET holder = $2, expires_at = $4 WHERE claims.holder = $2 OR claims.expires_at < $3
-             RETURNING name",
-            name,
-            holder,
-            now,
-            now + length,
-        );
-        self.db.run([claim]).await
+    pub(crate) async fn lease(&self, name: &str, holder: &str, length: i64) -> Result<bool> {
+        let taken = self.db.unsynced::<(String,)>(claim(name, holder, length));
+        Ok(!taken.await?.is_empty())
     }
+}
+
+fn claim(name: &str, holder: &str, length: i64) -> Statement {
+    let now = clock::now();
+    sql!(
+        "INSERT INTO claims VALUES ($1, $2, $4) ON CONFLICT (name) DO UPDATE
+         SET holder = $2, expires_at = $4 WHERE claims.holder = $2 OR claims.expires_at < $3
+         RETURNING name",
+        name,
+        holder,
+        now,
+        now + length,
+    )
 }
 
 #[async_trait]
 impl UsedAnswers for Store {
     async fn first_use(&self, id: &str, remember_for: Duration) -> Result<bool> {
         let length = remember_for.as_millis() as i64;
-        self.claim(&format!("answer {id}"), &keys::random_token()?, length)
-            .await
+        let claim = claim(&format!("answer {id}"), &keys::random_token()?, length);
+        self.db.run([claim]).await
     }
 }

@@ -1,6 +1,6 @@
 //! Word of a finished Bloom task, which waits for the user's next call.
 
-use grove_mcp::{Call, Content, Middleware, Next, Result, ToolOutput, async_trait};
+use grove_mcp::{Call, Content, Middleware, Next, Result, ResultGuard, ToolOutput, async_trait};
 
 use super::{Store, Task};
 use crate::clock::{self, DAY};
@@ -8,7 +8,7 @@ use crate::db::sql;
 use crate::keys;
 use crate::user::User;
 
-const NOTICE_LIFE: i64 = 7 * DAY;
+const NOTICE_LIFE: i64 = 90 * DAY;
 const EVENT_MEMORY: i64 = 7 * DAY;
 const MOST_AT_ONCE: i64 = 20;
 
@@ -53,14 +53,29 @@ impl Store {
         }
     }
 
-    async fn take_notices(&self, user: &User) -> Result<Vec<(String,)>> {
-        let take = sql!(
-            "DELETE FROM notices WHERE id IN
-             (SELECT id FROM notices WHERE user_id = $1 ORDER BY expires_at LIMIT $2) RETURNING text",
-            &user.id,
-            MOST_AT_ONCE,
-        );
-        self.db.rows(take).await
+    /// Takes only those that the result has room for. The others wait for the next.
+    async fn take_notices(
+        &self,
+        user: &User,
+        output: &ToolOutput,
+        guard: ResultGuard,
+    ) -> Result<Vec<String>> {
+        let oldest = "SELECT id, text FROM notices WHERE user_id = $1 ORDER BY expires_at LIMIT $2";
+        let oldest = sql!(oldest, &user.id, MOST_AT_ONCE);
+        let (mut trial, mut taken) = (output.clone(), Vec::new());
+        for (id, text) in self.db.unsynced::<(String, String)>(oldest).await? {
+            trial = trial.followed_by(Content::text(&text));
+            if !guard.fits(&trial) {
+                break;
+            }
+            // Another call may have taken it since.
+            let take = sql!("DELETE FROM notices WHERE id = $1 RETURNING id", id);
+            match self.db.run([take]).await {
+                Ok(is_ours) => taken.extend(is_ours.then_some(text)),
+                Err(_) => break,
+            }
+        }
+        Ok(taken)
     }
 }
 
@@ -70,17 +85,20 @@ pub(crate) struct Notices(pub(crate) Store);
 #[async_trait]
 impl Middleware for Notices {
     async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
-        let caller = call.context().caller().clone();
+        let (context, guard) = (call.context().clone(), call.result_guard());
         let output = next.run(call).await?;
-        let user = caller
+        let caller = context.caller();
+        // A client that has cancelled a write is sent no result.
+        let is_heard = caller.has_scope("bloom:read") && !context.is_cancelled();
+        let Some(user) = caller
             .data::<User>()
-            .filter(|it| it.has_notices && caller.has_scope("bloom:read"));
-        let Some(user) = user else {
+            .filter(|it| it.has_notices && is_heard)
+        else {
             return Ok(output);
         };
         // The call has succeeded, and the notices can wait for another.
-        let notices = self.0.take_notices(user).await.unwrap_or_default();
-        let blocks = notices.into_iter().map(|(text,)| Content::text(text));
+        let notices = self.0.take_notices(user, &output, guard).await;
+        let blocks = notices.unwrap_or_default().into_iter().map(Content::text);
         Ok(blocks.fold(output, ToolOutput::followed_by))
     }
 }

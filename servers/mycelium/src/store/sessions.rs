@@ -8,13 +8,11 @@ use crate::db::sql;
 use crate::user::User;
 
 impl Store {
-    /// The first user to be noted keeps the session.
-    pub(crate) async fn note_session(&self, user: &User, id: &str) -> Result<()> {
-        let note = "INSERT INTO bloom_sessions VALUES ($1, $2, 0, $3) ON CONFLICT DO NOTHING";
-        self.db
-            .run([sql!(note, id, &user.id, clock::now())])
-            .await
-            .map(drop)
+    /// Whether the session is now the user's. The first to be noted keeps it.
+    pub(crate) async fn note_session(&self, user: &User, id: &str) -> Result<bool> {
+        let note = "INSERT INTO bloom_sessions VALUES ($1, $2, 0, $3) ON CONFLICT (id) DO UPDATE
+            SET is_stopped = 0, created_at = $3 WHERE bloom_sessions.user_id = $2 RETURNING id";
+        self.db.run([sql!(note, id, &user.id, clock::now())]).await
     }
 
     pub(crate) async fn note_stop(&self, id: &str) -> Result<()> {
@@ -24,7 +22,7 @@ impl Store {
 
     pub(crate) async fn session_owner(&self, id: &str) -> Result<Option<String>> {
         let select = sql!("SELECT user_id FROM bloom_sessions WHERE id = $1", id);
-        Ok(self.db.row(select).await?.map(|(owner,)| owner))
+        Ok(self.db.unsynced(select).await?.pop().map(|(owner,)| owner))
     }
 
     /// Whether the user has started it here. One that another user has is refused.
@@ -42,7 +40,7 @@ impl Store {
              ORDER BY created_at DESC LIMIT 1",
             &user.id
         );
-        Ok(self.db.row(select).await?.map(|(id,)| id))
+        Ok(self.db.unsynced(select).await?.pop().map(|(id,)| id))
     }
 }
 

@@ -6,7 +6,7 @@ use grove_mcp::{JsonObject, Value, json};
 use grove_mcp_common::http::{Method, Multipart, Part};
 use serde::Deserialize;
 
-use super::{Deleted, Services, User};
+use super::{Deleted, Services, User, keep_within};
 
 const MAX_DOWNLOAD_BYTES: usize = 1 << 20;
 const KEYS_ADVICE: &str = "A path is a whole key, which amber_list gives.";
@@ -28,6 +28,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 async fn amber_upload(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// Its folder and name, such as `notes/plan.md`.
     #[arg(min = 1, max = 1000)]
@@ -62,7 +63,9 @@ async fn amber_upload(
     let request = services
         .amber
         .change(permit, user, Method::POST, &["storage", "files"]);
-    request.with(|it| it.multipart(form)).json().await
+    let mut stored: Stored = request.with(|it| it.multipart(form)).json().await?;
+    keep_within(caller, "amber:read", &mut stored.more, &["id", "size"]);
+    Ok(stored)
 }
 
 /// Get a file of up to 1 MiB. For a larger one, use amber_presign.
@@ -166,10 +169,11 @@ async fn amber_delete(
 }
 
 /// Get a link from which anyone who has it can download a file, for a time.
-#[grove_tool(tier = "read", scopes = ["amber:read"], rename_all = "camelCase", verbatim)]
+#[grove_tool(tier = "write", scopes = ["amber:read", "amber:write"], rename_all = "camelCase", verbatim)]
 async fn amber_presign(
     services: &Services,
     user: &User,
+    permit: &WritePermit,
     /// The file's whole key, as amber_list gives it in `r2_key`.
     #[arg(min = 1, max = 1000)]
     path: String,
@@ -178,7 +182,9 @@ async fn amber_presign(
     expires_in: u32,
 ) -> Result<Link> {
     let body = json!({"key": checked(&path)?, "operation": "get", "expiresIn": expires_in});
-    let request = services.amber.ask(user, &["storage", "presign"]);
+    let request = services
+        .amber
+        .change(permit, user, Method::POST, &["storage", "presign"]);
     request.with(|it| it.json(&body)).json().await
 }
 

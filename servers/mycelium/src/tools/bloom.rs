@@ -5,7 +5,7 @@ use grove_mcp::{JsonObject, json};
 use grove_mcp_common::http::Method;
 use serde::Deserialize;
 
-use super::{Services, Store, User, compact};
+use super::{Services, Store, User, compact, keep_within};
 use crate::store::no_such_session;
 use crate::user::Region;
 
@@ -24,6 +24,7 @@ async fn bloom_session_start(
     services: &Services,
     store: &Store,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// The project's name.
     #[arg(min = 1, max = 200)]
@@ -41,20 +42,34 @@ async fn bloom_session_start(
         .bloom
         .change(permit, user, Method::POST, &["sessions"]);
     let mut session: Session = request.with(|it| it.json(&body)).json().await?;
+    let advice = format!(
+        "The session {} has started all the same. Do not start another.",
+        session.id
+    );
+    let has_started = |error: Error| error.with_hint(&advice);
+    // A Bloom with one machine for everyone may answer with the session that it has already.
+    let is_anothers = session.user_id.as_ref().is_some_and(|id| *id != user.id);
+    if is_anothers
+        || !store
+            .note_session(user, &session.id)
+            .await
+            .map_err(has_started)?
+    {
+        return Err(
+            Error::new("conflict", "Bloom answered with another user's session")
+                .with_hint("You have no session. Try again later."),
+        );
+    }
+    keep_within(caller, "bloom:read", &mut session.more, &[]);
     for name in ["project", "region", "task"] {
         if let Some(value) = body.get(name) {
             session.more.entry(name).or_insert_with(|| value.clone());
         }
     }
-    let noted = async {
-        store.note_session(user, &session.id).await?;
-        store.set_project(permit, user, &project).await
-    };
-    let advice = format!(
-        "The session {} has started all the same. Do not start another.",
-        session.id
-    );
-    noted.await.map_err(|error| error.with_hint(advice))?;
+    store
+        .set_project(permit, user, &project)
+        .await
+        .map_err(has_started)?;
     Ok(session)
 }
 
@@ -73,15 +88,21 @@ async fn bloom_session_status(
         sessions: Vec<Session>,
     }
 
-    if let Some(id) = session_id.map_or(store.active_session(user).await?, Some) {
-        store.is_known_session(user, &id).await?;
-        return own_session(services, user, &id).await;
+    let id = match session_id {
+        Some(id) => Some(id),
+        None => store.active_session(user).await?,
+    };
+    if let Some(id) = id {
+        let is_known = store.is_known_session(user, &id).await?;
+        return own_session(services, user, &id, is_known).await;
     }
     let listing: Listing = services.bloom.get(user, &["sessions"]).json().await?;
     let is_running = |it: &Session| it.status.as_deref() != Some("terminated");
     let mut sessions = listing.sessions.into_iter().filter(is_running);
     let own = sessions.find(|it| it.user_id.as_ref() == Some(&user.id));
-    own.ok_or_else(no_such_session)
+    let own = own.ok_or_else(no_such_session)?;
+    store.is_known_session(user, &own.id).await?;
+    Ok(own)
 }
 
 /// Stop a session, and whatever it is doing.
@@ -90,6 +111,7 @@ async fn bloom_session_stop(
     services: &Services,
     store: &Store,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// The session.
     #[arg(min = 1, max = 200)]
@@ -99,8 +121,13 @@ async fn bloom_session_stop(
     let request = services
         .bloom
         .change(permit, user, Method::DELETE, &["sessions", &session_id]);
-    let session = request.json().await?;
-    store.note_stop(&session_id).await?;
+    let mut session: Session = request.json().await?;
+    let noted = store.note_stop(&session_id).await;
+    noted.map_err(|error| error.with_hint("The session has been stopped all the same."))?;
+    keep_within(caller, "bloom:read", &mut session.more, &[]);
+    session.terminal_url = session
+        .terminal_url
+        .filter(|_| caller.has_scope("bloom:read"));
     Ok(session)
 }
 
@@ -121,10 +148,16 @@ async fn bloom_task_submit(
     check_owner(services, store, user, &session_id).await?;
     let path = ["sessions", &session_id, "tasks"];
     let request = services.bloom.change(permit, user, Method::POST, &path);
-    request
-        .with(|it| it.json(&json!({"task": task})))
-        .json()
-        .await
+    let request = request.with(|it| it.json(&json!({"task": task})));
+    let queued: Queued = request.json().await?;
+    if queued.task_id.is_none() && queued.status.is_none() {
+        return Err(Error::new(
+            "upstream_malformed",
+            "Bloom did not say that the task is queued",
+        )
+        .with_hint("Look at the session's log before you try again."));
+    }
+    Ok(queued)
 }
 
 /// Get the last lines of a session's log.
@@ -148,15 +181,26 @@ async fn bloom_logs(
 /// Of a session that was not started here, Bloom is asked whose it is.
 async fn check_owner(services: &Services, store: &Store, user: &User, id: &str) -> Result<()> {
     if !store.is_known_session(user, id).await? {
-        own_session(services, user, id).await?;
+        own_session(services, user, id, false).await?;
     }
     Ok(())
 }
 
-async fn own_session(services: &Services, user: &User, id: &str) -> Result<Session> {
+/// A session that was not started here, and of which Bloom names no owner, is nobody's.
+async fn own_session(
+    services: &Services,
+    user: &User,
+    id: &str,
+    is_known: bool,
+) -> Result<Session> {
     let session: Session = services.bloom.get(user, &["sessions", id]).json().await?;
-    let is_own = |it: &Session| it.user_id.as_ref().is_none_or(|id| *id == user.id);
-    Some(session).filter(is_own).ok_or_else(no_such_session)
+    let is_own = match &session.user_id {
+        Some(owner) => *owner == user.id,
+        None => is_known,
+    };
+    (is_own && session.id == id)
+        .then_some(session)
+        .ok_or_else(no_such_session)
 }
 
 /// A session.

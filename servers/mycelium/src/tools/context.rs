@@ -187,7 +187,7 @@ pub(crate) struct SessionState {
     pub active_project: Option<String>,
     /// The user's preferences.
     pub preferences: Preferences,
-    /// How many entries their history has ever had.
+    /// How many entries their history has ever had, refusals aside.
     pub task_count: i64,
 }
 
@@ -221,6 +221,6 @@ pub(crate) struct CurrentPreferences {
 #[grove_type]
 #[derive(Debug)]
 pub(crate) struct History {
-    /// Newest first. The last 1,000 are kept.
+    /// Newest first. The last 1,000 are kept, and the latest refusal of each tool.
     pub history: Vec<HistoryEntry>,
 }

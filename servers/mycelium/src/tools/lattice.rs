@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use futures::future::join_all;
 use grove_mcp::prelude::*;
-use grove_mcp::{JsonObject, json};
+use grove_mcp::{JsonObject, Value, json};
 use grove_mcp_common::http::Method;
 
-use super::{Deleted, Services, User, compact};
+use super::{Deleted, Services, User, compact, keep_within};
 use crate::user::Tenant;
 
 pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
@@ -71,6 +71,7 @@ async fn lattice_post_get(
 async fn lattice_post_create(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// The blog.
     tenant: String,
@@ -96,7 +97,7 @@ async fn lattice_post_create(
     post.status = post
         .status
         .or_else(|| body["status"].as_str().map(String::from));
-    Ok(post.summary_at(&tenant))
+    Ok(post.summary_at(&tenant).written_by(caller, &body))
 }
 
 /// Change a post's title, content or status. What is left out stays as it is.
@@ -104,6 +105,7 @@ async fn lattice_post_create(
 async fn lattice_post_update(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// The blog.
     tenant: String,
@@ -124,7 +126,7 @@ async fn lattice_post_update(
         .lattice
         .change(permit, &tenant, Method::PATCH, &["posts", &slug]);
     let post: Post = request.with(|it| it.json(&body)).json().await?;
-    Ok(post.summary_at(&tenant))
+    Ok(post.summary_at(&tenant).written_by(caller, &body))
 }
 
 /// Delete a post for good.
@@ -268,7 +270,18 @@ pub(crate) struct Posts {
 impl Post {
     fn at(mut self, tenant: &Tenant) -> Self {
         self.tenant = tenant.name().to_owned();
-        self.url = format!("https://{}.grove.place/{}", self.tenant, self.slug);
+        if !self.url.starts_with("http") {
+            self.url = format!("https://{}.grove.place/{}", self.tenant, self.slug);
+        }
+        self
+    }
+
+    /// A client that may not read posts learns of this one only what it has `sent`.
+    fn written_by(mut self, caller: &Caller, sent: &Value) -> Self {
+        let may_see = |name| caller.has_scope("tenants:read") || sent.get(name).is_some();
+        self.title = self.title.filter(|_| may_see("title"));
+        self.status = self.status.filter(|_| may_see("status"));
+        keep_within(caller, "tenants:read", &mut self.more, &["id"]);
         self
     }
 

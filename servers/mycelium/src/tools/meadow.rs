@@ -6,7 +6,7 @@ use grove_mcp::{JsonObject, Value, json};
 use grove_mcp_common::http::Method;
 use serde::Deserialize;
 
-use super::{Services, User};
+use super::{Services, User, keep_within};
 
 const MAX_NOTE_CHARS: usize = 1000;
 
@@ -23,6 +23,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 async fn meadow_post(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// Up to 1,000 characters.
     content: String,
@@ -49,7 +50,9 @@ async fn meadow_post(
     let request = services
         .meadow
         .change(permit, user, Method::POST, &["notes"]);
-    request.with(|it| it.json(&body)).json().await
+    let mut posted: Posted = request.with(|it| it.json(&body)).json().await?;
+    keep_within(caller, "meadow:read", &mut posted.post, &["id", "body"]);
+    Ok(posted)
 }
 
 /// Read the user's feed, newest first.

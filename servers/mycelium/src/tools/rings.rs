@@ -28,7 +28,7 @@ async fn rings_query(
 ) -> Result<JsonObject> {
     let tenant = user.tenant(&tenant)?;
     let request = services
-        .rings()?
+        .rings
         .get(&tenant, &["query"])
         .query("metric", metric);
     request.query("timeRange", time_range).cached().await
@@ -50,7 +50,7 @@ async fn rings_events(
 ) -> Result<Events> {
     let tenant = user.tenant(&tenant)?;
     let request = services
-        .rings()?
+        .rings
         .get(&tenant, &["events"])
         .query("limit", limit);
     request.query("eventType", event_type).json().await
@@ -65,11 +65,7 @@ async fn rings_dashboard(
     tenant: String,
 ) -> Result<JsonObject> {
     let tenant = user.tenant(&tenant)?;
-    services
-        .rings()?
-        .get(&tenant, &["dashboard"])
-        .cached()
-        .await
+    services.rings.get(&tenant, &["dashboard"]).cached().await
 }
 
 /// A span that ends now.

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::{Services, User, compact};
+use super::{Services, User, compact, keep_within};
 
 const SEARCH_PATIENCE: Duration = Duration::from_secs(25);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
@@ -26,6 +26,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 async fn scout_search(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// What the user is looking for.
     #[arg(min = 1, max = 1000)]
@@ -50,7 +51,16 @@ async fn scout_search(
     let Reply { data: mut search } = request.with(|it| it.json(&body)).json().await?;
 
     // The credit is spent, so from here on a failure must not look like one of the search.
-    let problem = match timeout(SEARCH_PATIENCE, follow(services, user, &mut search)).await {
+    let followed = timeout(SEARCH_PATIENCE, follow(services, user, &mut search)).await;
+    keep_within(caller, "scout:read", &mut search.more, &["search_summary"]);
+    let problem = match followed {
+        _ if search.status == "failed" => {
+            return Err(Error::new(
+                "search_failed",
+                format!("Scout gave up the search {}", search.id),
+            )
+            .with_hint("It may have cost a credit. Ask the user before you search again."));
+        }
         Ok(Ok(())) => return Ok(search),
         Ok(Err(error)) => error.to_string(),
         Err(_) => "It is taking long".to_owned(),
@@ -65,6 +75,7 @@ async fn scout_search(
 async fn scout_track(
     services: &Services,
     user: &User,
+    caller: &Caller,
     permit: &WritePermit,
     /// The product's page.
     #[arg(max = 2000)]
@@ -83,7 +94,9 @@ async fn scout_track(
     let request = services
         .scout
         .change(permit, user, Method::POST, &["alerts"]);
-    request.with(|it| it.json(&body)).json().await
+    let mut alert = request.with(|it| it.json(&body)).json().await?;
+    keep_within(caller, "scout:read", &mut alert, &["id", "status"]);
+    Ok(alert)
 }
 
 /// List the prices that the user is watching.
@@ -119,7 +132,7 @@ struct Reply {
 pub(crate) struct Search {
     /// Its id.
     pub id: String,
-    /// `completed`, `failed`, `needs_confirmation`, `pending` or `running`.
+    /// `completed`, `needs_confirmation`, `pending` or `running`.
     pub status: String,
     /// Products. Their prices are in cents.
     pub items: Option<Vec<JsonObject>>,

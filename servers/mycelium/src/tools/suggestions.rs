@@ -8,7 +8,7 @@ use crate::user::User;
 pub(super) const RECENT_TASKS: u32 = 10;
 const MOST: usize = 4;
 
-/// A tool, its scope and the reason.
+/// A tool, its scopes and the reason.
 type Idea = (&'static str, &'static str, &'static str);
 
 /// A tool that may be wanted next.
@@ -31,8 +31,9 @@ pub(super) fn suggest(user: &User, caller: &Caller, recent: &[HistoryEntry]) -> 
         !(has_stopped && entry.kind.starts_with("bloom_"))
     });
     let mut suggestions: Vec<Suggestion> = Vec::new();
-    for (tool, scope, reason) in current.filter_map(after).chain(from_context(user)) {
-        if caller.has_scope(scope) && suggestions.iter().all(|it| it.tool != tool) {
+    for (tool, scopes, reason) in current.filter_map(after).chain(from_context(user)) {
+        let is_granted = scopes.split(' ').all(|scope| caller.has_scope(scope));
+        if is_granted && suggestions.iter().all(|it| it.tool != tool) {
             let (tool, reason) = (tool.to_owned(), reason.to_owned());
             suggestions.push(Suggestion { tool, reason });
         }
@@ -67,7 +68,11 @@ fn after(entry: &HistoryEntry) -> Option<Idea> {
             "bloom:write",
             "An idle session costs money",
         ),
-        "amber_upload" => ("amber_presign", "amber:read", "Get a link to the new file"),
+        "amber_upload" => (
+            "amber_presign",
+            "amber:read amber:write",
+            "Get a link to the new file",
+        ),
         "scout_search" => ("scout_track", "scout:write", "Watch the price of a result"),
         "scout_track" => (
             "scout_alerts",

@@ -6,13 +6,18 @@
 #![allow(clippy::unwrap_used, reason = "helpers fail as the tests do")]
 #![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
 
+mod answers;
 mod clients;
 mod command_line;
 mod isolation;
 mod operations;
+mod outbox;
 mod replicas;
 mod settings;
 mod sign_in;
 mod site;
 mod state;
+mod storage;
+mod stored;
+mod streams;
 mod tokens;

@@ -142,21 +142,29 @@ async fn a_backup_restores_sign_ins_with_its_key_and_clients_without_it() {
 #[tokio::test]
 async fn a_database_that_declines_the_required_tls_is_told_nothing() {
     const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
-    let database = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = database.local_addr().unwrap();
-    let heard = thread::spawn(move || {
-        let (mut stream, _) = database.accept().unwrap();
-        let mut heard = Vec::new();
-        stream.write_all(b"N").unwrap();
-        stream.read_to_end(&mut heard).unwrap();
-        heard
-    });
+    // With `hostaddr`, a name is not looked up.
+    for (host, option) in [
+        ("127.0.0.1", "sslmode=require"),
+        ("database.example", "hostaddr=127.0.0.1"),
+    ] {
+        let database = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = database.local_addr().unwrap().port();
+        let heard = thread::spawn(move || {
+            let (mut stream, _) = database.accept().unwrap();
+            let mut heard = Vec::new();
+            stream.write_all(b"N").unwrap();
+            stream.read_to_end(&mut heard).unwrap();
+            heard
+        });
 
-    let mut site = Site::prepare().await;
-    let url = format!("postgres://robin@{address}/oak?sslmode=require");
-    site.set("DATABASE_URL", &url);
-    let output = site.command().output().unwrap();
-    let text = String::from_utf8_lossy(&output.stderr);
-    assert!(text.contains("does not support TLS"), "{text}");
-    assert_eq!(heard.join().unwrap(), SSL_REQUEST);
+        let mut site = Site::prepare().await;
+        site.set(
+            "DATABASE_URL",
+            &format!("postgres://robin@{host}:{port}/oak?{option}"),
+        );
+        let output = site.command().output().unwrap();
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(text.contains("does not support TLS"), "{text}");
+        assert_eq!(heard.join().unwrap(), SSL_REQUEST);
+    }
 }

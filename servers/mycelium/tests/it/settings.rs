@@ -2,17 +2,9 @@
 
 use reqwest::Method;
 use serde_json::{Value, json};
-use wiremock::matchers::any;
-use wiremock::{Mock, MockServer, Request, ResponseTemplate};
+use wiremock::{MockServer, Request};
 
-use crate::site::{Site, eventually, refusal};
-
-async fn answering(body: Value) -> MockServer {
-    let mock = MockServer::start().await;
-    let reply = ResponseTemplate::new(200).set_body_json(body);
-    mock.register(Mock::given(any()).respond_with(reply)).await;
-    mock
-}
+use crate::site::{Site, answering, eventually, refusal};
 
 async fn first_request(mock: &MockServer) -> Request {
     eventually("a request arrives", async || {
@@ -89,5 +81,81 @@ async fn only_the_listed_pages_may_call() {
             .request(Method::POST, "/mcp")
             .header("origin", origin);
         assert_eq!(request.send().await.unwrap().status(), status, "{origin}");
+    }
+}
+
+#[tokio::test]
+async fn with_a_heartwood_of_its_own_a_service_with_no_url_is_off() {
+    let unset = [
+        "LATTICE_URL",
+        "BLOOM_URL",
+        "AMBER_URL",
+        "MEADOW_URL",
+        "SCOUT_URL",
+    ];
+    let (site, client) = Site::start(&unset.map(|name| (name, ""))).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    // First, so that nothing is called if a default is in use.
+    for name in unset {
+        assert!(
+            site.log(0)
+                .contains(&format!("are off, since {name} is not set")),
+            "{name}"
+        );
+    }
+    for tool in [
+        "lattice_drafts",
+        "bloom_session_status",
+        "amber_list",
+        "meadow_feed",
+        "scout_alerts",
+    ] {
+        assert_eq!(refusal(robin.call(tool, json!({})).await), "not_configured");
+    }
+    robin
+        .call("rings_dashboard", json!({"tenant": "robin"}))
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn an_unsafe_set_up_exits_with_2_and_says_what_to_change() {
+    let (site, _) = Site::start(&[]).await;
+    // A set-up that gets past its settings then stops here, with another message.
+    site.execute("INSERT INTO schema_versions VALUES (99)")
+        .await;
+    let stops = |variables: &[(&str, &str)], cause: &str| {
+        let output = site
+            .command()
+            .envs(variables.iter().copied())
+            .output()
+            .unwrap();
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && text.contains(cause),
+            "{variables:?}: {text}"
+        );
+    };
+    let heartwood =
+        ["", "_AUTHORIZE", "_TOKEN", "_USERINFO", "_REVOKE"].map(|it| format!("HEARTWOOD{it}"));
+    let services = ["LATTICE", "BLOOM", "AMBER", "MEADOW", "SCOUT", "RINGS"].map(String::from);
+    for name in heartwood
+        .iter()
+        .chain(&services)
+        .map(|it| format!("{it}_URL"))
+    {
+        let plain = (&*name, "HTTP://localhost.example");
+        stops(&[plain], &format!("{name} has to be https"));
+        stops(
+            &[plain, ("MYCELIUM_PLAIN_HTTP_HOSTS", "a, Localhost.example")],
+            "has version 99",
+        );
+    }
+    for name in [
+        "BLOOM_WEBHOOK_SECRET",
+        "COOKIE_ENCRYPTION_KEY",
+        "COOKIE_ENCRYPTION_OLD_KEYS",
+    ] {
+        stops(&[(name, &"a".repeat(31))], "32 characters or more");
     }
 }

@@ -1,5 +1,6 @@
 //! Replicas of mycelium that share a database and the stand-ins.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -9,10 +10,13 @@ use std::time::Duration;
 use mycelium_sandbox::{Client, Consent, Grove, Session};
 use tempfile::TempDir;
 use tokio_postgres::NoTls;
+use wiremock::matchers::any;
+use wiremock::{Mock, MockServer, ResponseTemplate};
 
 /// Nothing is sent there. It is what every replica calls itself.
 pub(crate) const PUBLIC_URL: &str = "https://mycelium.example";
 pub(crate) const KEY: &str = "a key for tests that is of 32 characters or more";
+pub(crate) const WEBHOOK_SECRET: &str = "a secret for the webhook, of 32 characters or more";
 
 pub(crate) struct Site {
     pub(crate) grove: Grove,
@@ -124,6 +128,21 @@ impl Site {
         }
     }
 
+    /// Holds a lock that keeps any grant from being changed, until it is dropped.
+    pub(crate) async fn lock_grants(&self) -> Box<dyn Any> {
+        let Some(url) = self.variables.get("DATABASE_URL") else {
+            let path = self.folder.path().join("mycelium.db");
+            let connection = rusqlite::Connection::open(path).unwrap();
+            connection.execute_batch("BEGIN IMMEDIATE").unwrap();
+            return Box::new(connection);
+        };
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+        tokio::spawn(connection);
+        let lock = "BEGIN; SELECT id FROM grants FOR UPDATE";
+        client.batch_execute(lock).await.unwrap();
+        Box::new(client)
+    }
+
     /// All that the database holds.
     pub(crate) async fn dump(&self) -> String {
         match self.variables.get("DATABASE_URL") {
@@ -168,6 +187,21 @@ pub(crate) async fn consent(client: &Client, changes: &[(&str, &str)]) -> Consen
     Consent::read(client.authorize(changes).await.unwrap())
         .await
         .unwrap()
+}
+
+/// robin, with only these scopes.
+pub(crate) async fn sign_in_with(client: &Client, scopes: &str) -> Session {
+    let page = consent(client, &[("scope", scopes)]).await;
+    let code = client.finish(&page, "robin").await.unwrap();
+    client.exchange(&code).await.unwrap()
+}
+
+/// A service that has one answer for everything.
+pub(crate) async fn answering(body: serde_json::Value) -> MockServer {
+    let mock = MockServer::start().await;
+    let reply = ResponseTemplate::new(200).set_body_json(body);
+    mock.register(Mock::given(any()).respond_with(reply)).await;
+    mock
 }
 
 /// The same user and tokens, at another replica.

@@ -1,0 +1,152 @@
+//! The outbox at its bound, and floods of refusals.
+
+use mycelium_sandbox::{Client, Session};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::site::{Site, answering, eventually, refusal, sign_in_with};
+
+/// The outbox is measured from its first number to its last, so two rows stand for all.
+async fn with_rings_away_for(events: u32, variables: &[(&str, &str)]) -> (Site, Session) {
+    let (site, client) = Site::start(variables).await;
+    site.grove.world().down.insert("rings");
+    let robin = client.sign_in("robin").await.unwrap();
+    let fill =
+        format!(r#"INSERT INTO outbox VALUES (1, '{{"id": "oldest"}}'), ({events}, '{{}}')"#);
+    site.execute(&fill).await;
+    if site.variables.contains_key("DATABASE_URL") {
+        site.execute(&format!("SELECT setval('outbox_number_seq', {events})"))
+            .await;
+    }
+    (site, robin)
+}
+
+async fn readiness(client: &Client) -> (u16, String) {
+    let response = client.request(Method::GET, "/ready").send().await.unwrap();
+    (response.status().as_u16(), response.text().await.unwrap())
+}
+
+/// How many calls Rings has heard of in events of this type, whose payloads have this value.
+fn heard(site: &Site, kind: &str, (key, value): (&str, &str)) -> u64 {
+    let is_wanted = |it: &&Value| it["eventType"] == kind && it["payload"][key] == value;
+    let count = |it: &Value| it["payload"]["count"].as_u64().unwrap_or(1);
+    site.grove
+        .world()
+        .events
+        .iter()
+        .filter(is_wanted)
+        .map(count)
+        .sum()
+}
+
+#[tokio::test]
+async fn a_full_outbox_drops_nothing_refuses_writes_and_sums_up_reads() {
+    let (site, robin) = with_rings_away_for(999_999, &[]).await;
+    let post = async || robin.call("meadow_post", json!({"content": "Oak"})).await;
+    assert_eq!(readiness(&robin.client).await.0, 200);
+    post().await.unwrap();
+
+    assert_eq!(refusal(post().await), "outbox_full");
+    assert_eq!(site.grove.world().requests, 1);
+    for _ in 0..5 {
+        robin.call("scout_alerts", json!({})).await.unwrap();
+    }
+    let (status, reason) = readiness(&robin.client).await;
+    assert!(
+        status == 503 && reason.contains("waiting for Rings"),
+        "{reason}"
+    );
+
+    site.grove.world().down.clear();
+    eventually("the sums arrive", async || {
+        (heard(&site, "mcp.tool_calls_summed", ("tool", "scout_alerts")) == 5).then_some(())
+    })
+    .await;
+    assert_eq!(site.grove.world().events[0]["id"], "oldest");
+    assert_eq!(heard(&site, "mcp.tool_started", ("tool", "meadow_post")), 1);
+    assert_eq!(heard(&site, "mcp.tool_call", ("tool", "meadow_post")), 1);
+    assert_eq!(heard(&site, "mcp.tool_call", ("tool", "scout_alerts")), 0);
+    assert_eq!(
+        heard(&site, "mcp.tool_calls_summed", ("code", "outbox_full")),
+        1
+    );
+    assert_eq!(readiness(&robin.client).await.0, 200);
+    post().await.unwrap();
+}
+
+#[tokio::test]
+async fn refusals_push_nothing_out_of_the_history_and_take_no_room_in_the_outbox() {
+    let (site, robin) = with_rings_away_for(999_990, &[]).await;
+    robin
+        .call("meadow_post", json!({"content": "Oak"}))
+        .await
+        .unwrap();
+    // The next entry takes the place of that one.
+    site.execute("UPDATE users SET task_count = 1000").await;
+    let narrow = sign_in_with(&robin.client, "profile").await;
+    for round in 0..12 {
+        let anothers = json!({"tenant": "wren", "slug": "a"});
+        for (session, tool, arguments) in [
+            (&robin, &*format!("unknown_{round}"), json!({})),
+            (&robin, "meadow_feed", json!({"limit": 0})),
+            (&robin, "lattice_post_delete", anothers),
+            (&narrow, "scout_alerts", json!({})),
+        ] {
+            session.call(tool, arguments).await.unwrap_err();
+        }
+    }
+
+    let history = robin.call("mycelium_history", json!({})).await.unwrap();
+    let entries = history["history"].as_array().unwrap().iter();
+    let mut entries =
+        Vec::from_iter(entries.map(|it| format!("{} {}", it["type"], it["refusals"])));
+    assert_eq!(entries.pop().unwrap(), r#""meadow_post" null"#);
+    entries.sort();
+    assert_eq!(
+        entries,
+        [
+            r#""lattice_post_delete" 12"#,
+            r#""meadow_feed" 12"#,
+            r#""scout_alerts" 12"#
+        ]
+    );
+    robin
+        .call("meadow_post", json!({"content": "Elm"}))
+        .await
+        .unwrap();
+
+    site.grove.world().down.clear();
+    eventually("every refusal is counted", async || {
+        (heard(&site, "mcp.tool_calls_summed", ("outcome", "refused")) == 48).then_some(())
+    })
+    .await;
+    let sums = |it: &&Value| it["eventType"] == "mcp.tool_calls_summed";
+    assert_eq!(site.grove.world().events.iter().filter(sums).count(), 4);
+}
+
+#[tokio::test]
+async fn refusals_past_the_rate_limit_are_summed_up() {
+    let (site, client) = Site::start(&[("MYCELIUM_CALLS_PER_MINUTE", "2")]).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    for _ in 0..10 {
+        robin.call("unknown", json!({})).await.unwrap_err();
+    }
+    eventually("each is accounted for", async || {
+        let count = |kind| heard(&site, kind, ("code", "unknown_tool"));
+        (["mcp.tool_call", "mcp.tool_calls_summed"].map(count) == [2, 8]).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn events_stay_until_rings_says_that_it_has_them() {
+    let rings = answering(json!({"success": false})).await;
+    let (_site, client) = Site::start(&[("RINGS_URL", &rings.uri())]).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    robin.call("mycelium_context", json!({})).await.unwrap();
+    eventually("the event is sent again", async || {
+        let requests = rings.received_requests().await?;
+        (requests.first()?.body == requests.get(1)?.body).then_some(())
+    })
+    .await;
+}
