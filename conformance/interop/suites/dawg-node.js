@@ -77,7 +77,7 @@ test("the hook shifts each form of a known port, and no other port", LIMIT, asyn
   await eventually(async () => assert.deepEqual(await call("get_logs", { id: "oak" }), { logs }));
 });
 
-test("rules name a branch and a commit, and a broken one is passed over", LIMIT, async (context) => {
+test("rules name a branch and a commit, and a broken one is passed over with a warning", LIMIT, async (context) => {
   const { agent, write, git, cwd, env } = project(context, { ".dawg/config.json": { allowAgentCommits: true } });
   write(".dawg/issues/local/LOCAL-1/task.json", { id: "LOCAL-1", title: "`$(Dig)` '" });
   write(".dawg/scripts/branch-name.mjs", "export default () => 'general';");
@@ -95,7 +95,8 @@ test("rules name a branch and a commit, and a broken one is passed over", LIMIT,
   ]) {
     write(".dawg/scripts/commit-message.mjs", `export default ${rule};`);
     write(".dawg/worktrees/LOCAL-1/leaf", rule);
-    assert.deepEqual(await call("commit", { id: "LOCAL-1", message: "Grow" }), { success: true });
+    const { success, warning } = await call("commit", { id: "LOCAL-1", message: "Grow" });
+    assert.deepEqual([success, Boolean(warning)], [true, expected === "Grow"]);
     assert.equal(git("log", "-1", "--format=%s", "local/LOCAL-1-10"), expected);
   }
 });

@@ -66,7 +66,7 @@ impl Scripted<'_> {
         let _ = self.repo.log(ALL).await;
         let _ = self.repo.worktrees().await;
         let _ = self.repo.stash_count().await;
-        let _ = self.repo.summary("main").await;
+        let _ = self.repo.summary(Some("main")).await;
         let _ = self.diff(output).await;
     }
 

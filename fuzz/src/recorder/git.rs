@@ -118,6 +118,7 @@ fn change_worktree(work: &Path, action: &str, args: &[&str]) -> i32 {
     assert!(is_inside, "git was told to {action} the worktree {path:?}");
     let done = match action {
         "add" => fs::create_dir_all(path).and_then(|()| fs::write(path.join(".git"), "")),
+        _ if !path.exists() => Ok(()),
         _ => fs::remove_dir_all(path),
     };
     done.map_or(128, |()| 0)

@@ -66,7 +66,7 @@ pub use self::log::{Commit, LogFilter};
 pub use self::path::RepoPath;
 pub(crate) use self::remotes::Remote;
 pub use self::status::{Change, Status};
-pub use self::worktree::{BranchName, Stamp, Summary, Unsaved, WorktreeRecord};
+pub use self::worktree::{BranchName, Inventory, Stamp, Summary, Unsaved, WorktreeRecord};
 use crate::process::{Output, Process};
 use crate::unix;
 

@@ -93,6 +93,9 @@ impl Activity {
 
         self.project.prepare()?;
         let _lock = FolderLock::acquire(&self.project.path(""))?;
+        if !self.path().exists() {
+            store::replace(&self.path(), b"", Access::OwnerOnly)?;
+        }
         self.prune(oldest)?;
         self.append_line(&line)
             .map_err(|error| store::failure("write", &self.path(), &error))
@@ -100,7 +103,16 @@ impl Activity {
 
     /// At most `limit` events, newest first. A line that is no event is passed over.
     pub(crate) fn recent(&self, limit: usize) -> Result<Vec<Event>> {
-        let tail = self.tail(RECENT_BYTES)?;
+        self.newest(limit, RECENT_BYTES)
+    }
+
+    /// Every event, newest first.
+    pub(crate) fn all(&self) -> Result<Vec<Event>> {
+        self.newest(usize::MAX, 2 * MAX_FEED_BYTES)
+    }
+
+    fn newest(&self, limit: usize, bytes: u64) -> Result<Vec<Event>> {
+        let tail = self.tail(bytes)?;
         let lines = tail.rsplit(|&byte| byte == b'\n');
         Ok(lines
             .filter_map(|line| serde_json::from_slice(line).ok())
@@ -146,7 +158,7 @@ impl Activity {
             .split_inclusive(|&byte| byte == b'\n')
             .skip(is_full.into());
         let kept = Vec::from_iter(lines.filter(|line| time_of(line).is_none_or(|it| it >= oldest)));
-        store::replace(&self.path(), &kept.concat(), Access::Usual)
+        store::replace(&self.path(), &kept.concat(), Access::OwnerOnly)
     }
 
     fn tail(&self, bytes: u64) -> Result<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! The back ends, wired together. The tools, the page and the commands all use these.
 
-use grove_mcp::Secrets;
+use grove_mcp::{Result, Secrets};
 
 use crate::activity::Activity;
 use crate::delivery::Delivery;
@@ -8,6 +8,7 @@ use crate::dev_servers::DevServers;
 use crate::hooks::Hooks;
 use crate::issues::Issues;
 use crate::notes::Notes;
+use crate::own_files;
 use crate::project::Project;
 use crate::task_file::TaskFile;
 use crate::worktrees::Worktrees;
@@ -32,10 +33,10 @@ impl App {
     /// Credentials are added to `secrets` as they are read.
     pub fn new(project: Project, secrets: Secrets) -> Self {
         let activity = Activity::new(&project, secrets.clone());
-        let issues = Issues::new(&project, secrets.clone());
+        let issues = Issues::new(&project, &activity, secrets.clone());
         let hooks = Hooks::new(&project, &activity);
         let dev_servers = DevServers::new(&project, &activity);
-        let task_file = TaskFile::new(&project, &issues, &hooks);
+        let task_file = TaskFile::new(&project, &activity, &issues, &hooks);
         let delivery = Delivery::new(&project, &activity, secrets);
         Self {
             worktrees: Worktrees::new(
@@ -55,6 +56,19 @@ impl App {
             task_file,
             delivery,
         }
+    }
+
+    /// Refuses an unsafe set-up, and puts right what lies open in the project.
+    pub(crate) async fn start(&self) -> Result<()> {
+        self.delivery.check_set_up()?;
+        self.project.restrict_access();
+        if self.project.path("").exists()
+            && let Err(error) = own_files::take_back_shared_rules(&self.project).await
+            && error.code() != "not_a_repository"
+        {
+            tracing::warn!("dawg's lines may still be in git's info/exclude: {error}");
+        }
+        Ok(())
     }
 
     /// Ends the work that this process has going in the background.

@@ -72,11 +72,15 @@ async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBu
     let project = Project::discover(&env::current_dir()?)?;
     if let Some(url) = web::find(&project).await {
         match Client::http(&url).connect().await {
-            Ok(client) => return Ok(builder.relay_to(client).middleware(ExplainOutage(url))),
+            Ok(client) => {
+                let guard = RelayGuard { project, url };
+                return Ok(builder.relay_to(client).middleware(guard));
+            }
             Err(error) => tracing::warn!("Serving alone, since {url} fails: {error}"),
         }
     }
     let app = App::new(project, builder.secrets());
+    app.start().await?;
     Ok(assemble(builder, &app).on_close(async move {
         // Nobody would be there to see a creation through.
         if is_one_call {
@@ -86,18 +90,26 @@ async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBu
     }))
 }
 
-/// Says which server a relay has lost, since the agent does not know that there is one.
-struct ExplainOutage(String);
+/// Relays only while the web server lives, since anyone can take a port that it has left. It also
+/// says which server is lost, since the agent does not know that there is one.
+struct RelayGuard {
+    project: Project,
+    url: String,
+}
 
 #[async_trait]
-impl Middleware for ExplainOutage {
+impl Middleware for RelayGuard {
     async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
+        let outage = || {
+            let message = format!("dawg's web server has left {}", self.url);
+            Error::new("unreachable", message)
+                .with_hint("The user has to run `dawg` on that port again, or to reconnect you.")
+        };
+        if !web::is_at(&self.project, &self.url) {
+            return Err(outage());
+        }
         next.run(call).await.map_err(|error| match error.code() {
-            "unreachable" => Error::new(
-                "unreachable",
-                format!("dawg's web server has left {}", self.0),
-            )
-            .with_hint("The user has to run `dawg` on that port again, or to reconnect you."),
+            "unreachable" => outage(),
             _ => error,
         })
     }
@@ -111,6 +123,7 @@ async fn for_user(builder: ServerBuilder, flags: Flags, serves_page: bool) -> Re
         init::run(permit, &folder, init::Options { yes: true }).await?;
     }
     let app = App::new(Project::discover(&folder)?, builder.secrets());
+    app.start().await?;
     let outcome = match flags.command {
         Some(Command::Init(options)) => init::run(permit, &folder, options).await,
         Some(Command::Add(options)) => add::run(permit, &app, options).await,

@@ -2,13 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use grove_mcp::{Result, WritePermit, grove_type};
+use grove_mcp::{Error, Result, WritePermit, grove_type};
+use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
-use crate::store::StateFile;
+use crate::store::{Keys, StateFile};
 
 /// The remote that branches are fetched from and pushed to.
 pub(crate) const REMOTE: &str = "origin";
+
+const KEYS: Keys = &[
+    (
+        "",
+        "projectDir startCommand installCommand autoInstall baseBranch rebuiltFolders ports \
+         envMapping localIssuePrefix allowAgentCommits allowAgentPushes allowAgentPRs activity \
+         serverPort",
+    ),
+    ("/ports", "discovered offsetStep"),
+    (
+        "/activity",
+        "retentionDays categories toastEvents osNotificationEvents",
+    ),
+];
+
+const REBUILT_FOLDERS: &str = "node_modules .venv venv __pycache__ .tox .next .nuxt .svelte-kit \
+    .astro .angular .turbo .parcel-cache .vite .gradle dist coverage";
 
 /// The project's settings.
 #[grove_type]
@@ -25,6 +43,8 @@ pub(crate) struct Config {
     pub auto_install: bool,
     /// Where new branches start.
     pub base_branch: String,
+    /// The ignored folders that removing a worktree deletes, since a build makes them again.
+    pub rebuilt_folders: Vec<String>,
     /// The dev server's ports.
     pub ports: Ports,
     /// Variables for the dev server. `${3000}` stands for that port, shifted.
@@ -76,6 +96,13 @@ impl Project {
         self.config_file().read_or_default()
     }
 
+    /// `baseBranch`, if the user has set it.
+    pub(crate) fn base_branch(&self) -> Result<Option<String>> {
+        self.config()?;
+        let base = self.base_file().read_or_default()?.base_branch;
+        Ok(Some(base.trim().to_owned()).filter(|it| !it.is_empty()))
+    }
+
     pub(crate) fn is_configured(&self) -> bool {
         self.path("config.json").exists()
     }
@@ -93,12 +120,45 @@ impl Project {
     ) -> Result<()> {
         permit.spend();
         self.prepare()?;
-        self.config_file().update(change)
+        // A file that spelt out the defaults would turn them into the user's choices.
+        self.base_file().update(|_| Ok(()))?;
+        self.config_file().update(|config| {
+            permit.try_spend()?;
+            change(config)
+        })
+    }
+
+    fn base_file(&self) -> StateFile<BaseSetting> {
+        StateFile::new(self.path("config.json")).versioned()
     }
 
     fn config_file(&self) -> StateFile<Config> {
-        StateFile::new(self.path("config.json")).versioned()
+        let file = StateFile::new(self.path("config.json"));
+        file.versioned().spelt(KEYS)
     }
+}
+
+/// The one setting for which absence differs from the default's value.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BaseSetting {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    base_branch: String,
+}
+
+/// Has an error about the base name the setting that it comes from.
+pub(crate) fn blame_base_branch(error: Error) -> Error {
+    if error.code() != "unknown_base" {
+        return error;
+    }
+    let message = format!("`baseBranch` in .dawg/config.json: {}", error.message());
+    Error::new("invalid_setting", message).with_hint(
+        "The user has to name a branch there, such as origin/main, or take the setting out.",
+    )
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
 }
 
 impl Default for Config {
@@ -109,6 +169,7 @@ impl Default for Config {
             install_command: String::new(),
             auto_install: true,
             base_branch: "origin/main".to_owned(),
+            rebuilt_folders: words(REBUILT_FOLDERS),
             ports: Ports::default(),
             env_mapping: BTreeMap::new(),
             local_issue_prefix: "LOCAL".to_owned(),
@@ -132,7 +193,6 @@ impl Default for Ports {
 
 impl Default for ActivitySettings {
     fn default() -> Self {
-        let words = |text: &str| text.split_whitespace().map(str::to_owned).collect();
         Self {
             retention_days: 7,
             categories: ["agent", "worktree", "system"]

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::policy::Policy;
 use crate::activity::{Activity, Event, Severity};
-use crate::config::REMOTE;
+use crate::config::{REMOTE, blame_base_branch};
 use crate::ids::WorktreeId;
 use crate::notes::Notes;
 use crate::project::{Checkout, Project, WorktreeFile};
 use crate::store::StateFile;
-use crate::{env_files, naming, task_file};
+use crate::{env_files, naming, own_files};
 
 /// The way from a worktree's changes to a pull request.
 #[derive(Clone)]
@@ -62,33 +62,46 @@ impl Delivery {
         }
     }
 
-    pub(crate) fn policy(&self, id: &WorktreeId) -> Result<Policy> {
-        let issue = self.notes.issue_of(id)?;
-        let notes = issue.map(|issue| self.notes.read(&issue)).transpose()?;
-        let overrides = notes.unwrap_or_default().git_policy;
-        Ok(Policy::decide(&self.project.config()?, overrides))
+    /// Refuses a GitHub address at which the token would not be safe.
+    pub(crate) fn check_set_up(&self) -> Result<()> {
+        self.github.check()
     }
 
-    /// Commits every change.
+    pub(crate) fn policy(&self, id: &WorktreeId) -> Result<Policy> {
+        let issue = self.notes.issue_of(id)?;
+        let kept = self.notes.kept_denials(id, issue.as_ref())?;
+        let notes = issue.map(|issue| self.notes.read(&issue)).transpose()?;
+        let overrides = notes.unwrap_or_default().git_policy;
+        Ok(Policy::decide(&self.project.config()?, overrides, kept))
+    }
+
+    /// Commits every change. The result is a warning, if the project's rule for messages failed.
     pub(crate) async fn commit(
         &self,
         permit: &WritePermit,
         checkout: &Checkout,
         message: &str,
-    ) -> Result<()> {
-        let id = checkout.id();
+    ) -> Result<Option<String>> {
+        let (id, mut warning) = (checkout.id(), None);
         self.policy(id)?.commit.require()?;
         let commit = async {
             let issue = self.notes.issue_of(id)?;
             let message = naming::commit_message(&self.project, issue.as_ref(), message).await?;
-            task_file::hide_own_files(checkout).await?;
+            warning = message.warning;
             let git = Git::new(checkout.path());
             let repo = git.repo().await?;
-            // Their secrets are the user's, whether or not the project ignores them.
-            let mut copies = repo.untracked_files().await?;
-            copies.retain(|name| env_files::has_original(self.project.root(), name));
+            own_files::hide(&repo).await?;
+            let copies = env_files::copies(&self.project, id)?;
+            let mut left_out = repo.untracked_files().await?;
+            left_out.retain(|name| {
+                // Their secrets are the user's, whether or not the project ignores them.
+                let is_copy =
+                    copies.contains(name) || env_files::has_original(self.project.root(), name);
+                is_copy || own_files::includes(checkout.path(), name)
+            });
+            let all = [repo.path(".").await?];
             match repo
-                .commit_except(permit, &message, &[repo.path(".").await?], &copies)
+                .commit_except(permit, &message.text, &all, &left_out)
                 .await
             {
                 Err(error) if error.code() == "nothing_staged" => Err(Error::new(
@@ -98,7 +111,8 @@ impl Delivery {
                 outcome => outcome.map(|commit| commit.message),
             }
         };
-        self.announce(id, "commit", commit.await)
+        let outcome = commit.await;
+        self.announce(id, "commit", outcome).map(|()| warning)
     }
 
     pub(crate) async fn push(&self, permit: &WritePermit, checkout: &Checkout) -> Result<()> {
@@ -107,6 +121,8 @@ impl Delivery {
             let git = Git::new(checkout.path());
             let repo = git.repo().await?;
             let branch = repo.current_branch().await?;
+            // The same settings have git record the push in a clone of a single branch.
+            own_files::hide(&repo).await?;
             match repo.publish(permit, REMOTE, &branch).await {
                 Err(error) if error.code() != "nothing_to_push" => Err(error),
                 _ => Ok(branch),
@@ -127,12 +143,14 @@ impl Delivery {
         self.policy(id)?.create_pr.require()?;
         let repo = git.repo().await?;
         let head = &repo.current_branch().await?;
-        let base = self.project.config()?.base_branch;
-        let base = &repo.branch_at_remote(REMOTE, &base).await?;
-        let repository = self
-            .github
-            .repository(&repo.remote_url(REMOTE).await?)
-            .await?;
+        let base = self.project.base_branch()?;
+        if let Some(base) = &base {
+            repo.require_base(permit, base)
+                .await
+                .map_err(blame_base_branch)?;
+        }
+        let base = &repo.branch_at_remote(REMOTE, base.as_deref()).await?;
+        let repository = self.github.repository(&repo).await?;
         let new = NewPullRequest {
             title,
             body,
@@ -148,12 +166,8 @@ impl Delivery {
 
     /// Whether there is a token, and GitHub shows it the repository's pull requests.
     pub(crate) async fn check_github(&self) -> Result<()> {
-        let url = Git::new(self.project.root())
-            .repo()
-            .await?
-            .remote_url(REMOTE)
-            .await?;
-        let repository = self.github.repository(&url).await?;
+        let git = Git::new(self.project.root());
+        let repository = self.github.repository(&git.repo().await?).await?;
         repository
             .pull_requests(PullRequestState::Open, 1)
             .await
@@ -180,10 +194,7 @@ impl Delivery {
             if status.upstream.is_none() || known.is_some_and(|pull| pull.state == "merged") {
                 continue;
             }
-            let repository = self
-                .github
-                .repository(&repo.remote_url(REMOTE).await?)
-                .await?;
+            let repository = self.github.repository(&repo).await?;
             if let Some(pull) = repository.pull_request_from(&status.branch).await? {
                 self.remember(id, pull);
             }

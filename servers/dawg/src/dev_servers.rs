@@ -5,6 +5,7 @@ mod environment;
 mod ports;
 mod supervisor;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use grove_mcp::{Error, Result, WritePermit};
@@ -71,6 +72,7 @@ impl DevServers {
         if let Some(running) = self.running(id)? {
             return Ok(running);
         }
+        permit.try_spend()?;
         let is_changing = Lease::is_held(&file(WorktreeFile::ChangeLease));
         let lease = Lease::take(&file(WorktreeFile::ServerLease))?.filter(|_| !is_changing);
         let lease = lease.ok_or_else(|| id.busy())?;
@@ -102,7 +104,7 @@ impl DevServers {
     pub(crate) async fn stop(&self, permit: &WritePermit, id: &WorktreeId) -> Result<()> {
         let lease = self.project.file(id, WorktreeFile::ServerLease);
         let request = self.project.file(id, WorktreeFile::StopRequest);
-        let start = Instant::now();
+        let (start, _withdrawal) = (Instant::now(), Withdrawal(&request));
         while Lease::is_held(&lease) {
             if start.elapsed() > STOP_PATIENCE {
                 let message = format!("The dawg process that runs `{id}` does not answer");
@@ -142,7 +144,16 @@ impl DevServers {
     }
 }
 
-fn start_command(config: &Config, top: &std::path::Path) -> Result<Process> {
+/// Takes a request to stop back, so that one whose call has failed is not heeded later.
+struct Withdrawal<'a>(&'a Path);
+
+impl Drop for Withdrawal<'_> {
+    fn drop(&mut self) {
+        let _ = store::remove(self.0);
+    }
+}
+
+fn start_command(config: &Config, top: &Path) -> Result<Process> {
     if config.start_command.trim().is_empty() {
         return Err(
             Error::new("not_configured", "The project has no `startCommand`")

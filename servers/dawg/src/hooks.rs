@@ -13,7 +13,16 @@ use crate::activity::Activity;
 use crate::ids::WorktreeId;
 use crate::notes::Notes;
 use crate::project::Project;
-use crate::store::StateFile;
+use crate::store::{Keys, StateFile};
+
+const KEYS: Keys = &[
+    ("", "steps skills"),
+    (
+        "/steps",
+        "enabled trigger timeoutSeconds condition conditionTitle",
+    ),
+    ("/skills", "enabled trigger condition conditionTitle"),
+];
 
 /// The project's hooks, and their results in each worktree.
 #[derive(Debug, Clone)]
@@ -122,7 +131,8 @@ impl Hooks {
     }
 
     fn config_file(&self) -> StateFile<HooksConfig> {
-        StateFile::new(self.project.path("hooks.json")).versioned()
+        let file = StateFile::new(self.project.path("hooks.json"));
+        file.versioned().spelt(KEYS).owner_only()
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) use self::linear::{LinearIssue, LinearRow};
 pub(crate) use self::local::TaskDraft;
 pub(crate) use self::task::{Attachment, Comment, LinkedResource, Task};
 use self::{integrations::Integrations, jira::Jira, linear::Linear};
+use crate::activity::Activity;
 use crate::ids::{IssueRef, Source};
 use crate::project::Project;
 use crate::store::StateFile;
@@ -26,6 +27,7 @@ use crate::store::StateFile;
 #[derive(Debug, Clone)]
 pub(crate) struct Issues {
     project: Project,
+    activity: Activity,
     integrations: Integrations,
 }
 
@@ -38,9 +40,10 @@ pub(crate) struct Heading {
 }
 
 impl Issues {
-    pub(crate) fn new(project: &Project, secrets: Secrets) -> Self {
+    pub(crate) fn new(project: &Project, activity: &Activity, secrets: Secrets) -> Self {
         Self {
             project: project.clone(),
+            activity: activity.clone(),
             integrations: Integrations::new(project, secrets),
         }
     }

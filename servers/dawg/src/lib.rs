@@ -18,6 +18,7 @@ mod issues;
 mod lease;
 mod naming;
 mod notes;
+mod own_files;
 mod project;
 mod shell;
 mod store;

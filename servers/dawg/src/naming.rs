@@ -20,34 +20,50 @@ const result = await rule.default(JSON.parse(process.env.DAWG_RULE_INPUT));
 process.stdout.write(`\n${JSON.stringify(result)}`, () => process.exit(0));
 "#;
 
-pub(crate) async fn branch(project: &Project, issue: &IssueRef, title: &str) -> Result<String> {
+/// What a rule gave, or else the usual text.
+pub(crate) struct Named {
+    pub(crate) text: String,
+    /// Why a rule that exists had no part in it.
+    pub(crate) warning: Option<String>,
+}
+
+pub(crate) async fn branch(project: &Project, issue: &IssueRef, title: &str) -> Result<Named> {
     let input = json!({"issueId": issue.key(), "name": title, "type": issue.source()});
-    let name = apply(project, "branch-name", Some(issue.source()), &input).await?;
-    Ok(name.unwrap_or_else(|| issue.key().to_owned()))
+    apply(
+        project,
+        "branch-name",
+        Some(issue.source()),
+        &input,
+        issue.key(),
+    )
+    .await
 }
 
 pub(crate) async fn commit_message(
     project: &Project,
     issue: Option<&IssueRef>,
     message: &str,
-) -> Result<String> {
+) -> Result<Named> {
     let (key, source) = issue.map(|it| (it.key(), it.source())).unzip();
     let input = json!({"message": message, "issueId": key, "source": source});
-    let formatted = apply(project, "commit-message", source, &input).await?;
-    Ok(formatted.unwrap_or_else(|| message.to_owned()))
+    apply(project, "commit-message", source, &input, message).await
 }
 
-/// `None` if there is no such rule, or it throws or gives no text.
 async fn apply(
     project: &Project,
     rule: &str,
     source: Option<Source>,
     input: &Value,
-) -> Result<Option<String>> {
+    usual: &str,
+) -> Result<Named> {
+    let named = |text: &str, warning| Named {
+        text: text.to_owned(),
+        warning,
+    };
     let specific = source.map(|source| format!("scripts/{rule}.{}.mjs", source.as_str()));
     let names = specific.into_iter().chain([format!("scripts/{rule}.mjs")]);
     let Some(file) = names.map(|it| project.path(&it)).find(|it| it.is_file()) else {
-        return Ok(None);
+        return Ok(named(usual, None));
     };
     let node = Process::new("node", DEADLINE)
         .args(["--input-type=module", "--eval", RUNNER])
@@ -61,8 +77,14 @@ async fn apply(
     let last_line = output.stdout.rsplit(|&byte| byte == b'\n').next();
     let text = serde_json::from_slice::<String>(last_line.unwrap_or_default()).ok();
     let text = text.filter(|text| output.status.success() && !text.trim().is_empty());
-    if text.is_none() {
-        tracing::warn!("{} gave no text. {}", file.display(), output.stderr);
+    if let Some(text) = text {
+        return Ok(named(text.trim(), None));
     }
-    Ok(text.map(|text| text.trim().to_owned()))
+    let warning = format!(
+        "The rule {} gave no text, so it was not applied. {}",
+        file.display(),
+        output.stderr
+    );
+    tracing::warn!("{warning}");
+    Ok(named(usual, Some(warning.trim_end().to_owned())))
 }

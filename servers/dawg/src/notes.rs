@@ -1,5 +1,7 @@
 //! `notes.json`: what the user and the agents add to an issue.
 
+mod denials;
+
 use std::collections::BTreeMap;
 
 use grove_mcp::{Error, Result, WritePermit, grove_type};
@@ -9,9 +11,13 @@ use uuid::Uuid;
 use crate::clock;
 use crate::ids::{IssueRef, Source, WorktreeId};
 use crate::project::Project;
-use crate::store::StateFile;
+use crate::store::{Keys, StateFile};
 
 const MAX_TODOS: usize = 10_000;
+const KEYS: Keys = &[
+    ("", "linkedWorktreeId gitPolicy aiContext hookSkills"),
+    ("/gitPolicy", "agentCommits agentPushes agentPRs"),
+];
 
 /// The notes on every issue.
 #[derive(Debug, Clone)]
@@ -103,8 +109,14 @@ impl Notes {
     ) -> Result<IssueNotes> {
         permit.spend();
         self.project.prepare()?;
-        self.file(issue)
-            .update(|notes| change(notes).map(|()| notes.clone()))
+        self.file(issue).update(|notes| {
+            permit.try_spend()?;
+            // Before the change too, which may end the link.
+            self.copy_denials(issue, notes)?;
+            change(notes)?;
+            self.copy_denials(issue, notes)?;
+            Ok(notes.clone())
+        })
     }
 
     /// Which issue each worktree works on. This reads every issue's notes.
@@ -174,6 +186,8 @@ impl Notes {
     fn file(&self, issue: &IssueRef) -> StateFile<IssueNotes> {
         StateFile::new(self.project.issue_folder(issue).join("notes.json"))
             .versioned()
+            .spelt(KEYS)
+            .owner_only()
             .private()
     }
 }

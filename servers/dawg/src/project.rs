@@ -14,6 +14,10 @@ const IGNORE_RULES: &str = "*\n!.gitignore\n!config.json\n";
 /// The files that only this program reads. The last component is the version of their formats.
 const STATE_FOLDER: &str = "state/v1";
 
+/// These hold notes, issues, logs and hooks' output, which are for the user alone.
+const PRIVATE_FOLDERS: [&str; 2] = ["issues", "state"];
+const PRIVATE_FILES: [&str; 3] = ["activity.json", "hooks.json", "integrations.json"];
+
 /// The folder that holds `.dawg/`.
 #[derive(Debug, Clone)]
 pub struct Project {
@@ -67,7 +71,16 @@ impl Project {
             let _lock = FolderLock::acquire(&self.path(""))?;
             store::replace(&rules, IGNORE_RULES.as_bytes(), Access::Usual)?;
         }
-        Ok(())
+        let folders = PRIVATE_FOLDERS.map(|name| self.path(name));
+        let mut missing = folders.iter().filter(|it| !it.exists());
+        missing.try_for_each(|folder| store::private_folder(folder))
+    }
+
+    /// Keeps from other users what an editor or another program has left open to them.
+    pub(crate) fn restrict_access(&self) {
+        for name in PRIVATE_FOLDERS.into_iter().chain(PRIVATE_FILES) {
+            store::restrict(&self.path(name));
+        }
     }
 
     pub(crate) fn issue_folder(&self, issue: &IssueRef) -> PathBuf {
@@ -162,6 +175,14 @@ pub(crate) enum WorktreeFile {
     LatestRun,
     SkillReports,
     PullRequest,
+    /// What the issues that it has been linked to deny.
+    Denials,
+    /// The names of the `.env*` files that were copied into it.
+    EnvCopies,
+    /// `TASK.md` as it was written, which tells whether it has been edited.
+    TaskFile,
+    /// Where a removal that is under way has put things.
+    Removal,
 }
 
 impl WorktreeFile {
@@ -179,6 +200,10 @@ impl WorktreeFile {
             Self::LatestRun => "latest-run.json",
             Self::SkillReports => "skill-results.json",
             Self::PullRequest => "pull-request.json",
+            Self::Denials => "denials.json",
+            Self::EnvCopies => "env-copies.json",
+            Self::TaskFile => "task.md",
+            Self::Removal => "removal.json",
         }
     }
 }

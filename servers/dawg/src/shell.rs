@@ -30,7 +30,7 @@ pub(crate) async fn run(
     folder: &Path,
     deadline: Duration,
 ) -> Result<Outcome> {
-    permit.spend();
+    permit.try_spend()?;
     let process = command(line, folder, deadline).env("FORCE_COLOR", "0");
     let capture = process.run_contained(KEPT_BYTES, || Ok(())).await?;
     let fault = match capture.status {

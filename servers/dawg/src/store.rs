@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "this module keeps the files")]
 
 mod merge;
+mod spelling;
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -13,9 +14,11 @@ use std::time::{Duration, Instant};
 
 use grove_mcp::{Error, Result, Value, json};
 pub(crate) use grove_mcp_common::whole_file::Access;
-use grove_mcp_common::{text_file, whole_file};
+use grove_mcp_common::{text_file, unix, whole_file};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+pub(crate) use self::spelling::Keys;
 
 /// The `version` of a versioned file. The original dawg's have none, which means 1.
 const VERSION: u32 = 1;
@@ -32,6 +35,7 @@ pub(crate) struct StateFile<T> {
     access: Access,
     is_private: bool,
     is_versioned: bool,
+    keys: Keys,
     holds: PhantomData<fn() -> T>,
 }
 
@@ -42,6 +46,7 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
             access: Access::Usual,
             is_private: false,
             is_versioned: false,
+            keys: &[],
             holds: PhantomData,
         }
     }
@@ -53,9 +58,15 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
         self
     }
 
+    /// Refuses a file with a near miss of one of these keys, whose default would then apply.
+    pub(crate) fn spelt(mut self, keys: Keys) -> Self {
+        self.keys = keys;
+        self
+    }
+
     pub(crate) fn owner_only(mut self) -> Self {
         self.access = Access::OwnerOnly;
-        self.private()
+        self
     }
 
     /// Keeps the file's content out of error messages.
@@ -78,9 +89,11 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
 
     fn text(&self) -> Result<Option<String>> {
         let text = read_text(&self.path)?;
-        match &text {
-            Some(text) if self.is_versioned => check_version(&self.path, text)?,
-            _ => {}
+        if let Some(text) = text.as_ref().filter(|_| self.is_versioned) {
+            check_version(&self.path, text)?;
+            if let Some(problem) = spelling::problem(text, self.keys) {
+                return Err(corrupt(&self.path, &problem));
+            }
         }
         Ok(text)
     }
@@ -102,7 +115,9 @@ impl<T: Serialize + DeserializeOwned> StateFile<T> {
             None if self.is_versioned => merge::apply(json!({"version": VERSION}), &json!({}), new),
             None => new,
         };
-        replace(&self.path, format!("{whole:#}\n").as_bytes(), self.access)
+        // Users edit the versioned files, and may keep one behind a link.
+        let write = if self.is_versioned { rewrite } else { replace };
+        write(&self.path, format!("{whole:#}\n").as_bytes(), self.access)
     }
 
     fn parse<As: DeserializeOwned>(&self, text: &str) -> Result<As> {
@@ -203,6 +218,17 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// Writes a file in one step: a crash leaves the old one or the new one. Its folder has to exist.
 pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    check_size(path, bytes)?;
+    whole_file::replace(path, bytes, access).map_err(|error| failure("write", path, &error))
+}
+
+/// The same, for a file that users edit: a link is followed.
+pub(crate) fn rewrite(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    check_size(path, bytes)?;
+    whole_file::rewrite(path, bytes, access).map_err(|error| failure("write", path, &error))
+}
+
+fn check_size(path: &Path, bytes: &[u8]) -> Result<()> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         let message = format!(
             "{} would be over {} MiB",
@@ -211,7 +237,25 @@ pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
         );
         return Err(Error::new("state_too_large", message));
     }
-    whole_file::replace(path, bytes, access).map_err(|error| failure("write", path, &error))
+    Ok(())
+}
+
+/// Makes a folder that only its owner can enter, or makes one so.
+pub(crate) fn private_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).map_err(|error| failure("make", path, &error))?;
+    restrict(path);
+    Ok(())
+}
+
+/// Keeps a file or a folder from other users, if it exists.
+pub(crate) fn restrict(path: &Path) {
+    let bits = if path.is_dir() { 0o700 } else { 0o600 };
+    match fs::set_permissions(path, unix::mode(bits)) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            tracing::warn!("{} may be open to other users: {error}", path.display());
+        }
+        _ => {}
+    }
 }
 
 /// Deletes a file, or a folder with all that is in it. It need not exist.

@@ -5,23 +5,21 @@ mod markdown;
 use grove_mcp::{Result, grove_type};
 use grove_mcp_common::git::Git;
 
+use crate::activity::{Activity, Event, Severity};
 use crate::hooks::Hooks;
 use crate::ids::IssueRef;
 use crate::issues::{Issues, Task};
 use crate::notes::{Notes, Todo};
-use crate::project::{Checkout, Project};
+use crate::own_files::{self, TASK_FILE};
+use crate::project::{Checkout, Project, WorktreeFile};
 use crate::store::{self, Access, FolderLock};
-
-const FILE_NAME: &str = "TASK.md";
-const TASK_PATTERN: &str = "/TASK.md";
-const REPORT_PATTERN: &str = "/.dawg-*.md";
-/// Where the original dawg keeps hook results.
-const RESULT_FILES: [&str; 2] = ["/hooks/latest-run.json", "/hooks/skill-results.json"];
+use crate::worktrees::kept;
 
 /// Writes the file. It is dawg's own bookkeeping, so that takes no permit.
 #[derive(Debug, Clone)]
 pub(crate) struct TaskFile {
     project: Project,
+    activity: Activity,
     issues: Issues,
     notes: Notes,
     hooks: Hooks,
@@ -47,9 +45,15 @@ pub(crate) struct TaskContext {
 }
 
 impl TaskFile {
-    pub(crate) fn new(project: &Project, issues: &Issues, hooks: &Hooks) -> Self {
+    pub(crate) fn new(
+        project: &Project,
+        activity: &Activity,
+        issues: &Issues,
+        hooks: &Hooks,
+    ) -> Self {
         Self {
             project: project.clone(),
+            activity: activity.clone(),
             issues: issues.clone(),
             notes: Notes::new(project),
             hooks: hooks.clone(),
@@ -96,31 +100,36 @@ impl TaskFile {
     async fn write(&self, checkout: &Checkout, issue: &IssueRef, task: &Task) -> Result<()> {
         let git = Git::new(checkout.path());
         let repo = git.repo().await?;
-        if repo.is_tracked(&repo.path(FILE_NAME).await?).await? {
-            return Ok(());
+        if !repo.is_tracked(&repo.path(TASK_FILE).await?).await? {
+            self.replace(checkout, issue, task)?;
         }
-        repo.exclude(&[TASK_PATTERN]).await?;
+        own_files::hide(&repo).await
+    }
+
+    fn replace(&self, checkout: &Checkout, issue: &IssueRef, task: &Task) -> Result<()> {
+        let (id, top) = (checkout.id(), checkout.path());
+        self.project.prepare()?;
         // With the notes locked, the last to write has seen the last change.
         let _lock = FolderLock::acquire(&self.project.issue_folder(issue))?;
         let text = markdown::render(task, &self.notes.read(issue)?, &self.hooks.config()?);
-        let file = checkout.path().join(FILE_NAME);
-        store::replace(&file, text.as_bytes(), Access::Usual)
+        let file = top.join(TASK_FILE);
+        if file.symlink_metadata().is_ok() {
+            if !own_files::includes(top, TASK_FILE) {
+                return Ok(());
+            }
+            if !own_files::is_unedited_task_file(&self.project, id, top) {
+                let copy = kept::keep_file(&self.project, id, &file)?;
+                let title =
+                    format!("The TASK.md of {id} was set aside, since it may have been edited");
+                let event = Event::worktree(id, "task_file_kept", Severity::Info, title);
+                self.activity
+                    .record(event.detail(copy.display().to_string()));
+            }
+        }
+        let _state = FolderLock::acquire(&self.project.state_folder(id))?;
+        for path in [file, self.project.file(id, WorktreeFile::TaskFile)] {
+            store::replace(&path, text.as_bytes(), Access::OwnerOnly)?;
+        }
+        Ok(())
     }
-}
-
-/// Has git ignore what dawg writes into a checkout, so that it is neither committed nor missed.
-pub(crate) async fn hide_own_files(checkout: &Checkout) -> Result<()> {
-    let exists = |pattern: &&str| checkout.path().join(&pattern[1..]).exists();
-    let mut patterns = Vec::from_iter(RESULT_FILES.into_iter().filter(exists));
-    patterns.push(REPORT_PATTERN);
-    // The original dawg leaves its TASK.md untracked, and says in it that it is generated.
-    let task = store::read_text(&checkout.path().join(FILE_NAME)).unwrap_or_default();
-    if task.is_some_and(|text| text.to_lowercase().contains("generate")) {
-        patterns.push(TASK_PATTERN);
-    }
-    Git::new(checkout.path())
-        .repo()
-        .await?
-        .exclude(&patterns)
-        .await
 }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::address::Address;
-pub(crate) use self::address::find;
+pub(crate) use self::address::{find, is_at};
 use crate::app::App;
 use crate::lease::Lease;
 
@@ -64,7 +64,7 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
         stopping: CancellationToken::new(),
     };
     let stop = stop_signal(site.stopping.clone())?;
-    let (listener, address) = address::listen(&app.project, options.port).await?;
+    let (listener, _reservation, address) = address::listen(&app.project, options.port).await?;
     let announcement = address.announce(&app.project)?;
     drop(starting);
     eprintln!("dawg is serving {address}, with MCP at {address}/mcp");

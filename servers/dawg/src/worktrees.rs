@@ -2,6 +2,7 @@
 
 mod creation;
 mod git_facts;
+pub(crate) mod kept;
 mod listing;
 mod removal;
 

@@ -4,7 +4,9 @@
 //! once can fail. Callers take turns.
 
 mod branch;
+mod inventory;
 mod nested;
+mod settings;
 mod summary;
 mod unsaved;
 
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use grove_mcp::{Result, WritePermit};
 
 pub use self::branch::BranchName;
+pub use self::inventory::Inventory;
 pub use self::summary::{Stamp, Summary};
 pub use self::unsaved::Unsaved;
 use super::{Repo, failure, line, stdout};
@@ -25,6 +28,8 @@ pub struct WorktreeRecord {
     pub path: PathBuf,
     /// The branch that it has checked out.
     pub branch: Option<String>,
+    /// The commit that it has checked out, if it is on no branch.
+    pub detached_at: Option<String>,
     /// Why it is locked, if it is. The reason can be empty.
     pub lock: Option<String>,
 }
@@ -45,19 +50,20 @@ impl Repo<'_> {
     /// Checks `branch` out in a new worktree, and never moves a branch that exists.
     ///
     /// A branch that only `remote` has gets a local one that tracks it. One that neither has
-    /// starts at `base` and tracks nothing. Both are fetched first, if the remote answers.
+    /// starts at `base` and tracks nothing. Both are fetched first. If the remote does not answer,
+    /// what was last fetched is used, and the result says what went wrong.
     pub async fn add_worktree(
         &self,
         permit: &WritePermit,
         path: &Path,
         branch: &BranchName,
         remote: &str,
-        base: &str,
-    ) -> Result<()> {
-        permit.spend();
-        let name = branch.as_str();
+        base: Option<&str>,
+    ) -> Result<Option<String>> {
+        permit.try_spend()?;
+        let (name, mut fetch_failure) = (branch.as_str(), None);
         if self.resolve(&format!("refs/heads/{name}")).await?.is_none() {
-            self.create_branch(branch, remote, base).await?;
+            fetch_failure = self.create_branch(branch, remote, base).await?;
         }
         let add = self.write(&["worktree", "add", "--quiet", "--"]);
         let output = add.args([path]).args([name]).run().await?;
@@ -65,16 +71,19 @@ impl Repo<'_> {
             let summary = format!("git could not check out '{name}'");
             return Err(failure("checkout_failed", &summary, &output));
         }
-        Ok(())
+        Ok(fetch_failure)
     }
 
     /// Deletes a worktree with all that is in it, or only its record if the folder is gone.
     /// Its branch stays, and a locked one is refused. Ask [`unsaved`](Self::unsaved) first.
     pub async fn remove_worktree(&self, permit: &WritePermit, path: &Path) -> Result<()> {
-        permit.spend();
+        permit.try_spend()?;
         // Without `--force` git refuses even a clean submodule. It takes two to break a lock.
         let remove = self.write(&["worktree", "remove", "--force", "--"]);
-        stdout(remove.args([path])).await.map(drop)
+        stdout(remove.args([path])).await?;
+        // An include whose file is gone has no effect, so one that stays does no harm.
+        let _ = self.forget_removed_worktrees().await;
+        Ok(())
     }
 }
 
@@ -83,6 +92,7 @@ fn parse_record(record: &str) -> Option<WorktreeRecord> {
     Some(WorktreeRecord {
         path: field("worktree ")?.into(),
         branch: field("branch refs/heads/").map(str::to_owned),
+        detached_at: field("detached").and(field("HEAD ")).map(str::to_owned),
         lock: field("locked").map(|reason| reason.trim().to_owned()),
     })
 }

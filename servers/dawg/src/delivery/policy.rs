@@ -3,6 +3,7 @@
 use grove_mcp::{Error, Result, grove_type};
 
 use crate::config::Config;
+use crate::notes::PolicyOverride::{Deny, Inherit};
 use crate::notes::{PolicyOverride, PolicyOverrides};
 
 /// What an agent may do in one worktree.
@@ -30,16 +31,22 @@ pub(crate) struct Decision {
 }
 
 impl Policy {
-    pub(super) fn decide(config: &Config, overrides: PolicyOverrides) -> Self {
-        let commit = Decision::new(
-            "Commits",
-            overrides.agent_commits,
-            config.allow_agent_commits,
-        );
-        let push = Decision::new("Pushes", overrides.agent_pushes, config.allow_agent_pushes);
-        let create_pr = match (overrides.agent_prs, config.allow_agent_prs) {
-            (PolicyOverride::Inherit, None) => push.clone(),
-            (by_issue, flag) => Decision::new("Pull requests", by_issue, flag == Some(true)),
+    /// `kept` has the denials of the issues that the worktree was linked to before.
+    pub(super) fn decide(
+        config: &Config,
+        overrides: PolicyOverrides,
+        kept: PolicyOverrides,
+    ) -> Self {
+        let commits = (overrides.agent_commits, kept.agent_commits);
+        let commit = Decision::new("Commits", commits, config.allow_agent_commits);
+        let pushes = (overrides.agent_pushes, kept.agent_pushes);
+        let push = Decision::new("Pushes", pushes, config.allow_agent_pushes);
+        let create_pr = match (
+            (overrides.agent_prs, kept.agent_prs),
+            config.allow_agent_prs,
+        ) {
+            ((Inherit, Inherit), None) => push.clone(),
+            (pulls, flag) => Decision::new("Pull requests", pulls, flag == Some(true)),
         };
         Self {
             commit,
@@ -50,11 +57,16 @@ impl Policy {
 }
 
 impl Decision {
-    fn new(what: &str, by_issue: PolicyOverride, by_project: bool) -> Self {
-        let refuser = match (by_issue, by_project) {
-            (PolicyOverride::Allow, _) | (PolicyOverride::Inherit, true) => None,
-            (PolicyOverride::Deny, _) => Some("the override on this worktree's issue"),
-            (PolicyOverride::Inherit, false) => Some("the project's settings"),
+    fn new(
+        what: &str,
+        (by_issue, kept): (PolicyOverride, PolicyOverride),
+        by_project: bool,
+    ) -> Self {
+        let refuser = match (by_issue, kept, by_project) {
+            (Deny, ..) => Some("the override on this worktree's issue"),
+            (Inherit, Deny, _) => Some("an override that this worktree keeps from a former issue"),
+            (Inherit, _, false) => Some("the project's settings"),
+            _ => None,
         };
         Self {
             allowed: refuser.is_none(),
@@ -73,7 +85,7 @@ impl Decision {
 
 #[cfg(test)]
 mod tests {
-    use super::PolicyOverride::{Allow, Deny, Inherit};
+    use super::PolicyOverride::Allow;
     use super::*;
 
     #[test]
@@ -98,7 +110,7 @@ mod tests {
                 agent_pushes,
                 agent_prs,
             };
-            let policy = Policy::decide(&config, overrides);
+            let policy = Policy::decide(&config, overrides, PolicyOverrides::default());
             assert_eq!(policy.create_pr.allowed, expected, "{policy:?}");
         }
     }

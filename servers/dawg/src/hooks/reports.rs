@@ -76,9 +76,10 @@ impl Hooks {
             reported_at: clock::now(),
         };
         let (event, earlier) = (report.event().about(checkout.id()), self.reports(checkout)?);
-        permit.spend();
+        self.project.prepare()?;
         let file = StateFile::new(self.project.file(checkout.id(), WorktreeFile::SkillReports));
         file.update(|reports: &mut Vec<SkillReport>| {
+            permit.try_spend()?;
             if reports.is_empty() {
                 *reports = earlier;
             }

@@ -120,6 +120,7 @@ impl Hooks {
     ) -> Result<Run> {
         let (id, steps) = (checkout.id(), self.select(trigger, step_id)?);
         permit.spend();
+        self.project.prepare()?;
         let lease = Lease::take(&self.project.file(id, WorktreeFile::HooksLease))?;
         let _lease = lease.ok_or_else(|| super::running(id))?;
         let file = StateFile::new(self.project.file(id, WorktreeFile::LatestRun));

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use grove_mcp::{Result, WritePermit};
+use grove_mcp::{Error, Result, WritePermit};
 
 use super::{Issues, JiraAttachment, JiraIssue};
+use crate::activity::{Event, Severity};
 use crate::ids::{IssueRef, Source};
 use crate::store::{self, Access, FolderLock};
 
@@ -13,7 +14,7 @@ const MAX_FILE_BYTES: usize = 25 << 20;
 const MAX_NAME_BYTES: usize = 200;
 
 impl Issues {
-    /// A file that cannot be had is left without a `localPath`, and stops no other.
+    /// A file that cannot be had gets a `problem` in place of a `localPath`, and stops no other.
     pub(crate) async fn download_attachments(
         &self,
         permit: &WritePermit,
@@ -27,25 +28,45 @@ impl Issues {
             return Ok(());
         };
         let folder = self.project.issue_folder(issue).join("attachments");
-        for index in 0..stored.attachments.len().min(MAX_FILES) {
+        let mut missing = Vec::new();
+        for index in 0..stored.attachments.len() {
             let attachment = &mut stored.attachments[index];
-            if attachment.size > MAX_FILE_BYTES as u64 || Path::new(&attachment.local_path).exists()
-            {
+            if is_downloaded(attachment) {
                 continue;
             }
-            permit.spend();
-            match self.download(attachment, &folder).await {
-                Ok(path) => attachment.local_path = path.display().to_string(),
-                Err(error) => {
-                    tracing::warn!("`{}` is not downloaded: {error}", attachment.filename)
-                }
-            }
+            permit.try_spend()?;
+            (attachment.local_path, attachment.problem) =
+                match self.download(attachment, index, &folder).await {
+                    Ok(path) => (path.display().to_string(), None),
+                    Err(error) => (String::new(), Some(error.message().to_owned())),
+                };
+            let problem = attachment.problem.as_ref();
+            missing.extend(problem.map(|it| format!("{}: {it}", attachment.filename)));
             file.write(&stored)?;
+        }
+        if !missing.is_empty() {
+            let title = format!("Not all attachments of {issue} were downloaded");
+            tracing::warn!("{title}: {missing:?}");
+            let event = Event::agent("attachments_missing", Severity::Warning, title);
+            self.activity.record(event.detail(missing.join("\n")));
         }
         Ok(())
     }
 
-    async fn download(&self, attachment: &JiraAttachment, folder: &Path) -> Result<PathBuf> {
+    async fn download(
+        &self,
+        attachment: &JiraAttachment,
+        index: usize,
+        folder: &Path,
+    ) -> Result<PathBuf> {
+        if index >= MAX_FILES {
+            let message = format!("Only the first {MAX_FILES} are downloaded");
+            return Err(Error::new("too_many", message));
+        }
+        if attachment.size > MAX_FILE_BYTES as u64 {
+            let message = format!("It is over {} MiB", MAX_FILE_BYTES >> 20);
+            return Err(Error::new("too_large", message));
+        }
         let bytes = self
             .jira()
             .await?
@@ -57,6 +78,12 @@ impl Issues {
     }
 }
 
+/// A file of another size is not the attachment. It stays, since it may be the user's edit.
+fn is_downloaded(attachment: &JiraAttachment) -> bool {
+    let file = Path::new(&attachment.local_path).metadata();
+    file.is_ok_and(|file| attachment.size == 0 || file.len() == attachment.size)
+}
+
 pub(super) fn keep_downloads(earlier: &JiraIssue, fetched: &mut JiraIssue) {
     for new in &mut fetched.attachments {
         let is_same = |old: &&JiraAttachment| {
@@ -64,6 +91,7 @@ pub(super) fn keep_downloads(earlier: &JiraIssue, fetched: &mut JiraIssue) {
         };
         if let Some(old) = earlier.attachments.iter().find(is_same) {
             new.local_path.clone_from(&old.local_path);
+            new.problem.clone_from(&old.problem);
         }
     }
 }

@@ -6,7 +6,13 @@ use serde::{Deserialize, Serialize};
 use crate::ids::Source;
 use crate::lease::Lease;
 use crate::project::Project;
-use crate::store::StateFile;
+use crate::store::{Keys, StateFile};
+
+/// A slip in one of these would send a credential to the default host.
+const KEYS: Keys = &[
+    ("/linear", "baseUrl"),
+    ("/jira/oauth", "gatewayUrl tokenUrl"),
+];
 
 #[derive(Debug, Clone)]
 pub(super) struct Integrations {
@@ -121,6 +127,7 @@ impl Integrations {
     where
         Renewal: Future<Output = Result<OAuth>>,
     {
+        self.project.prepare()?;
         let _turn = Lease::wait_for(&self.project.state_root().join("oauth.lock")).await?;
         let oauth = renew(self.jira()?.oauth.ok_or_else(|| missing("Jira"))?).await?;
         self.change(|stored| stored.jira.get_or_insert_default().oauth = Some(oauth.clone()))?;
@@ -154,7 +161,9 @@ impl Integrations {
     fn file(&self) -> StateFile<Stored> {
         StateFile::new(self.project.path("integrations.json"))
             .versioned()
+            .spelt(KEYS)
             .owner_only()
+            .private()
     }
 }
 

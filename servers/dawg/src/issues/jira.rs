@@ -98,6 +98,27 @@ impl Jira {
         if response.is_truncated() {
             return Err(Error::new("too_large", format!("It is over {limit} bytes")));
         }
+        // A gateway in front of Jira answers with 200 and its login page.
+        let is_html = |kind: &str| kind.to_lowercase().contains("html");
+        let is_page = response.header("content-type").is_some_and(is_html);
+        let (stated, sent) = (file.size, response.body().len() as u64);
+        // A size of 0 may be one that Jira did not state.
+        let is_expected = match stated {
+            0 => sent == 0 || !is_page || is_html(&file.mime_type),
+            _ => sent == stated,
+        };
+        if !is_expected {
+            let guess = if is_page {
+                ", a web page that may ask for a login"
+            } else {
+                ""
+            };
+            let message = match stated {
+                0 => format!("Jira sent {sent} bytes{guess}"),
+                _ => format!("Jira states {stated} bytes, and sent {sent}{guess}"),
+            };
+            return Err(Error::new("upstream_malformed", message));
+        }
         Ok(response.body().to_vec())
     }
 

@@ -148,6 +148,7 @@ impl Issues {
             local_path: folder.join(&filename).display().to_string(),
             mime_type: (types.remove(&filename)).unwrap_or("application/octet-stream".into()),
             filename,
+            problem: None,
         };
         Ok(names
             .filter(|it| !it.starts_with('.'))

@@ -55,6 +55,9 @@ pub(crate) struct Attachment {
     pub local_path: String,
     /// Its type.
     pub mime_type: String,
+    /// Why it could not be downloaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 /// A page that an issue links to.

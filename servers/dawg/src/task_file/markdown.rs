@@ -4,7 +4,8 @@ use crate::hooks::{HooksConfig, Skill, Trigger};
 use crate::issues::{Comment, Task};
 use crate::notes::{IssueNotes, SkillOverride, Todo};
 
-const FOOTER: &str = "---\n\ndawg generates this file, so edits to it are lost.\n";
+const FOOTER: &str =
+    "---\n\ndawg generates this file, and first moves an edited one to .dawg/removed/.\n";
 
 pub(super) fn render(task: &Task, notes: &IssueNotes, hooks: &HooksConfig) -> String {
     let mut head = format!(
@@ -67,7 +68,11 @@ fn todos(todos: &[Todo]) -> String {
 fn attachments(task: &Task) -> String {
     let items = task.attachments.iter().map(|it| {
         let place = Some(&*it.local_path).filter(|path| !path.is_empty());
-        let place = place.unwrap_or("not downloaded");
+        let problem = it
+            .problem
+            .as_deref()
+            .map(|it| format!("not downloaded. {}", one_line(it)));
+        let place = place.or(problem.as_deref()).unwrap_or("not downloaded");
         format!("- {} ({}): {place}", one_line(&it.filename), it.mime_type)
     });
     joined(items, "\n")

@@ -16,7 +16,7 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Commit all changes in a worktree, if the policy allows it.
 ///
-/// A rule of the project's may reformat the message.
+/// A rule of the project's may reformat the message. Unresolved conflicts are refused.
 #[grove_tool(tier = "write", closed_world, timeout = "10m")]
 async fn commit(
     project: &Project,
@@ -27,11 +27,12 @@ async fn commit(
     /// The commit message.
     #[arg(min = 1, max = 20_000)]
     message: String,
-) -> Result<Done> {
-    delivery
-        .commit(permit, &project.checkout(&id)?, &message)
-        .await?;
-    Ok(DONE)
+) -> Result<Committed> {
+    let checkout = project.checkout(&id)?;
+    Ok(Committed {
+        success: true,
+        warning: delivery.commit(permit, &checkout, &message).await?,
+    })
 }
 
 /// Push a worktree's branch to `origin`, if the policy allows it. It never forces.
@@ -78,6 +79,17 @@ async fn get_git_policy(
     id: String,
 ) -> Result<Policy> {
     delivery.policy(project.checkout(&id)?.id())
+}
+
+/// The changes are committed.
+#[grove_type]
+#[derive(Debug)]
+pub(crate) struct Committed {
+    /// Always true: a failure is an error.
+    pub success: bool,
+    /// Why the project's rule for messages was not applied, if it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// A pull request is open.

@@ -31,7 +31,7 @@ async fn list_worktrees(worktrees: &Worktrees) -> Result<WorktreeList> {
 ///
 /// It goes on in the background: call list_worktrees until the status is no longer `creating`.
 /// For an issue, use create_from_jira or create_from_linear instead.
-#[grove_tool(tier = "write")]
+#[grove_tool(tier = "write", timeout = "3m")]
 async fn create_worktree(
     worktrees: &Worktrees,
     permit: &WritePermit,
@@ -83,7 +83,8 @@ async fn create_from_linear(
 
 /// Stop a worktree's dev server and delete its folder. Its branch is kept.
 ///
-/// A worktree with uncommitted changes is refused. Files that git ignores are deleted.
+/// A worktree with uncommitted changes is refused. Files that git ignores are moved to a folder
+/// that the result names, except for what a build makes again, such as node_modules.
 #[grove_tool(tier = "write", destructive, closed_world, timeout = "15m")]
 async fn remove_worktree(
     worktrees: &Worktrees,
@@ -152,6 +153,9 @@ pub(crate) struct Start {
     pub ai_context: Option<String>,
     /// What to do next.
     pub instructions: String,
+    /// Why the project's rule for branch names was not applied, if it was not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 impl Start {
@@ -162,6 +166,7 @@ impl Start {
             worktree_path: worktree.path,
             ai_context: notes.read(&task.issue()?)?.ai_context.map(|it| it.content),
             instructions: NEXT_STEPS.to_owned(),
+            warning: worktree.warning,
         })
     }
 }

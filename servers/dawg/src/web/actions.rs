@@ -34,6 +34,9 @@ pub(super) enum Action {
         id: String,
         force: bool,
     },
+    LiftDenials {
+        id: String,
+    },
     RunHooks {
         id: String,
         trigger: Option<Trigger>,
@@ -126,6 +129,10 @@ impl Action {
             Self::RemoveWorktree { id, force } => {
                 json!(app.worktrees.remove(permit, &id, force).await?)
             }
+            Self::LiftDenials { id } => {
+                app.notes.lift_denials(permit, &WorktreeId::new(&id)?)?;
+                Value::Null
+            }
             Self::RunHooks { id, trigger, step } => {
                 let checkout = app.project.checkout(&id)?;
                 json!(
@@ -141,7 +148,9 @@ impl Action {
                 warning(app.task_file.refresh(&issue).await)
             }
             Self::DeleteTask { issue } => {
-                app.issues.delete_local(permit, &issue.checked()?)?;
+                let issue = issue.checked()?;
+                app.notes.keep_denials(&issue)?;
+                app.issues.delete_local(permit, &issue)?;
                 Value::Null
             }
             Self::RefreshIssue { issue } => {

@@ -5,7 +5,8 @@
     reason = "this module keeps the socket and server.json"
 )]
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fmt, fs, io, process};
 
@@ -14,9 +15,10 @@ use grove_mcp_common::http::{client_builder, read_body};
 use grove_mcp_common::outside;
 use grove_mcp_common::process::start_detached;
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
+use crate::lease::Lease;
 use crate::project::Project;
 use crate::store::StateFile;
 
@@ -49,24 +51,27 @@ pub(crate) async fn find(project: &Project) -> Option<String> {
     Some(Address::of_live_server(project).await?.url("mcp"))
 }
 
+/// Whether this project's server still has that URL. This asks no server.
+pub(crate) fn is_at(project: &Project, url: &str) -> bool {
+    Address::announced(project).is_some_and(|it| it.url("mcp") == url)
+}
+
 /// What a server says of itself at `/api/identity`.
 pub(super) fn identity(project: &Project) -> Value {
     json!({"server": "dawg", "root": project.root().to_string_lossy()})
 }
 
+/// Keep the socket that comes with the listener: see [`reserve_on_ipv6`].
 pub(super) async fn listen(
     project: &Project,
     exact: Option<u16>,
-) -> Result<(TcpListener, Address)> {
+) -> Result<(TcpListener, Option<TcpSocket>, Address)> {
     let first = exact.map_or_else(|| preferred_port(project), Ok)?;
     let last = exact.unwrap_or(first.saturating_add(SPARE_PORTS));
     let mut port = first;
     loop {
-        match TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await {
-            Ok(listener) => {
-                let port = listener.local_addr()?.port();
-                return Ok((listener, Address { port }));
-            }
+        match bind(port).await {
+            Ok(bound) => return Ok(bound),
             Err(error) if error.kind() == io::ErrorKind::AddrInUse && port < last => port += 1,
             Err(error) => {
                 let message = format!("Cannot listen on port {port}: {error}");
@@ -74,6 +79,23 @@ pub(super) async fn listen(
                     .with_hint("Choose another with --port, DAWG_PORT or `serverPort`."));
             }
         }
+    }
+}
+
+async fn bind(port: u16) -> io::Result<(TcpListener, Option<TcpSocket>, Address)> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    let port = listener.local_addr()?.port();
+    Ok((listener, reserve_on_ipv6(port)?, Address { port }))
+}
+
+/// Clients try `localhost` on IPv6 first, where another user could answer in dawg's place.
+/// A socket that is bound and does not listen keeps that user out, and sends clients on to IPv4.
+fn reserve_on_ipv6(port: u16) -> io::Result<Option<TcpSocket>> {
+    let address = (Ipv6Addr::LOCALHOST, port).into();
+    match TcpSocket::new_v6().and_then(|socket| socket.bind(address).map(|()| socket)) {
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
+        // Any other error means that the machine has no IPv6.
+        socket => Ok(socket.ok()),
     }
 }
 
@@ -91,13 +113,18 @@ fn preferred_port(project: &Project) -> Result<u16> {
 impl Address {
     /// Process ids and ports are both reused, so the server is asked whose it is.
     pub(super) async fn of_live_server(project: &Project) -> Option<Self> {
+        let address = Self::announced(project)?;
+        (address.ask_identity().await? == identity(project)).then_some(address)
+    }
+
+    /// Any program can claim to be dawg, but only one of this user's can hold the lease.
+    fn announced(project: &Project) -> Option<Self> {
         let file = server_file(project).read();
         let file = file.inspect_err(|error| tracing::warn!("{error}")).ok()??;
         let url = Url::parse(&file.url).ok()?;
         let is_local = matches!(url.host_str()?, "localhost" | "127.0.0.1");
         let port = url.port_or_known_default().filter(|_| is_local)?;
-        let address = Self { port };
-        (address.ask_identity().await? == identity(project)).then_some(address)
+        Lease::is_held(&lease_file(project)).then_some(Self { port })
     }
 
     async fn ask_identity(self) -> Option<Value> {
@@ -115,11 +142,18 @@ impl Address {
     }
 
     pub(super) fn announce(self, project: &Project) -> Result<Announcement> {
+        let lease = Lease::take(&lease_file(project))?.ok_or_else(|| {
+            let message = "Another dawg serves this project, and does not answer";
+            Error::new("already_serving", message).with_hint("Stop it, or wait until it has ended.")
+        })?;
         server_file(project).write(&ServerFile {
             url: self.to_string(),
             pid: process::id(),
         })?;
-        Ok(Announcement(project.clone()))
+        Ok(Announcement {
+            project: project.clone(),
+            _lease: lease,
+        })
     }
 
     pub(super) fn open_in_browser(self) {
@@ -140,15 +174,23 @@ impl fmt::Display for Address {
 }
 
 /// Dropping it removes `server.json`, unless another server has written there since.
-pub(super) struct Announcement(Project);
+pub(super) struct Announcement {
+    project: Project,
+    _lease: Lease,
+}
 
 impl Drop for Announcement {
     fn drop(&mut self) {
-        if matches!(server_file(&self.0).read(), Ok(Some(file)) if file.pid == process::id()) {
+        if matches!(server_file(&self.project).read(), Ok(Some(file)) if file.pid == process::id())
+        {
             // One that is left behind does no harm: its server does not answer.
-            let _ = fs::remove_file(self.0.path(FILE_NAME));
+            let _ = fs::remove_file(self.project.path(FILE_NAME));
         }
     }
+}
+
+fn lease_file(project: &Project) -> PathBuf {
+    project.state_root().join("serving.lock")
 }
 
 fn server_file(project: &Project) -> StateFile<ServerFile> {

@@ -81,7 +81,7 @@ async fn activity(State(site): State<Site>, Query(filter): Query<ActivityFilter>
         .map(|text| text.parse::<Timestamp>())
         .transpose();
     let since = since.map_err(|error| Error::new("invalid_time", format!("`since`: {error}")))?;
-    let events = site.app.activity.recent(usize::MAX)?.into_iter();
+    let events = site.app.activity.all()?.into_iter();
     let events = events
         .filter(|it| {
             filter

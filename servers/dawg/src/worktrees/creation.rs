@@ -7,15 +7,16 @@ use grove_mcp_common::git::{BranchName, Git, Repo};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
+use super::removal::rescue_prefix;
 use super::{Worktree, Worktrees};
 use crate::activity::{Event, Severity};
-use crate::config::{Config, REMOTE};
+use crate::config::{Config, REMOTE, blame_base_branch};
 use crate::ids::{IssueRef, WorktreeId};
 use crate::issues::Task;
 use crate::lease::Lease;
 use crate::project::{Checkout, WorktreeFile};
 use crate::store::{self, StateFile};
-use crate::{env_files, naming, shell, task_file};
+use crate::{env_files, naming, own_files, shell};
 
 const INSTALL_DEADLINE: Duration = Duration::from_secs(3600);
 const MAX_MESSAGE_BYTES: usize = 2000;
@@ -55,7 +56,9 @@ impl Worktrees {
         let issue = task.issue()?;
         let branch = naming::branch(&self.project, &issue, &task.title).await?;
         let id = WorktreeId::new(issue.key());
-        Ok((self.begin(permit, id, &branch, Some(issue)).await?, task))
+        let mut worktree = self.begin(permit, id, &branch.text, Some(issue)).await?;
+        worktree.warning = branch.warning;
+        Ok((worktree, task))
     }
 
     pub(super) fn progress(&self, id: &WorktreeId) -> Result<Option<Progress>> {
@@ -82,17 +85,24 @@ impl Worktrees {
     ) -> Result<Worktree> {
         let (config, git) = (self.project.config()?, Git::new(self.project.root()));
         let repo = git.repo().await?;
-        repo.base_commit(&config.base_branch).await?;
+        repo.base_commit(None).await?;
         let (branch, id) = (repo.branch_name(branch).await?, id?);
         self.check_vacant(&id)?;
         check_not_checked_out(&repo, &branch).await?;
+        let base = self.project.base_branch()?;
+        if let Some(base) = &base {
+            self.check_base(permit, &repo, base, &branch).await?;
+        }
 
         permit.spend();
         let lease = self.claim(&id)?;
         self.check_vacant(&id)?;
-        match &issue {
-            Some(issue) => self.notes.link(permit, issue, &id)?,
-            None => self.notes.unlink(permit, &id)?,
+        // An earlier worktree of this name may have been deleted by hand.
+        self.notes.unlink(permit, &id)?;
+        self.notes.lift_denials(permit, &id)?;
+        store::remove(&self.project.file(&id, WorktreeFile::Removal))?;
+        if let Some(issue) = &issue {
+            self.notes.link(permit, issue, &id)?;
         }
         let creation = Creation {
             worktrees: self.clone(),
@@ -100,6 +110,7 @@ impl Worktrees {
             id: id.clone(),
             branch,
             issue,
+            base,
             config,
         };
         let progress = creation.report("Checking out", false)?;
@@ -107,6 +118,27 @@ impl Worktrees {
         creation.announce("creation_started", Severity::Info, title, None);
         self.creations.spawn(creation.run(lease));
         Ok(Worktree::being_made(&self.project, &id, progress))
+    }
+
+    /// Asks the remote only if `base` is not known here.
+    async fn check_base(
+        &self,
+        permit: &WritePermit,
+        repo: &Repo<'_>,
+        base: &str,
+        branch: &BranchName,
+    ) -> Result<()> {
+        if repo.base_commit(Some(base)).await.is_ok() {
+            return Ok(());
+        }
+        self.project.prepare()?;
+        let _turn = self.git_turn().await?;
+        match repo.require_base(permit, base).await {
+            Err(error) if !repo.finds_branch(permit, branch, REMOTE).await? => {
+                Err(blame_base_branch(error))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_vacant(&self, id: &WorktreeId) -> Result<()> {
@@ -141,6 +173,7 @@ struct Creation {
     id: WorktreeId,
     branch: BranchName,
     issue: Option<IssueRef>,
+    base: Option<String>,
     config: Config,
 }
 
@@ -186,22 +219,27 @@ impl Creation {
             let is_wanted = record.branch.as_deref() == Some(self.branch.as_str());
             let is_stale = record.path.parent() == folder.parent() && !record.path.exists();
             if is_stale && (is_wanted || record.path == folder) {
+                let prefix = rescue_prefix(&self.id);
+                if let Some(name) = repo.rescue_record(permit, &record, &prefix).await? {
+                    let title = format!("A deleted worktree's commits are at {name}");
+                    self.announce("commits_kept", Severity::Info, title, None);
+                }
                 repo.remove_worktree(permit, &record.path).await?;
             }
         }
-        let base = &self.config.base_branch;
-        (repo.add_worktree(permit, &folder, &self.branch, REMOTE, base)).await?;
-        drop(turn);
-        if *base != Config::default().base_branch && !repo.has_revision(base).await? {
-            let title =
-                format!("`baseBranch` is {base}, which does not exist, so a usual one is used");
-            self.announce("base_missing", Severity::Warning, title, None);
+        let added = repo.add_worktree(permit, &folder, &self.branch, REMOTE, self.base.as_deref());
+        if let Some(cause) = added.await.map_err(blame_base_branch)? {
+            let title = format!("{} starts from what was last fetched", self.id);
+            let cause = Error::new("fetch_failed", cause);
+            self.announce("fetch_failed", Severity::Warning, title, Some(&cause));
         }
-
         let checkout = project.checkout(self.id.as_str())?;
-        task_file::hide_own_files(&checkout).await?;
-        let root = repo.root().to_owned();
-        let copied = spawn_blocking(move || env_files::copy(&root, &folder)).await;
+        own_files::take_back_shared_rules(project).await?;
+        own_files::hide(&Git::new(checkout.path()).repo().await?).await?;
+        drop(turn);
+
+        let (project, root, id) = (project.clone(), repo.root().to_owned(), self.id.clone());
+        let copied = spawn_blocking(move || env_files::copy(&project, &root, &id)).await;
         copied.or_fail("io_error", "The .env files were not copied")??;
         if let Some(issue) = &self.issue {
             self.worktrees.task_file.refresh(issue).await?;

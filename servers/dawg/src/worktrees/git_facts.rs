@@ -8,7 +8,9 @@ use futures::{StreamExt, stream};
 use grove_mcp::Result;
 use grove_mcp_common::git::{Git, Stamp};
 
+use crate::config::blame_base_branch;
 use crate::ids::WorktreeId;
+use crate::own_files;
 use crate::project::Checkout;
 
 /// A stamp shows everything but an edit to a file, which this bounds.
@@ -23,7 +25,9 @@ pub(super) struct GitFacts {
     pub(super) has_uncommitted: bool,
     pub(super) has_upstream: bool,
     pub(super) ahead: u32,
-    pub(super) ahead_of_base: u32,
+    pub(super) ahead_of_base: Option<u32>,
+    /// What is wrong with `baseBranch`.
+    pub(super) base_problem: Option<String>,
 }
 
 /// The facts, or why git could not give them.
@@ -37,13 +41,18 @@ pub(super) struct GitFactsCache {
 
 #[derive(Debug)]
 struct Entry {
-    stamp: Stamp,
+    /// With the base that it was taken for.
+    stamp: (Stamp, Option<String>),
     taken: Instant,
     look: Look,
 }
 
 impl GitFactsCache {
-    pub(super) async fn of(&self, checkouts: &[Checkout], base: &str) -> HashMap<WorktreeId, Look> {
+    pub(super) async fn of(
+        &self,
+        checkouts: &[Checkout],
+        base: Option<&str>,
+    ) -> HashMap<WorktreeId, Look> {
         self.look_at(self.older_than(MAX_AGE, checkouts, base), base)
             .await;
 
@@ -51,9 +60,9 @@ impl GitFactsCache {
         if !ageing.is_empty()
             && let Ok(turn) = Arc::clone(&self.renewal).try_lock_owned()
         {
-            let (cache, base) = (self.clone(), base.to_owned());
+            let (cache, base) = (self.clone(), base.map(str::to_owned));
             tokio::spawn(async move {
-                cache.look_at(ageing, &base).await;
+                cache.look_at(ageing, base.as_deref()).await;
                 drop(turn);
             });
         }
@@ -62,20 +71,25 @@ impl GitFactsCache {
         HashMap::from_iter(entries.iter().map(|(id, it)| (id.clone(), it.look.clone())))
     }
 
-    fn older_than(&self, age: Duration, checkouts: &[Checkout], base: &str) -> Vec<Checkout> {
+    fn older_than(
+        &self,
+        age: Duration,
+        checkouts: &[Checkout],
+        base: Option<&str>,
+    ) -> Vec<Checkout> {
         let entries = self.entries();
         let is_current = |checkout: &Checkout| {
             entries.get(checkout.id()).is_some_and(|entry| {
-                entry.taken.elapsed() < age && entry.stamp == Stamp::of(checkout.path(), base)
+                entry.taken.elapsed() < age && entry.stamp == stamp(checkout, base)
             })
         };
         Vec::from_iter(checkouts.iter().filter(|it| !is_current(it)).cloned())
     }
 
-    async fn look_at(&self, checkouts: Vec<Checkout>, base: &str) {
+    async fn look_at(&self, checkouts: Vec<Checkout>, base: Option<&str>) {
         let look_at_one = |checkout: Checkout| async move {
             // Taken first, so that a change during the look is seen next time.
-            let (stamp, taken) = (Stamp::of(checkout.path(), base), Instant::now());
+            let (stamp, taken) = (stamp(&checkout, base), Instant::now());
             let look = look(&checkout, base).await;
             let look = look.map_err(|error| error.message().to_owned());
             let entry = Entry { stamp, taken, look };
@@ -92,11 +106,22 @@ impl GitFactsCache {
     }
 }
 
-async fn look(checkout: &Checkout, base: &str) -> Result<GitFacts> {
+fn stamp(checkout: &Checkout, base: Option<&str>) -> (Stamp, Option<String>) {
+    let stamp = Stamp::of(checkout.path(), base.unwrap_or("origin/main"));
+    (stamp, base.map(str::to_owned))
+}
+
+async fn look(checkout: &Checkout, base: Option<&str>) -> Result<GitFacts> {
     let git = Git::new(checkout.path());
     let repo = git.repo().await?;
-    let summary = repo.summary(&repo.base_commit(base).await?).await?;
+    if repo.is_configured_worktree() {
+        // The branch, TASK.md or the user's own rules may have changed.
+        own_files::hide(&repo).await?;
+    }
+    let base = repo.base_commit(base).await.map_err(blame_base_branch);
+    let summary = repo.summary(base.as_deref().ok()).await?;
     Ok(GitFacts {
+        base_problem: base.err().map(|error| error.message().to_owned()),
         has_uncommitted: !summary.status.is_clean(),
         has_upstream: summary.has_upstream,
         ahead: summary.status.ahead,

@@ -81,9 +81,12 @@ pub(crate) struct Worktree {
     /// Commits that its upstream lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commits_ahead: Option<u32>,
-    /// Commits that the base branch lacks.
+    /// Commits that the base branch lacks. Absent if a shallow clone cannot tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commits_ahead_of_base: Option<u32>,
+    /// When it is created, why the project's rule for branch names was not applied.
+    #[serde(skip)]
+    pub warning: Option<String>,
 }
 
 impl Worktrees {
@@ -106,8 +109,8 @@ impl Worktrees {
         }
         let mut checkouts = self.project.checkouts()?;
         checkouts.retain(|it| (listed.get(it.id())).is_none_or(|it| it.status == Status::Failed));
-        let base = self.project.config()?.base_branch;
-        for (id, look) in self.git_facts.of(&checkouts, &base).await {
+        let base = self.project.base_branch()?;
+        for (id, look) in self.git_facts.of(&checkouts, base.as_deref()).await {
             let new = Worktree::new(&self.project, &id);
             let worktree = listed.entry(id).or_insert(new);
             worktree.status = Status::Stopped;
@@ -178,6 +181,7 @@ impl Worktree {
         self.has_uncommitted = Some(facts.has_uncommitted);
         self.has_unpushed = Some(!facts.has_upstream || facts.ahead > 0);
         self.commits_ahead = Some(facts.ahead);
-        self.commits_ahead_of_base = Some(facts.ahead_of_base);
+        self.commits_ahead_of_base = facts.ahead_of_base;
+        self.status_message = self.status_message.take().or(facts.base_problem);
     }
 }

@@ -1,20 +1,27 @@
 //! Removing a worktree, with no work lost.
 
-use grove_mcp::{Error, Result, WritePermit, grove_type};
-use grove_mcp_common::git::{Git, Repo, Unsaved};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use grove_mcp::{Error, Result, ResultExt, WritePermit, grove_type};
+use grove_mcp_common::git::{Git, Repo, Unsaved, WorktreeRecord};
+use tokio::task::spawn_blocking;
 
 use super::Worktrees;
+use super::kept::{self, Dispensable};
 use crate::activity::{Event, Severity};
 use crate::ids::WorktreeId;
 use crate::lease::Lease;
 use crate::project::{Checkout, WorktreeFile};
-use crate::{env_files, store, task_file};
+use crate::store::{self, StateFile};
+use crate::{env_files, own_files};
 
 const NAMED_FILES: usize = 50;
 
 /// A worktree is gone. Its branch remains.
 #[grove_type]
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Removed {
     /// Always true: a failure is an error.
@@ -22,6 +29,10 @@ pub(crate) struct Removed {
     /// The git ref under which uncommitted work was saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saved_ref: Option<String>,
+    /// The folder that holds the files which git does not have, such as ignored ones. It stays
+    /// until the user deletes it, so tell them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_folder: Option<String>,
 }
 
 impl Worktrees {
@@ -33,64 +44,188 @@ impl Worktrees {
         force: bool,
     ) -> Result<Removed> {
         let (id, git) = (WorktreeId::new(id)?, Git::new(self.project.root()));
-        let (repo, folder) = (git.repo().await?, self.project.worktree_folder(&id));
+        let repo = git.repo().await?;
         permit.spend();
         let _claim = self.claim(&id)?;
         let hooks = Lease::take(&self.project.file(&id, WorktreeFile::HooksLease))?;
         let _hooks = hooks.ok_or_else(|| crate::hooks::running(&id))?;
-        let mut records = repo.worktrees().await?.into_iter();
-        let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.clone());
-        let record = records.find(|record| record.path == real_folder);
-        if let Some(reason) = record.as_ref().and_then(|it| it.lock.as_ref()) {
-            let message = format!("The worktree `{id}` is locked. {reason}");
-            return Err(Error::new("worktree_locked", message.trim_end())
-                .with_hint("The user can lift that with `git worktree unlock`."));
-        }
+        let record = self.removable_record(&repo, &id).await?;
         let checkout = self.project.checkout(id.as_str()).ok();
-        if folder.exists() && (record.is_none() || checkout.is_none()) {
-            let message = format!("git does not know {} as a worktree", folder.display());
-            return Err(Error::new("not_a_worktree", message).with_hint(
-                "If the project was moved, `git worktree repair` mends that. Nothing was deleted.",
-            ));
-        }
 
         // A refusal leaves the dev server running, and the second look sees its last writes.
         if let Some(checkout) = &checkout {
             unsaved(&repo, checkout, force).await?;
         }
         self.dev_servers.stop(permit, &id).await?;
-        let mut saved_ref = None;
-        if let Some(checkout) = &checkout
-            && let Some(unsaved) = unsaved(&repo, checkout, force).await?
-        {
-            let prefix = format!("refs/dawg/removed/{}-", id.as_str().replace(' ', "-"));
-            let git = Git::new(checkout.path());
-            saved_ref = Some(git.repo().await?.rescue(permit, &unsaved, &prefix).await?);
-        }
-        if let Some(record) = record {
-            let _turn = self.git_turn().await?;
-            repo.remove_worktree(permit, &record.path).await?;
-            let mut event =
-                Event::worktree(&id, "removed", Severity::Info, format!("Removed {id}"));
-            event.detail = (saved_ref.as_ref()).map(|name| format!("Its changes are at {name}"));
-            self.activity.record(event);
+        let mut removed = match (&checkout, &record) {
+            (Some(checkout), Some(record)) => {
+                self.dismantle(permit, &repo, checkout, &record.path, force)
+                    .await?
+            }
+            _ => {
+                self.clear_remains(permit, &repo, &id, record.as_ref())
+                    .await?
+            }
+        };
+        removed.success = true;
+        removed.kept_folder.take_if(|it| !Path::new(it).exists());
+        if record.is_some() || removed.kept_folder.is_some() {
+            self.activity.record(removed.event(&id));
         }
         self.notes.unlink(permit, &id)?;
         store::remove(&self.project.state_folder(&id))?;
-        Ok(Removed {
-            success: true,
-            saved_ref,
-        })
+        Ok(removed)
+    }
+
+    /// git's record of the worktree, if it has one. A folder with none is an error.
+    async fn removable_record(
+        &self,
+        repo: &Repo<'_>,
+        id: &WorktreeId,
+    ) -> Result<Option<WorktreeRecord>> {
+        let folder = self.project.worktree_folder(id);
+        let in_real_parent = |_| {
+            Ok(self
+                .project
+                .path("worktrees")
+                .canonicalize()?
+                .join(id.as_str()))
+        };
+        let real_folder: std::io::Result<_> = folder.canonicalize().or_else(in_real_parent);
+        let real_folder = real_folder.unwrap_or_else(|_| folder.clone());
+        let mut records = repo.worktrees().await?.into_iter();
+        let record = records.find(|record| record.path == real_folder);
+        if let Some(reason) = record.as_ref().and_then(|it| it.lock.as_ref()) {
+            let message = format!("The worktree `{id}` is locked. {reason}");
+            return Err(Error::new("worktree_locked", message.trim_end())
+                .with_hint("The user can lift that with `git worktree unlock`."));
+        }
+        if folder.exists() && (record.is_none() || !folder.join(".git").is_file()) {
+            let message = format!("git does not know {} as a worktree", folder.display());
+            return Err(Error::new("not_a_worktree", message).with_hint(
+                "If the project was moved, `git worktree repair` mends that. Nothing was deleted.",
+            ));
+        }
+        Ok(record)
+    }
+
+    /// `folder` is the checkout's path as git has it.
+    async fn dismantle(
+        &self,
+        permit: &WritePermit,
+        main: &Repo<'_>,
+        checkout: &Checkout,
+        folder: &Path,
+        force: bool,
+    ) -> Result<Removed> {
+        let (id, git) = (checkout.id(), Git::new(checkout.path()));
+        let rebuilt_folders = self.project.config()?.rebuilt_folders;
+        let turn = self.git_turn().await?;
+        let (as_of, repo) = (SystemTime::now(), git.repo().await?);
+        let (mut unsaved, mut left_out) = unsaved(main, checkout, force).await?;
+        // A `.env*` file may hold secrets though git does not ignore it.
+        let is_secret = |name: &String| env_files::is_named_so(Path::new(name));
+        left_out.extend(unsaved.untracked.extract_if(.., is_secret));
+        let mut removed = Removed::default();
+        if !unsaved.is_empty() {
+            let prefix = rescue_prefix(id);
+            removed.saved_ref = Some(repo.rescue(permit, &unsaved, &left_out, &prefix).await?);
+        }
+        let dispensable = Dispensable {
+            project: self.project.clone(),
+            id: id.clone(),
+            main: main.root().to_owned(),
+            inventory: repo.inventory(&rebuilt_folders).await?,
+            rescued: HashSet::from_iter(unsaved.untracked.iter().map(PathBuf::from)),
+            as_of,
+        };
+
+        let place = kept::place_for(&self.project, id, folder)?;
+        removed.kept_folder = Some(place.display().to_string());
+        self.removal_file(id).write(&removed)?;
+        permit.try_spend()?;
+        kept::rename(folder, &place)?;
+        if let Err(error) = main.remove_worktree(permit, folder).await {
+            return Err(match kept::rename(&place, folder) {
+                Ok(()) => error,
+                Err(_) => error.with_hint(format!("Its files are in {}.", place.display())),
+            });
+        }
+        drop(turn);
+        store::restrict(&place);
+        if checkout.path().is_symlink() {
+            store::remove(checkout.path())?;
+        }
+        let deleting = spawn_blocking(move || dispensable.delete_from(&place));
+        deleting
+            .await
+            .or_fail("io_error", "The worktree's files were not sorted out")?;
+        Ok(removed)
+    }
+
+    /// The folder is gone: by hand, or through a removal that was stopped, which this then reports.
+    async fn clear_remains(
+        &self,
+        permit: &WritePermit,
+        repo: &Repo<'_>,
+        id: &WorktreeId,
+        record: Option<&WorktreeRecord>,
+    ) -> Result<Removed> {
+        let mut removed = self.removal_file(id).read_or_default()?;
+        if let Some(record) = record {
+            let _turn = self.git_turn().await?;
+            let rescued = repo
+                .rescue_record(permit, record, &rescue_prefix(id))
+                .await?;
+            removed.saved_ref = rescued.or(removed.saved_ref);
+            repo.remove_worktree(permit, &record.path).await?;
+        }
+        Ok(removed)
+    }
+
+    fn removal_file(&self, id: &WorktreeId) -> StateFile<Removed> {
+        StateFile::new(self.project.file(id, WorktreeFile::Removal))
     }
 }
 
-/// What has to be saved first. It is an error if that cannot be done, or was not asked for.
-async fn unsaved(main: &Repo<'_>, checkout: &Checkout, force: bool) -> Result<Option<Unsaved>> {
-    task_file::hide_own_files(checkout).await?;
-    let mut unsaved = Git::new(checkout.path()).repo().await?.unsaved().await?;
-    let is_copy = |name: &String| env_files::is_unchanged_copy(main.root(), checkout.path(), name);
-    unsaved.untracked.retain(|name| !is_copy(name));
-    let id = checkout.id();
+impl Removed {
+    fn event(&self, id: &WorktreeId) -> Event {
+        let changes = self
+            .saved_ref
+            .iter()
+            .map(|it| format!("Its changes are at {it}"));
+        let files = self
+            .kept_folder
+            .iter()
+            .map(|it| format!("Its other files are in {it}"));
+        let detail = Vec::from_iter(changes.chain(files)).join("\n");
+        let mut event = Event::worktree(id, "removed", Severity::Info, format!("Removed {id}"));
+        event.detail = Some(detail).filter(|it| !it.is_empty());
+        event
+    }
+}
+
+/// How the refs that save a worktree's work begin.
+pub(super) fn rescue_prefix(id: &WorktreeId) -> String {
+    format!("refs/dawg/removed/{}-", id.as_str().replace(' ', "-"))
+}
+
+/// What has to be saved first, and the untracked files that are dawg's doing and so are no work.
+/// It is an error if the work cannot be saved, or that was not asked for.
+async fn unsaved(
+    main: &Repo<'_>,
+    checkout: &Checkout,
+    force: bool,
+) -> Result<(Unsaved, Vec<String>)> {
+    let (id, top, git) = (checkout.id(), checkout.path(), Git::new(checkout.path()));
+    let repo = git.repo().await?;
+    own_files::hide(&repo).await?;
+    let mut unsaved = repo.unsaved().await?;
+    let is_no_work = |name: &String| {
+        env_files::is_unchanged_copy(main.root(), top, Path::new(name))
+            || own_files::includes(top, name)
+    };
+    let no_work = Vec::from_iter(unsaved.untracked.extract_if(.., is_no_work));
     if !unsaved.repositories.is_empty() {
         let names = unsaved.repositories.join(", ");
         let message = format!("Repositories inside `{id}` hold work of their own: {names}");
@@ -98,7 +233,7 @@ async fn unsaved(main: &Repo<'_>, checkout: &Checkout, force: bool) -> Result<Op
             .with_hint("Commit and push it there, or move it. `force` cannot save it."));
     }
     if unsaved.is_empty() || force {
-        return Ok(Some(unsaved).filter(|it| !it.is_empty()));
+        return Ok((unsaved, no_work));
     }
     let files = unsaved.changed.union(&unsaved.untracked);
     let mut losses = Vec::from_iter(files.cloned());

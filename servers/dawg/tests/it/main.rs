@@ -4,11 +4,17 @@
 #![allow(clippy::disallowed_methods, reason = "tests set up files and programs")]
 
 mod commands;
+mod delivery;
 mod dev_servers;
 mod hooks;
+mod kept_files;
+mod other_users;
+mod own_files;
 mod removal;
 mod sandbox;
+mod settings;
 mod state;
+mod stored;
 mod trackers;
 mod web;
 mod worktrees;

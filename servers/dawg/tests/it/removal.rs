@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::sandbox::{Agent, Sandbox};
 
 /// With the worktree `LOCAL-1`, in which `script` has run.
-fn worked_in(script: &str) -> (Sandbox, Agent) {
+pub(crate) fn worked_in(script: &str) -> (Sandbox, Agent) {
     let sandbox = Sandbox::new();
     sandbox.task("LOCAL-1");
     sandbox.write(".env", "A=1");
@@ -17,7 +17,7 @@ fn worked_in(script: &str) -> (Sandbox, Agent) {
 
 #[test]
 fn dawgs_own_files_are_no_dirt_and_the_branch_stays() {
-    let (sandbox, mut agent) = worked_in("test -e TASK.md -a -e .env; touch .dawg-review.md");
+    let (sandbox, mut agent) = worked_in("test -e TASK.md -a -e .env");
     for _ in 0..2 {
         assert_eq!(
             agent.ok("remove_worktree", json!({"id": "LOCAL-1"})),
@@ -66,6 +66,7 @@ fn work_that_git_status_hides_counts_too() {
         "git config status.showUntrackedFiles no; touch new",
         "git switch -q --detach; git commit -q --allow-empty -m Loose",
         "echo B=2 >> .env",
+        "git update-ref refs/worktree/own $(git commit-tree -m Own HEAD^{tree})",
         "echo bark > oak.txt; git -c sequence.editor='echo break >' rebase -qi --autostash HEAD",
     ] {
         let (_sandbox, mut agent) = worked_in(script);
@@ -98,5 +99,26 @@ fn force_overrides_neither_a_lock_nor_what_it_cannot_save() {
 fn a_clean_submodule_is_no_obstacle() {
     let add = r#"git submodule add -q "$HOME/remote.git" inner; git commit -qm Graft"#;
     let (_sandbox, mut agent) = worked_in(add);
-    agent.ok("remove_worktree", json!({"id": "LOCAL-1"}));
+    let removed = agent.ok("remove_worktree", json!({"id": "LOCAL-1"}));
+    assert_eq!(removed, json!({"success": true}));
+}
+
+#[test]
+fn the_loose_commits_of_a_worktree_that_was_deleted_by_hand_get_a_ref() {
+    for (tool, arguments) in [
+        ("remove_worktree", json!({"id": "LOCAL-1"})),
+        ("create_worktree", json!({"branch": "LOCAL-1"})),
+    ] {
+        let (sandbox, mut agent) = worked_in(
+            "git switch -q --detach; git commit -q --allow-empty -m Loose; rm -r ../LOCAL-1",
+        );
+        agent.ok(tool, arguments);
+        if tool == "create_worktree" {
+            agent.settled("LOCAL-1");
+        }
+        assert_eq!(
+            sandbox.sh("git for-each-ref --format='%(subject)' refs/dawg"),
+            "Loose"
+        );
+    }
 }

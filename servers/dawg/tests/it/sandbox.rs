@@ -71,6 +71,17 @@ impl Sandbox {
         String::from_utf8_lossy(&output.stdout).trim().to_owned()
     }
 
+    /// Puts a script in git's place for the programs started from now on. `$GIT` is the real one.
+    pub(crate) fn wrap_git(&mut self, script: &str) {
+        let git = self.sh("command -v git");
+        self.write(
+            "../bin/git",
+            format!("#!/bin/sh\nGIT='{git}'\n{script}\nexec \"$GIT\" \"$@\"\n"),
+        );
+        let path = self.sh(r#"chmod +x ../bin/git; echo "$HOME/bin:$PATH""#);
+        self.env.push(("PATH", path));
+    }
+
     /// Stores a local task.
     pub(crate) fn task(&self, id: &str) {
         let task = json!({"id": id, "title": "Plant an elm", "description": "By the pond."});
@@ -173,6 +184,13 @@ impl Agent {
         messages
             .find(|message| message.get("method").is_none())
             .expect("a reply")
+    }
+
+    /// Whether the server lived to answer the call.
+    pub(crate) fn survives(&mut self, tool: &str, arguments: Value) -> bool {
+        let call = json!({"name": tool, "arguments": arguments});
+        self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}));
+        (&mut self.replies).lines().next().is_some()
     }
 
     /// The result of a call that has to succeed.

@@ -132,6 +132,55 @@ async fn attachments_stay_in_their_folder_and_one_failure_stops_no_other() {
     );
 }
 
+#[tokio::test]
+async fn a_login_page_is_reported_and_is_not_saved_as_the_attachment() {
+    let (sandbox, mock) = (Sandbox::new(), MockServer::start().await);
+    let files = json!([
+        {"id": "1", "filename": "plan.pdf", "size": 4000},
+        {"id": "2", "filename": "unsized.png", "mimeType": "image/png"},
+        {"id": "3", "filename": "page.html", "mimeType": "text/html", "size": 15},
+    ]);
+    let login = ResponseTemplate::new(200).set_body_raw("<h1>Log in</h1>", "text/html");
+    let issue = json!({"key": "OAK-1", "fields": {"attachment": files}});
+    for (route, response) in [
+        ("issue/OAK-1", ok(issue)),
+        ("issue/OAK-1/comment", ok(json!({}))),
+        ("attachment/content/1", login.clone()),
+        ("attachment/content/2", login.clone()),
+        ("attachment/content/3", login),
+    ] {
+        let route = Mock::given(path(format!("/rest/api/3/{route}")));
+        route.respond_with(response).mount(&mock).await;
+    }
+    let token = json!({"baseUrl": mock.uri(), "email": "ada@example.com", "token": "sesame"});
+    sandbox.write(
+        CREDENTIALS,
+        json!({"jira": {"apiToken": token}}).to_string(),
+    );
+
+    let mut agent = sandbox.agent();
+    agent.ok("create_from_jira", json!({"issueKey": "OAK-1"}));
+    agent.settled("OAK-1");
+    assert_eq!(
+        sandbox.sh("ls .dawg/issues/jira/OAK-1/attachments"),
+        "page.html"
+    );
+    let context = agent.ok("get_task_context", json!({"worktreeId": "OAK-1"}));
+    let problem = context["task"]["attachments"][0]["problem"]
+        .as_str()
+        .unwrap();
+    assert!(
+        problem.contains("states 4000 bytes, and sent 15"),
+        "{problem}"
+    );
+    assert!(
+        sandbox
+            .read(".dawg/worktrees/OAK-1/TASK.md")
+            .contains(problem)
+    );
+    assert!(sandbox.events().contains(&"attachments_missing".into()));
+}
+
 #[test]
 fn a_credential_reaches_no_result_even_through_a_hook() {
     let sandbox = Sandbox::new();
@@ -161,7 +210,10 @@ async fn add_github_checks_the_token_and_stores_nothing() {
     for (token, works) in [("sesame", true), ("wrong", false)] {
         let mut sandbox = Sandbox::new();
         sandbox.sh("git remote set-url origin https://github.com/ada/oak.git");
-        sandbox.env = vec![("GITHUB_API_URL", mock.uri()), ("GH_TOKEN", token.into())];
+        sandbox.env = vec![
+            ("GITHUB_API_URL", mock.uri()),
+            ("GH_ENTERPRISE_TOKEN", token.into()),
+        ];
         let (succeeded, text) = sandbox.type_in(&["add", "github"], "");
         assert_eq!(succeeded, works, "{text}");
         assert!(!sandbox.root.join(CREDENTIALS).exists());

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use crate::dev_servers::{is_free, project, serve};
 use crate::sandbox::{Agent, Sandbox};
 
-struct Web {
+pub(crate) struct Web {
     server: Child,
-    origin: String,
+    pub(crate) origin: String,
 }
 
 impl Web {
-    fn start(sandbox: &Sandbox) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox) -> Self {
         Self::with_args(sandbox, &["connect", "--port=0"])
     }
 
@@ -43,7 +43,7 @@ impl Web {
         client.request(method, format!("{}{path}", self.origin))
     }
 
-    async fn act(&self, action: Value) -> Value {
+    pub(crate) async fn act(&self, action: Value) -> Value {
         let request = self.request(Method::POST, "/api/actions").json(&action);
         request.send().await.unwrap().json().await.unwrap()
     }

@@ -2,12 +2,24 @@
 
 use std::time::Duration;
 
-use grove_mcp::{Error, Result};
+use grove_mcp::{Error, Result, WritePermit};
 
 use crate::git::{Repo, line, stdout};
 
 /// Each component is a file's name, to which git adds `.lock`.
 const MAX_NAME_BYTES: usize = 250;
+
+/// The code of the error for a base that names no commit.
+const UNKNOWN_BASE: &str = "unknown_base";
+
+/// Where branches start if the user has not said, in order of preference.
+const USUAL_BASES: [&str; 5] = [
+    "origin/main",
+    "refs/heads/main",
+    "refs/remotes/origin/HEAD",
+    "refs/heads/master",
+    "HEAD",
+];
 
 const FETCH_DEADLINE: Duration = Duration::from_secs(60);
 
@@ -53,18 +65,14 @@ impl Repo<'_> {
         Ok(BranchName(name.to_owned()))
     }
 
-    /// The commit that new branches start from: `base`, else the local branch of its name,
-    /// `origin`'s default branch, `main`, `master` or `HEAD`.
-    pub async fn base_commit(&self, base: &str) -> Result<String> {
-        let local = base.split_once('/').map_or(base, |(_, branch)| branch);
-        let local = format!("refs/heads/{local}");
-        let usual = [
-            "refs/remotes/origin/HEAD",
-            "refs/heads/main",
-            "refs/heads/master",
-            "HEAD",
-        ];
-        for candidate in [base, &local].into_iter().chain(usual) {
+    /// The commit that new branches start from. A `base` that names none gets `unknown_base`.
+    /// With no `base` it is `origin/main`, `main`, `origin`'s default branch, `master` or `HEAD`.
+    pub async fn base_commit(&self, base: Option<&str>) -> Result<String> {
+        if let Some(base) = base {
+            let unknown = || Error::new(UNKNOWN_BASE, format!("{base:?} names no commit"));
+            return self.resolve(base).await?.ok_or_else(unknown);
+        }
+        for candidate in USUAL_BASES {
             if let Some(commit) = self.resolve(candidate).await? {
                 return Ok(commit);
             }
@@ -73,9 +81,36 @@ impl Repo<'_> {
             .with_hint("A worktree starts from a commit, so make the first one."))
     }
 
-    /// Whether `revision` names a commit.
-    pub async fn has_revision(&self, revision: &str) -> Result<bool> {
-        Ok(self.resolve(revision).await?.is_some())
+    /// Fails with `unknown_base` unless `base` names a commit, if need be after a fetch.
+    pub async fn require_base(&self, permit: &WritePermit, base: &str) -> Result<()> {
+        if self.resolve(base).await?.is_some() {
+            return Ok(());
+        }
+        permit.try_spend()?;
+        let fetch_failure = self.fetch_base(base).await?;
+        match (self.base_commit(Some(base)).await, fetch_failure) {
+            (Err(error), Some(cause)) => {
+                let message = format!("{}. {cause}", error.message());
+                Err(Error::new(UNKNOWN_BASE, message))
+            }
+            (found, _) => found.map(drop),
+        }
+    }
+
+    /// Whether the branch exists here or, as a fetch shows, at `remote`. It then needs no base.
+    pub async fn finds_branch(
+        &self,
+        permit: &WritePermit,
+        BranchName(name): &BranchName,
+        remote: &str,
+    ) -> Result<bool> {
+        if self.resolve(&format!("refs/heads/{name}")).await?.is_some() {
+            return Ok(true);
+        }
+        permit.try_spend()?;
+        self.fetch(remote, name).await;
+        let copy = format!("refs/remotes/{remote}/{name}");
+        Ok(self.resolve(&copy).await?.is_some())
     }
 
     /// The likeliest base for new branches: the remote's default branch, one of the usual names,
@@ -100,10 +135,11 @@ impl Repo<'_> {
         self.current_branch().await
     }
 
-    /// What the remote calls `base`, or the usual base if there is no such branch.
-    pub async fn branch_at_remote(&self, remote: &str, base: &str) -> Result<String> {
-        let base = match self.resolve(base).await? {
-            Some(_) => base.to_owned(),
+    /// What the remote calls `base`, or with none the usual base.
+    pub async fn branch_at_remote(&self, remote: &str, base: Option<&str>) -> Result<String> {
+        let base = match base {
+            Some(base) => base.to_owned(),
+            None if self.resolve(USUAL_BASES[0]).await?.is_some() => USUAL_BASES[0].to_owned(),
             None => self.usual_base(remote).await?,
         };
         Ok(self
@@ -113,14 +149,15 @@ impl Repo<'_> {
             .to_owned())
     }
 
+    /// Returns why a fetch failed, if one did.
     pub(super) async fn create_branch(
         &self,
         BranchName(name): &BranchName,
         remote: &str,
-        base: &str,
-    ) -> Result<()> {
+        base: Option<&str>,
+    ) -> Result<Option<String>> {
         let create = ["branch", "--no-track", "--", name];
-        self.fetch_if_possible(remote, name).await;
+        let fetch_failure = self.fetch(remote, name).await;
         let copy = format!("refs/remotes/{remote}/{name}");
         if let Some(commit) = self.resolve(&copy).await? {
             stdout(self.write(&create).args([commit])).await?;
@@ -129,27 +166,38 @@ impl Repo<'_> {
                 let key = format!("branch.{name}.{key}");
                 stdout(self.write(&["config", "--replace-all", &key, value])).await?;
             }
-            return Ok(());
+            return Ok(fetch_failure);
         }
-        if let Some((remote, branch)) = self.split_remote(base).await?
-            && self.is_well_formed(branch).await?
-        {
-            self.fetch_if_possible(remote, branch).await;
-        }
+        let base_failure = self.fetch_base(base.unwrap_or(USUAL_BASES[0])).await?;
         let commit = self.base_commit(base).await?;
-        stdout(self.write(&create).args([commit])).await.map(drop)
+        stdout(self.write(&create).args([commit])).await?;
+        Ok(fetch_failure.or(base_failure))
     }
 
-    /// A failure is usual: the remote may lack the branch, or be out of reach.
-    async fn fetch_if_possible(&self, remote: &str, branch: &str) {
-        if self.require_remote(remote).await.is_ok() {
-            let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
-            let fetch = (self.git.process(FETCH_DEADLINE).current_dir(&self.root))
-                .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
-                .args(["--no-auto-maintenance", "--no-recurse-submodules"])
-                .args(["--no-prune", "--refmap=", "--", remote, &refspec]);
-            let _ = fetch.run().await;
-        }
+    async fn fetch_base(&self, base: &str) -> Result<Option<String>> {
+        Ok(match self.split_remote(base).await? {
+            Some((remote, branch)) if self.is_well_formed(branch).await? => {
+                self.fetch(remote, branch).await
+            }
+            _ => None,
+        })
+    }
+
+    /// Returns why it failed. That there is no such remote or branch is no failure.
+    async fn fetch(&self, remote: &str, branch: &str) -> Option<String> {
+        self.require_remote(remote).await.ok()?;
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
+        let fetch = (self.git.process(FETCH_DEADLINE).current_dir(&self.root))
+            .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head"])
+            .args(["--no-auto-maintenance", "--no-recurse-submodules"])
+            .args(["--no-prune", "--refmap=", "--", remote, &refspec]);
+        let cause = match fetch.run().await {
+            Ok(output) if output.status.success() => return None,
+            Ok(output) if output.stderr.contains("couldn't find remote ref") => return None,
+            Ok(output) => output.stderr,
+            Err(error) => error.message().to_owned(),
+        };
+        Some(format!("The fetch from {remote} failed: {cause}"))
     }
 
     async fn is_well_formed(&self, name: &str) -> Result<bool> {

@@ -50,6 +50,25 @@ impl Repo<'_> {
         found.dedup();
         Ok(found)
     }
+
+    /// The repositories inside whose history is in this worktree's git folder, from its top.
+    pub(super) async fn submodules(&self) -> Result<Vec<PathBuf>> {
+        let modules = own_git_folder(&self.root).join("modules");
+        let Ok(modules) = modules.canonicalize() else {
+            return Ok(Vec::new());
+        };
+        let root = self.root.clone();
+        let search = tokio::task::spawn_blocking(move || {
+            let is_submodule = |folder: &Path| {
+                let history = own_git_folder(folder).canonicalize();
+                history.is_ok_and(|it| it.starts_with(&modules))
+            };
+            folders_below(root, is_submodule)
+        });
+        let found = (search.await).or_fail("git_failed", "The search for repositories failed")?;
+        let from_top = found.iter().flat_map(|it| it.strip_prefix(&self.root));
+        Ok(from_top.map(Path::to_owned).collect())
+    }
 }
 
 async fn has_work(folder: &Path) -> Result<bool> {

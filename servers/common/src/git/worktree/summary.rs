@@ -19,13 +19,13 @@ pub struct Summary {
     pub status: Status,
     /// Whether it tracks a branch that exists.
     pub has_upstream: bool,
-    /// Commits that the base lacks.
-    pub ahead_of_base: u32,
+    /// Commits that the base lacks, if that can be told.
+    pub ahead_of_base: Option<u32>,
 }
 
 impl Repo<'_> {
     /// `base` is what [`base_commit`](Self::base_commit) returned.
-    pub async fn summary(&self, base: &str) -> Result<Summary> {
+    pub async fn summary(&self, base: Option<&str>) -> Result<Summary> {
         let mut status = self.status_of("--untracked-files=all", &[]).await?;
         if status.branch == "(detached)"
             && let Some(head) = self.resolve("HEAD").await?
@@ -34,9 +34,25 @@ impl Repo<'_> {
         }
         Ok(Summary {
             has_upstream: status.upstream.is_some() && self.resolve("@{upstream}").await?.is_some(),
-            ahead_of_base: self.count_commits(&["HEAD", &format!("^{base}")]).await?,
+            ahead_of_base: match base {
+                Some(base) => self.commits_beyond(base).await?,
+                None => None,
+            },
             status,
         })
+    }
+
+    /// In a shallow clone, a branch may have left the base before the base's known history
+    /// begins. The commits that they share would then be counted too.
+    async fn commits_beyond(&self, base: &str) -> Result<Option<u32>> {
+        let count = self.count_commits(&["HEAD", &format!("^{base}")]).await?;
+        let own = own_git_folder(&self.root);
+        let shared = own.join(text_after("", &own.join("commondir")));
+        if count == 0 || !shared.join("shallow").exists() {
+            return Ok(Some(count));
+        }
+        let roots = ["--max-parents=0", "HEAD", &format!("^{base}")];
+        Ok((self.count_commits(&roots).await? == 0).then_some(count))
     }
 
     pub(super) async fn count_commits(&self, revisions: &[&str]) -> Result<u32> {

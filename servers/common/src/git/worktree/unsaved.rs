@@ -6,12 +6,17 @@ use std::{env, fs};
 use grove_mcp::{Result, WritePermit};
 
 use super::summary::own_git_folder;
+use crate::git::WorktreeRecord;
 use crate::git::index::ScratchIndex;
 use crate::git::{Repo, line, stdout};
 use crate::unix;
 
 /// Keeps a command line well within the system's limit.
 const PATHS_PER_COMMAND: usize = 200;
+
+/// Refs that belong to one worktree, and are deleted with it.
+const OWN_REFS: &str = "--glob=refs/worktree/*";
+const ON_NO_REF: [&str; 4] = ["--not", "--branches", "--remotes", "--tags"];
 
 /// What exists only in one worktree. Files that git ignores do not count.
 #[derive(Debug)]
@@ -21,7 +26,8 @@ pub struct Unsaved {
     pub changed: BTreeSet<String>,
     /// Untracked files. A repository among them is one entry, which ends in `/`.
     pub untracked: BTreeSet<String>,
-    /// Commits on no branch or tag: those of a detached `HEAD`, and what a rebase has stashed.
+    /// Commits on no branch or tag: those of a detached `HEAD` or of the worktree's own refs, and
+    /// what a rebase has stashed.
     pub loose_commits: u32,
     /// Repositories inside it with work of their own, which no ref of this one can keep.
     pub repositories: Vec<String>,
@@ -51,7 +57,7 @@ impl Repo<'_> {
             let records = records.filter(|it| it.starts_with("??") == is_untracked);
             BTreeSet::from_iter(records.filter_map(|it| Some(it.get(3..)?.to_owned())))
         };
-        let loose = ["HEAD", "--not", "--branches", "--remotes", "--tags"];
+        let loose = [&["HEAD", OWN_REFS][..], &ON_NO_REF].concat();
         Ok(Unsaved {
             changed: paths(false),
             untracked: paths(true),
@@ -64,18 +70,21 @@ impl Repo<'_> {
     /// Commits the files as they are, on top of `HEAD`, to a new ref whose name begins with
     /// `prefix`, and returns that name. What was staged is the commit's last parent.
     ///
-    /// No branch moves, and the worktree and its index stay as they are.
+    /// The untracked files in `except` are left out. No branch moves, and the worktree and its index stay as they are.
     pub async fn rescue(
         &self,
         permit: &WritePermit,
         unsaved: &Unsaved,
+        except: &[String],
         prefix: &str,
     ) -> Result<String> {
-        permit.spend();
+        permit.try_spend()?;
         let index = self.candid_index().await?;
         let mut parents = Vec::from_iter(self.resolve("HEAD").await?);
         parents.extend(self.resolve("MERGE_HEAD").await?);
         parents.extend(self.autostashes().await?);
+        let own_refs = stdout(self.read(&["rev-list", "--no-walk", OWN_REFS])).await?;
+        parents.extend(line(&own_refs).lines().map(str::to_owned));
         // An index with conflicts makes no tree. Both sides are in the files and the parents.
         if let Ok(staged) = index.run(self.write(&["write-tree"])).await {
             parents.push(
@@ -86,17 +95,41 @@ impl Repo<'_> {
 
         // `git add` fails on a repository that has no commit.
         let repositories = unsaved.untracked.iter().filter(|it| it.ends_with('/'));
+        let left_out = repositories.chain(except);
         let add = self
             .write(&["-c", "core.fsmonitor=false", "-c", "core.safecrlf=false"])
             .args(["-c", "core.sparseCheckout=false", "add", "--all", "--", "."])
-            .args(repositories.map(|path| format!(":(exclude,literal){path}")));
+            .args(left_out.map(|path| format!(":(exclude,literal){path}")));
         index.run(add).await?;
         let tree = index.run(self.write(&["write-tree"])).await?;
         let message = "Uncommitted work of a removed worktree";
         let commit = self.commit_tree(&tree, &parents, message).await?;
+        self.keep(&commit, prefix).await
+    }
 
+    /// Gives a ref to the commits that only the record of a deleted worktree still holds, if
+    /// there are any, and returns its name.
+    pub async fn rescue_record(
+        &self,
+        permit: &WritePermit,
+        record: &WorktreeRecord,
+        prefix: &str,
+    ) -> Result<Option<String>> {
+        let Some(commit) = &record.detached_at else {
+            return Ok(None);
+        };
+        let saved = format!("--glob={prefix}*");
+        let loose = [&[commit.as_str()][..], &ON_NO_REF, &[&saved]].concat();
+        if self.count_commits(&loose).await? == 0 {
+            return Ok(None);
+        }
+        permit.try_spend()?;
+        self.keep(commit, prefix).await.map(Some)
+    }
+
+    async fn keep(&self, commit: &str, prefix: &str) -> Result<String> {
         let name = format!("{prefix}{commit:.12}");
-        stdout(self.write(&["update-ref", "--", &name, &commit])).await?;
+        stdout(self.write(&["update-ref", "--", &name, commit])).await?;
         Ok(name)
     }
 

@@ -33,7 +33,11 @@ impl Jira {
         match (settings.oauth, settings.api_token) {
             (Some(mut oauth), token) if prefers_oauth || token.is_none() => {
                 if has_expired(&oauth) {
-                    oauth = stored.renew_oauth(renew).await?;
+                    // The answer has the only good refresh token, so it is stored even if the
+                    // call that needed it has ended.
+                    let stored = stored.clone();
+                    let renewal = tokio::spawn(async move { stored.renew_oauth(renew).await });
+                    oauth = renewal.await.map_err(std::io::Error::from)??;
                 }
                 let gateway = site(oauth.gateway_url.as_deref().unwrap_or(GATEWAY));
                 Ok(Self {

@@ -93,6 +93,9 @@ pub(crate) struct JiraAttachment {
     pub mime_type: String,
     /// Its size in bytes.
     pub size: u64,
+    /// Why it could not be downloaded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 impl JiraRow {
@@ -125,6 +128,7 @@ impl JiraIssue {
             local_path: String::new(),
             mime_type: text(&it["mimeType"]),
             size: it["size"].as_u64().unwrap_or_default(),
+            problem: None,
         };
         let mut comments = Vec::from_iter(items(&comments["comments"]).map(comment));
         comments.sort_by(|a, b| a.created.cmp(&b.created));
@@ -163,6 +167,7 @@ impl From<JiraIssue> for Task {
             filename: it.filename,
             local_path: it.local_path,
             mime_type: it.mime_type,
+            problem: it.problem,
         };
         Self {
             description: issue.description.unwrap_or_default(),

@@ -41,10 +41,11 @@ export function removeWorktree(id) {
       return {};
     }
     if (reply.savedRef) toast(`The changes are at ${reply.savedRef}`);
+    if (reply.keptFolder) toast(`The files that git does not have are in ${reply.keptFolder}`);
     if (!reply.error) location.assign(href(""));
     return reply;
   };
-  const text = "Its folder is deleted, with the files that git ignores. Its branch stays.";
+  const text = "Its folder is deleted. Its branch stays, and the files that git ignores move to .dawg/removed.";
   dialog(`Remove ${id}?`, "Remove", () => remove(false), h("p", null, text));
 }
 
@@ -81,6 +82,6 @@ export function deleteTask(issue) {
     if (!reply.error) location.assign(href(""));
     return reply;
   };
-  const text = "Its notes, todos and attachments go with it. Its worktree stays.";
+  const text = "Its notes, todos and attachments go with it. Its worktree stays, and so does what the task denies there.";
   dialog(`Delete ${issue.id}?`, "Delete", submit, h("p", null, text));
 }

@@ -61,6 +61,10 @@ function facts(worktree) {
       Object.entries(OPERATIONS).map(([key, name]) =>
         policy[key].allowed ? badge(name, "success") : h("s.badge", { title: policy[key].reason }, name),
       ),
+    "Denials of a former issue":
+      policy &&
+      Object.keys(OPERATIONS).some((key) => policy[key].reason?.includes("former issue")) &&
+      actionButton("Lift", "liftDenials", { id: worktree.id }),
   };
   const shown = Object.entries(rows).filter(([, value]) => value);
   return h("dl.facts", null, shown.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]));
