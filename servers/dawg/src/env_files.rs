@@ -74,7 +74,7 @@ pub(crate) fn is_unchanged_copy(root: &Path, worktree: &Path, name: &Path) -> bo
         let is_plain = file.is_file()
             && !name
                 .ancestors()
-                .any(|it| it != "" && top.join(it).is_symlink());
+                .any(|it| !it.as_os_str().is_empty() && top.join(it).is_symlink());
         is_plain.then(|| fs::read(file).ok())?
     };
     is_named_so(name) && read(root).is_some_and(|it| Some(it) == read(worktree))

@@ -132,7 +132,8 @@ impl Dispensable {
     }
 
     fn is_rebuilt(&self, top: &Path, name: &Path) -> bool {
-        let holds_source = name == "" || self.inventory.source_folders.contains(name);
+        let holds_source =
+            name.as_os_str().is_empty() || self.inventory.source_folders.contains(name);
         !holds_source
             && (self.inventory.ignored_folders.contains(name) || is_cache(&top.join(name)))
     }
