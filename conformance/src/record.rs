@@ -43,6 +43,8 @@ pub(crate) struct Recording {
     pub(crate) folder: Option<PathBuf>,
     /// The HTTP service whose exchanges are recorded.
     pub(crate) upstream: Option<Service>,
+    /// Whether the proxy for that service serves other users of the machine.
+    pub(crate) allow_unauthenticated: bool,
     /// Variables that the server gets now and on replay.
     pub(crate) env: Vec<(String, String)>,
     /// The same, for those whose values are secret whatever their names.
@@ -80,7 +82,7 @@ impl Recording {
             return Err(Error::new(reason));
         }
         let proxy = match &self.upstream {
-            Some(service) => Some(Proxy::bind(&service.url).await?),
+            Some(service) => Some(Proxy::bind(&service.url, self.allow_unauthenticated).await?),
             None => None,
         };
         let mut describer = self.describer(proxy.as_ref());

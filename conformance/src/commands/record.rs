@@ -28,6 +28,9 @@ pub struct Options {
     /// {{upstream}} in its arguments.
     #[arg(long, value_name = "[NAME=]URL", value_parser = service)]
     upstream: Option<Service>,
+    /// Let other users of the machine use that proxy, as a server in a container has to.
+    #[arg(long, requires = "upstream")]
+    allow_unauthenticated: bool,
     /// A variable that the server needs on replay too.
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, String)>,
@@ -50,6 +53,7 @@ pub fn run(mut options: Options) -> Verdict {
         args: options.command,
         folder: options.folder,
         upstream: options.upstream,
+        allow_unauthenticated: options.allow_unauthenticated,
         env: options.env,
         secret_env: options.secret,
         revisions: options.revisions,

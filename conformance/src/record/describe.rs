@@ -4,14 +4,14 @@
 //! given again on replay, so it stays, or a stand-in does if it is secret. One that the server came
 //! up with will differ, so it is captured.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde_json::{Number, Value};
 
-use super::secrets::{Secrets, compile};
+use super::secrets::{DISTINCTIVE, Secrets, compile};
 use crate::pattern;
 
 /// Whose words a value is.
@@ -22,6 +22,11 @@ pub(super) enum Source {
     /// The server's. The harness will compare it.
     Server,
 }
+
+/// The entries that hold the server's words.
+const SERVER_ENTRIES: [&str; 8] = [
+    "asked", "error", "fails", "notified", "receive", "result", "returns", "upstream",
+];
 
 /// Names of numbers that measure a run, and are no part of its result.
 const MEASURE: &str = "(?i-u:pid|(?:duration|elapsed|latency|took|uptime|timestamp)(?:_?m?s)?)";
@@ -102,6 +107,58 @@ impl Describer {
     pub(super) fn text(&mut self, text: &str, source: Source) -> String {
         self.secrets.learn_text(text);
         self.without_secrets(text, source)
+    }
+
+    /// Removes the secrets that were written down before something showed them to be secret.
+    /// Short ones stay, since by now they cannot be told from the transcript's own words.
+    pub(super) fn revise(&mut self, transcript: &str) -> String {
+        let (mut revised, mut source) = (String::new(), Source::Given);
+        let (mut seen, mut replaced) = (HashSet::new(), HashMap::new());
+        for line in transcript.split_inclusive('\n') {
+            let (keyword, rest) =
+                line.split_at(line.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(0));
+            if SERVER_ENTRIES.contains(&keyword) {
+                source = Source::Server;
+            } else if !keyword.is_empty() {
+                source = Source::Given;
+            }
+            revised += keyword;
+            let mut done = 0;
+            for at in (self.secrets.find(rest).into_iter()).filter(|at| at.len() >= DISTINCTIVE) {
+                let secret = &rest[at.clone()];
+                // A placeholder cannot stand where a number stood.
+                let source = if secret.parse::<Number>().is_ok() {
+                    Source::Given
+                } else {
+                    source
+                };
+                // This is its first appearance after all, and decides its fate anew.
+                let earlier = match (seen.insert(secret), self.fates.get(secret), source) {
+                    (true, Some(Fate::Captured { .. }), Source::Given)
+                    | (true, Some(Fate::Literal(_)), Source::Server) => self.fates.remove(secret),
+                    _ => None,
+                };
+                revised += &rest[done..at.start];
+                revised += &self.stand_for(secret, "secret", "text", source);
+                if let Some(Fate::Literal(stand_in)) = earlier {
+                    replaced.insert(
+                        stand_in,
+                        self.stand_for(secret, "secret", "text", Source::Given),
+                    );
+                }
+                done = at.end;
+            }
+            revised += &rest[done..];
+        }
+        let update = |found: &Captures| {
+            replaced
+                .get(&found[0])
+                .map_or(&found[0], String::as_str)
+                .to_owned()
+        };
+        compile(r"redacted-\d+")
+            .replace_all(&revised, update)
+            .into_owned()
     }
 
     fn walk(&mut self, value: &Value, source: Source) -> Value {

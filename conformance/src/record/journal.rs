@@ -131,7 +131,7 @@ impl Journal {
         let is_whole =
             ended_well && self.suspended.is_empty() && !self.requests.values().any(is_owed);
         let revisions = is_whole.then(|| self.opening.revisions(true));
-        self.script.output.close(revisions.as_deref())
+        (self.script.output).close(revisions.as_deref(), |text| self.describer.revise(text))
     }
 
     fn request(&mut self, id: String, method: &str, params: Value) {

@@ -87,19 +87,21 @@ impl Output {
         self.fault.get_or_insert(fault);
     }
 
-    /// Closes the file. Given the `revisions` of a whole conversation, marks it as finished.
-    pub(super) fn close(&mut self, revisions: Option<&[Revision]>) -> Result<(), Error> {
+    /// Closes the file, and has its text revised. Given the `revisions` of a whole conversation,
+    /// marks it as finished.
+    pub(super) fn close(
+        &mut self,
+        revisions: Option<&[Revision]>,
+        revise: impl FnOnce(&str) -> String,
+    ) -> Result<(), Error> {
         if let Some(fault) = self.fault.take() {
             return Err(fault);
         }
-        match (self.file.take(), revisions) {
-            (None, _) => warn("nothing was recorded: the client got no further than the handshake"),
-            (Some(_), None) => {}
-            (Some(_), Some(revisions)) => {
-                (self.finish(revisions)).map_err(|cause| Error::io("finish", &self.path, cause))?;
-            }
+        if self.file.take().is_none() {
+            warn("nothing was recorded: the client got no further than the handshake");
+            return Ok(());
         }
-        Ok(())
+        (self.finish(revisions, revise)).map_err(|cause| Error::io("finish", &self.path, cause))
     }
 
     /// Clients start their servers again unasked, which must not cost an earlier recording.
@@ -125,19 +127,24 @@ impl Output {
         }
     }
 
-    /// Replaces the file in one step, with new first lines.
-    fn finish(&self, revisions: &[Revision]) -> io::Result<()> {
+    /// Replaces the file in one step.
+    fn finish(
+        &self,
+        revisions: Option<&[Revision]>,
+        revise: impl FnOnce(&str) -> String,
+    ) -> io::Result<()> {
         if !self.path.metadata()?.is_file() {
             return Ok(());
         }
         let text = fs::read_to_string(&self.path)?;
-        let (_, rest) = (text.strip_prefix(UNFINISHED))
+        let (first_guess, rest) = (text.strip_prefix(UNFINISHED))
             .and_then(|rest| rest.split_once('\n'))
             .ok_or_else(|| io::Error::other("another program has changed it"))?;
-        bless::overwrite(
-            &self.path,
-            &[FINISHED, &revisions_entry(revisions), rest].concat(),
-        )
+        let head = match revisions {
+            Some(revisions) => FINISHED.to_owned() + &revisions_entry(revisions),
+            None => format!("{UNFINISHED}{first_guess}\n"),
+        };
+        bless::overwrite(&self.path, &(head + &revise(rest)))
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub(super) const SHORTEST: usize = 4;
 
 /// A secret this long is found even inside a longer word.
-const DISTINCTIVE: usize = 8;
+pub(super) const DISTINCTIVE: usize = 8;
 
 /// A run of letters and digits this long is unlikely to be a word.
 const OPAQUE: usize = 16;

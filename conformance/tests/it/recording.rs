@@ -6,6 +6,8 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -196,6 +198,47 @@ fn secrets_get_stand_ins_wherever_they_show() {
         &shaped,
     ];
     check(&folder, &["env PIN redacted-1\n"], &secrets);
+}
+
+#[test]
+fn a_secret_is_also_taken_out_of_what_came_before_it_was_known() {
+    let folder = empty_folder();
+    let mut client = Client::connect(record(&folder).env("MADE", "from-the-server"), "legacy");
+    client.call("started", json!({"variable": "MADE"}));
+    client.call("echo", json!({"text": "from-the-client"}));
+    client.call(
+        "object",
+        json!({"token": "from-the-server", "password": "from-the-client"}),
+    );
+    client.hang_up();
+
+    let text = folder.read("case.transcript");
+    assert!(!text.contains("from-the"), "{text}");
+    folder.replay(&["--env=MADE=another-value"], 0, &["passed, 0 failed"]);
+}
+
+#[test]
+fn another_user_of_the_machine_cannot_use_the_proxy() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can start a process as another user");
+    }
+    // Nothing listens there, so a request that is let through gets 502.
+    let upstream = "--upstream=API=http://127.0.0.1:0";
+    for (options, status) in [
+        (&[upstream][..], " 403 "),
+        (&[upstream, "--allow-unauthenticated"], " 502 "),
+    ] {
+        let folder = empty_folder();
+        let mut client = Client::connect(record(&folder).args(options), "legacy");
+        let started = client.call("started", json!({"variable": "API"}));
+        let base = started["structuredContent"]["value"].as_str().unwrap();
+        let script =
+            r#"exec 3<>/dev/tcp/127.0.0.1/$0; printf 'GET / HTTP/1.0\r\n\r\n' >&3; cat <&3"#;
+        let mut stranger = Command::new("/bin/bash");
+        stranger.args(["-c", script, base.rsplit(':').next().unwrap()]);
+        exits(stranger.uid(65534).current_dir("/"), 0, &[status]);
+        client.hang_up();
+    }
 }
 
 #[test]
