@@ -1,11 +1,11 @@
 //! `cargo xtask bench`
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::path::{Path, absolute};
 
 use crate::cargo;
 
-pub(crate) fn run(suites: impl IntoIterator<Item: AsRef<OsStr>>) -> anyhow::Result<()> {
+pub(crate) fn run(suites: &[String], beside: Option<&Path>) -> anyhow::Result<()> {
     let bench = cargo::binary("release", "grove-bench")?;
     // The rebuild suite finds the libraries in cargo's messages.
     fs::create_dir_all(bench.with_file_name(""))?;
@@ -13,5 +13,9 @@ pub(crate) fn run(suites: impl IntoIterator<Item: AsRef<OsStr>>) -> anyhow::Resu
     let mut build = cargo::release_build();
     build.arg("--message-format=json-render-diagnostics");
     cargo::succeed(build.stdout(messages))?;
-    cargo::succeed(cargo::command(bench).args(suites))
+    let mut bench = cargo::command(bench);
+    if let Some(folder) = beside {
+        bench.arg("--beside").arg(absolute(folder)?);
+    }
+    cargo::succeed(bench.args(suites))
 }

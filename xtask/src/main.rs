@@ -8,6 +8,8 @@ mod interop;
 mod test;
 mod tidy;
 
+use std::path::PathBuf;
+
 use clap::Parser;
 use xtask::{cargo, conformance};
 
@@ -43,6 +45,9 @@ enum Task {
     Bench {
         /// Run only these suites.
         suites: Vec<String>,
+        /// Run no suite, but compare rates with those of the release build in this folder.
+        #[arg(long, value_name = "DIR", conflicts_with = "suites")]
+        beside: Option<PathBuf>,
     },
 }
 
@@ -56,6 +61,6 @@ fn main() -> anyhow::Result<()> {
         Task::Interop { install: true, .. } => interop::install(),
         Task::Interop { suite, .. } => interop::run(suite.as_deref()),
         Task::Fuzz(options) => fuzz::run(&options),
-        Task::Bench { suites } => bench::run(suites),
+        Task::Bench { suites, beside } => bench::run(&suites, beside.as_deref()),
     }
 }

@@ -28,6 +28,7 @@ struct Round {
     late: f64,
     unread_peak: f64,
     flooded_peak: f64,
+    idle_sockets: f64,
 }
 
 pub(crate) fn run(targets: &mut Targets) -> Result<()> {
@@ -42,6 +43,7 @@ pub(crate) fn run(targets: &mut Targets) -> Result<()> {
             late,
             unread_peak: with_fixture(peak_while_unread)?,
             flooded_peak: with_fixture(peak_while_flooded)?,
+            idle_sockets: crate::http::size_with_idle_sockets()?,
         });
     }
     let mut row = |measure: &str, target, figure: fn(&Round) -> f64| {
@@ -62,6 +64,11 @@ pub(crate) fn run(targets: &mut Targets) -> Result<()> {
     row("at its peak, under a flood of slow calls", FLOODED, |it| {
         it.flooded_peak
     });
+    row(
+        "with 300 idle WebSockets that have each sent 15 MB",
+        FLOODED,
+        |it| it.idle_sockets,
+    );
     Ok(())
 }
 

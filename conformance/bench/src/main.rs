@@ -4,6 +4,7 @@
 //! A suite is a module with a `run` function that prints Markdown, or adds to the table of targets.
 
 mod baseline;
+mod beside;
 mod dawg;
 mod footprint;
 mod http;
@@ -20,6 +21,8 @@ mod stdio;
 mod targets;
 mod weft;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
@@ -31,6 +34,9 @@ use crate::targets::Targets;
 struct Args {
     /// Run only these suites.
     suites: Vec<Suite>,
+    /// Run no suite, but compare rates with those of the programs in this folder.
+    #[arg(long, value_name = "DIR", conflicts_with = "suites")]
+    beside: Option<PathBuf>,
     /// Be a contestant: the suites start this program again for each baseline.
     #[arg(long, hide = true, conflicts_with = "suites")]
     serve: Option<Baseline>,
@@ -90,6 +96,9 @@ fn main() -> Result<()> {
     }
     if let Some(baseline) = args.serve {
         return baseline.serve();
+    }
+    if let Some(folder) = args.beside {
+        return beside::run(&folder);
     }
     let suites = match args.suites.as_slice() {
         [] => Suite::value_variants(),

@@ -13,26 +13,28 @@ use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
+use tokio::runtime::{self, Runtime};
 
+use crate::http::OPEN_WEBSOCKET;
 use crate::spread::Spread;
 
 const ROUNDS: usize = 7;
 const USERS: usize = 1_000;
 const IN_FLIGHT: usize = 32;
 const FLOOD_TIME: Duration = Duration::from_secs(2);
+const DRAIN_TIME: Duration = Duration::from_millis(500);
+const MOST_DRAINS: usize = 20;
 const SINGLE_CALLS: usize = 1_000;
 const IDLE_CONNECTIONS: usize = 5_000;
 /// A prime, so that the calls visit every user, and a user's turn is not always a write.
 const STRIDE: usize = 7919;
 
 const OPEN_SSE: &str = "GET /sse HTTP/1.1\r\naccept: text/event-stream";
-const OPEN_WEBSOCKET: &str = "GET /mcp HTTP/1.1\r\nconnection: upgrade\r\nupgrade: websocket\r\n\
-    sec-websocket-version: 13\r\nsec-websocket-key: YWNvcm4gYWNvcm4gb2FrIQ==";
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run() -> Result<()> {
-    let mut few = Deployment::start(USERS).await?;
-    let mut many = Deployment::start(10 * USERS).await?;
+    let mut few = Deployment::start("mycelium", USERS).await?;
+    let mut many = Deployment::start("mycelium", 10 * USERS).await?;
     let (mut rates, mut latencies, mut slowdowns) = (Vec::new(), Vec::new(), Vec::new());
     for round in 1..=ROUNDS {
         eprintln!("mycelium: round {round} of {ROUNDS}");
@@ -56,7 +58,7 @@ pub(crate) async fn run() -> Result<()> {
         verdict(slowdown.median <= 1.5)
     );
     for (kind, opening) in [("event streams", OPEN_SSE), ("WebSockets", OPEN_WEBSOCKET)] {
-        let size = Deployment::start(USERS)
+        let size = Deployment::start("mycelium", USERS)
             .await?
             .idle_megabytes(opening)
             .await?;
@@ -66,6 +68,33 @@ pub(crate) async fn run() -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A deployment whose rate is measured from outside a runtime.
+pub(crate) struct Rate(Deployment, Runtime);
+
+impl Rate {
+    pub(crate) fn start(program: &str) -> Result<Self> {
+        let runtime = runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let deployment = runtime.block_on(Deployment::start(program, USERS))?;
+        Ok(Self(deployment, runtime))
+    }
+
+    /// It then waits for the outbox to empty, which would slow whoever is measured next.
+    pub(crate) fn measure(&mut self) -> Result<f64> {
+        self.1.block_on(async {
+            let rate = self.0.rate().await?;
+            for _ in 0..MOST_DRAINS {
+                tokio::time::sleep(DRAIN_TIME).await;
+                if std::mem::take(&mut self.0.grove.world().events).is_empty() {
+                    break;
+                }
+            }
+            Ok(rate)
+        })
+    }
 }
 
 /// One process, its stand-ins, and users who each have a post.
@@ -79,9 +108,9 @@ struct Deployment {
 }
 
 impl Deployment {
-    async fn start(users: usize) -> Result<Self> {
+    async fn start(program: &str, users: usize) -> Result<Self> {
         let (grove, folder) = (Grove::start().await?, tempfile::tempdir()?);
-        let mut server = Command::new(std::env::current_exe()?.with_file_name("mycelium"))
+        let mut server = Command::new(std::env::current_exe()?.with_file_name(program))
             .args(["serve", "--listen=127.0.0.1:0"])
             .current_dir(&folder)
             .env_clear()

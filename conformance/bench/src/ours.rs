@@ -14,7 +14,7 @@ impl Home {
         Ok(Self(tempfile::tempdir()?))
     }
 
-    /// The command that starts one of the workspace's programs here.
+    /// The command that starts one of the workspace's programs here, or one at an absolute path.
     pub(crate) fn command(&self, program: &str) -> Result<Command> {
         let mut command = Command::new(env::current_exe()?.with_file_name(program));
         command.current_dir(&self.0).env("HOME", self.0.path());

@@ -104,6 +104,16 @@ impl Server {
     }
 }
 
+/// Calls a second, from a fresh process.
+pub(crate) fn rate(fixture: &str, link: Link) -> Result<f64> {
+    let home = Home::new()?;
+    let mut client = Client::start(home.command(fixture)?, link)?;
+    client.flood(IN_FLIGHT, WARM_UP)?;
+    let rate = client.flood(IN_FLIGHT, FLOOD)?;
+    client.finish()?;
+    home.check_audit_log().map(|()| rate)
+}
+
 /// Takes every measure once, in a fresh process.
 fn measure(server: Server, link: Link) -> Result<Sample> {
     let home = Home::new()?;
