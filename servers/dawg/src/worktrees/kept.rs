@@ -94,6 +94,7 @@ impl Dispensable {
         let walk = walk.standard_filters(false).same_file_system(true).build();
         let (mut folders, mut emptied) = (Vec::new(), HashSet::new());
         let (mut rebuilt, mut keeps_any) = (None::<PathBuf>, false);
+        let mut repository = None::<PathBuf>;
         for entry in walk {
             let Ok(entry) = entry else {
                 keeps_any = true;
@@ -102,6 +103,14 @@ impl Dispensable {
             let path = entry.path();
             let name = path.strip_prefix(top).unwrap_or(path);
             let is_folder = entry.file_type().is_some_and(|it| it.is_dir());
+            repository.take_if(|folder| !path.starts_with(folder));
+            if is_folder && repository.is_none() && is_repository_among_packages(top, name) {
+                repository = Some(path.to_owned());
+            }
+            if repository.is_some() {
+                keeps_any = true;
+                continue;
+            }
             rebuilt.take_if(|folder| !path.starts_with(folder));
             if is_folder && rebuilt.is_none() && self.is_rebuilt(top, name) {
                 rebuilt = Some(path.to_owned());
@@ -146,6 +155,11 @@ impl Dispensable {
         env_files::is_unchanged_copy(&self.main, top, name)
             || name == TASK_FILE && own_files::is_unedited_task_file(&self.project, &self.id, top)
     }
+}
+
+/// No repository in `node_modules` is asked whether it has work of its own, so any may have.
+fn is_repository_among_packages(top: &Path, name: &Path) -> bool {
+    name.iter().any(|it| it == "node_modules") && top.join(name).join(".git").exists()
 }
 
 fn is_cache(folder: &Path) -> bool {

@@ -94,6 +94,24 @@ fn only_what_a_build_makes_again_is_deleted() {
 }
 
 #[test]
+fn a_repository_among_installed_packages_is_kept_whole() {
+    let (sandbox, mut agent) = worked_in(
+        "echo node_modules >> ../../../.git/info/exclude
+        mkdir -p node_modules/plain node_modules/@oak/fork; touch node_modules/plain/a.js
+        cd node_modules/@oak/fork; git init -q; echo Mended > a.js; git add a.js
+        git -c user.name=Ada -c user.email=ada@example.com commit -qm Mend; echo Draft > b.js",
+    );
+    let packages = kept_folder(&remove(&mut agent, false)).join("node_modules");
+    assert!(!packages.join("plain").exists());
+    let fork = packages.join("@oak/fork");
+    let fork = fork.strip_prefix(&sandbox.root).unwrap().display();
+    assert_eq!(
+        sandbox.sh(&format!("cd {fork}; git show HEAD:a.js; cat b.js")),
+        "Mended\nDraft"
+    );
+}
+
+#[test]
 fn links_pipes_and_odd_names_are_kept_and_nothing_is_followed() {
     let (sandbox, mut agent) = worked_in(
         r#"printf '%s\n' node_modules dist '*.own' '.env*' >> ../../../.git/info/exclude
