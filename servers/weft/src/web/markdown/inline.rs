@@ -14,7 +14,10 @@ pub(super) fn add_to(builder: HtmlToMarkdownBuilder) -> HtmlToMarkdownBuilder {
             vec!["del", "s", "strike", "ins", "q", "rt", "sub", "sup"],
             mark,
         )
-        .add_handler(vec!["b", "br", "code", "em", "i", "strong"], unless_in_code)
+        .add_handler(
+            vec!["b", "br", "code", "div", "em", "i", "strong"],
+            unless_in_code,
+        )
         .add_handler(vec!["span"], span)
         .add_handler(vec!["a"], link)
         .add_handler(vec!["img"], image)

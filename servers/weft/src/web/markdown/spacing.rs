@@ -25,6 +25,10 @@ pub(super) struct Edges {
 }
 
 impl Edges {
+    pub(super) fn is_within_line(self) -> bool {
+        self.last.is_some_and(|it| it != '\n')
+    }
+
     pub(super) fn then(self, next: Self) -> Self {
         Self {
             first: self.first.or(next.first),

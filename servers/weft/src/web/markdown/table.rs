@@ -27,6 +27,14 @@ struct Cell {
     rows: usize,
 }
 
+impl Cell {
+    /// Paragraphs, code or a table, which would lose their shape on one line.
+    fn has_blocks(&self) -> bool {
+        let text = &self.markdown;
+        text.contains("\n\n") || text.starts_with("```") || text.contains("\n| --- |")
+    }
+}
+
 type Row = Vec<Cell>;
 
 impl ElementHandler for Tables {
@@ -49,8 +57,7 @@ impl ElementHandler for Tables {
         let sections = Vec::from_iter(in_order.into_iter().flatten());
 
         let cells = || sections.iter().flatten().flatten();
-        let has_blocks =
-            cells().any(|it| it.markdown.contains("\n\n") || it.markdown.starts_with("```"));
+        let has_blocks = cells().any(Cell::has_blocks);
         let is_layout = has_blocks && cells().all(|cell| !cell.is_heading);
         let mut parts = map_children(table.node, &["caption"], markdown);
         if is_layout || cells().count() < 2 {

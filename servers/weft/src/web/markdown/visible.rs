@@ -40,6 +40,11 @@ impl Reducer {
             let Some(piece) = self.node(&child, is_code) else {
                 continue;
             };
+            // Highlighters put each line of code in a block, which is one line and no paragraph.
+            let is_line = is_code && tag(&child) == Some("div");
+            if is_line {
+                end_line(&mut kept, &mut edges);
+            }
             edges = edges.then(piece.edges);
             if piece.shows() {
                 let is_apart = |last: &Piece| is_laid_out || last.stands_apart_from(&piece);
@@ -49,6 +54,9 @@ impl Reducer {
                 last = Some(piece);
             }
             kept.push(child);
+            if is_line {
+                end_line(&mut kept, &mut edges);
+            }
         }
         parent.children.replace(kept);
         edges
@@ -71,7 +79,10 @@ impl Reducer {
             return Some(Piece::text(&text));
         }
         let tag = tag(node).filter(|tag| !is_hidden(node, tag))?;
-        if tag == "br" && !is_code {
+        if tag == "br" && is_code {
+            return Some(Piece::text("\n"));
+        }
+        if tag == "br" {
             self.breaks += 1;
             return (self.breaks <= MAX_BREAKS).then(|| Piece::text(" "));
         }
@@ -109,6 +120,13 @@ impl Reducer {
             wrap_children(node, "code");
         }
         Some(Piece::element(node, tag, edges))
+    }
+}
+
+fn end_line(nodes: &mut Vec<Handle>, edges: &mut Edges) {
+    if edges.is_within_line() {
+        nodes.push(text_node("\n"));
+        *edges = edges.then(Piece::text("\n").edges);
     }
 }
 

@@ -43,6 +43,22 @@ async fn marks_that_change_the_meaning_are_kept() {
 }
 
 #[tokio::test]
+async fn lines_of_code_and_a_table_in_a_layout_keep_their_shape() {
+    check(&[
+        ("<pre><div>a</div><div>  b</div></pre>", "```\na\n  b\n```"),
+        (
+            "<pre><code>a<div>b<br></div><div><br></div><div>c\n</div>d</code></pre>",
+            "```\na\nb\n\nc\nd\n```",
+        ),
+        (
+            "<table><tr><td>Menu<td><table><tr><th>a<th>b<tr><td>1<td>2</table></table>",
+            "Menu\n\n| a | b |\n| --- | --- |\n| 1 | 2 |",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn neighbours_do_not_run_together_and_words_are_not_split() {
     check(&[
         ("<span>20</span><!-- --><span>15</span>", "20 15"),
