@@ -148,6 +148,9 @@ impl Dispensable {
     }
 
     fn has_copy(&self, top: &Path, name: &Path, entry: &DirEntry) -> bool {
+        if self.inventory.filtered.contains(name) {
+            return false;
+        }
         if self.inventory.tracked.contains(name) || self.rescued.contains(name) {
             let modified = entry.metadata().ok().and_then(|it| it.modified().ok());
             return modified.is_some_and(|time| time < self.as_of);

@@ -112,6 +112,20 @@ fn a_repository_among_installed_packages_is_kept_whole() {
 }
 
 #[test]
+fn a_file_of_which_git_stores_only_a_part_is_kept() {
+    let (sandbox, mut agent) = worked_in(
+        "git config filter.strip.clean 'sed /Output/d'; mkdir -p lab/deep
+        printf '%s\n' '*.nb filter=strip' 'plain.nb -filter' > lab/.gitattributes
+        printf 'Code\nOutput\n' | tee lab/deep/old.nb lab/plain.nb; git add lab; git commit -qm Lab
+        cp lab/plain.nb lab/new.nb",
+    );
+    let removed = remove(&mut agent, true);
+    assert_eq!(kept_names(&sandbox, &removed), "lab/deep/old.nb lab/new.nb");
+    let kept = fs::read(kept_folder(&removed).join("lab/new.nb")).unwrap();
+    assert_eq!(kept, b"Code\nOutput\n");
+}
+
+#[test]
 fn links_pipes_and_odd_names_are_kept_and_nothing_is_followed() {
     let (sandbox, mut agent) = worked_in(
         r#"printf '%s\n' node_modules dist '*.own' '.env*' >> ../../../.git/info/exclude

@@ -11,12 +11,22 @@ use crate::unix;
 /// A name that no rule mentions. If git would ignore it in a folder, it ignores that folder.
 const PROBE: &str = "any-new-file";
 
+/// Leaves only the files that have a filter. LFS has one too, but stores the whole file.
+const FILTERED: [&str; 4] = [
+    ".",
+    ":(exclude,attr:!filter)",
+    ":(exclude,attr:-filter)",
+    ":(exclude,attr:filter=lfs)",
+];
+
 /// What git knows of a worktree and its submodules. Paths are from the worktree's top.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Inventory {
     /// The files that git watches, and the `.git` files that tie them to their history.
     pub tracked: HashSet<PathBuf>,
+    /// The files of which git stores only what a filter leaves, such as a notebook without its output.
+    pub filtered: HashSet<PathBuf>,
     /// The folders that hold, at any depth, a file that git does not ignore.
     pub source_folders: HashSet<PathBuf>,
     /// Of the folders that were asked about, those that git ignores as a whole.
@@ -53,6 +63,22 @@ impl Repo<'_> {
                 all.tracked.insert(top.join(path));
             }
         }
+
+        let filtered = self
+            .read(&[
+                "ls-files",
+                "-z",
+                "--cached",
+                "--others",
+                "--exclude-standard",
+                "--",
+            ])
+            .args(FILTERED);
+        let filtered = stdout(filtered).await?;
+        let names = filtered
+            .split(|&byte| byte == 0)
+            .filter(|it| !it.is_empty());
+        (all.filtered).extend(names.map(|it| top.join(unix::path_from(it))));
 
         let status = self
             .read(&["-c", "core.fsmonitor=false", "status", "--porcelain", "-z"])
