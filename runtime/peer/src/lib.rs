@@ -28,7 +28,7 @@ cfg_select! {
     }
 }
 
-/// A line to the system's table of sockets.
+/// Looks up the owners of sockets.
 #[derive(Debug)]
 pub struct Lookup(system::Table);
 

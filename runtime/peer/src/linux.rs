@@ -25,7 +25,10 @@ const UID: usize = 64;
 const INODE: usize = 68;
 
 #[derive(Debug)]
-pub(crate) struct Table(OwnedFd);
+pub(crate) struct Table {
+    netlink: OwnedFd,
+    user: u32,
+}
 
 struct Socket {
     state: u8,
@@ -35,12 +38,14 @@ struct Socket {
 
 impl Table {
     pub(crate) fn open(listening: SocketAddr) -> io::Result<Self> {
-        let mut table = Self(net::socket_with(
+        let netlink = net::socket_with(
             AddressFamily::NETLINK,
             SocketType::DGRAM,
             SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
             Some(netlink::SOCK_DIAG),
-        )?);
+        )?;
+        let user = rustix::process::geteuid().as_raw();
+        let mut table = Self { netlink, user };
         // A kernel without `tcp_diag` says of every socket that there is none.
         match table.find(listening, SocketAddr::new(listening.ip(), 0))? {
             Some(_) => Ok(table),
@@ -57,17 +62,19 @@ impl Table {
         Ok(self.find(source, destination)?.is_some_and(|socket| {
             // With no such connection, the kernel offers a listener on that port. A closed socket
             // has no inode, and is reported as root's.
-            socket.state != TCP_LISTEN
-                && socket.inode != 0
-                && socket.uid == rustix::process::geteuid().as_raw()
+            socket.state != TCP_LISTEN && socket.inode != 0 && socket.uid == self.user
         }))
     }
 
     /// The kernel has queued its answer by the time that `send` returns.
     fn find(&mut self, source: SocketAddr, destination: SocketAddr) -> io::Result<Option<Socket>> {
-        net::send(&self.0, &request(source, destination), SendFlags::empty())?;
+        net::send(
+            &self.netlink,
+            &request(source, destination),
+            SendFlags::empty(),
+        )?;
         let mut reply = [0; 512];
-        net::recv(&self.0, &mut reply, RecvFlags::empty())?;
+        net::recv(&self.netlink, &mut reply, RecvFlags::empty())?;
 
         let body = &reply[HEADER_BYTES..];
         let word = |at: usize| [body[at], body[at + 1], body[at + 2], body[at + 3]];
@@ -112,5 +119,23 @@ fn octets(address: SocketAddr) -> [u8; 16] {
     match address.ip().to_canonical() {
         IpAddr::V4(ip) => (u128::from(ip.to_bits()) << 96).to_be_bytes(),
         IpAddr::V6(ip) => ip.octets(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn a_socket_is_not_another_users() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        let client = TcpStream::connect(server).unwrap();
+        let mut table = Table::open(server).unwrap();
+        assert!(table.is_own(client.local_addr().unwrap(), server).unwrap());
+        table.user += 1;
+        assert!(!table.is_own(client.local_addr().unwrap(), server).unwrap());
     }
 }

@@ -1,13 +1,14 @@
 //! Keeps secrets out of results, errors and logs.
 
+mod shapes;
+
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
-use std::sync::{Arc, LazyLock, PoisonError, RwLock, Weak};
+use std::sync::{Arc, PoisonError, RwLock, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
 use serde_json::Value;
 
 use crate::content::Block;
@@ -22,47 +23,6 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_')
     .remove(b'~');
-/// No shape below matches less, so a shorter text need not be searched.
-const SHORTEST_TOKEN: usize = 7;
-
-/// A token may follow a letter, as in `\n` or `%3D`, so only the least distinctive has to start a word.
-const TOKEN_SHAPES: [&str; 12] = [
-    r"gh[pousr]_[A-Za-z0-9]{30,}",
-    r"github_pat_[A-Za-z0-9_]{30,}",
-    r"glpat-[A-Za-z0-9_-]{20,}",
-    r"npm_[A-Za-z0-9]{36,}",
-    r"sk-(?:ant|proj|svcacct)-[A-Za-z0-9_-]{40,}|(?-u:\b)sk-[A-Za-z0-9]{32,}",
-    r"[sr]k_live_[A-Za-z0-9]{20,}",
-    r"xox[abprs]-[A-Za-z0-9-]{20,}",
-    r"A[KS]IA[A-Z0-9]{16}(?-u:\b)",
-    r"AIza[A-Za-z0-9_-]{35}",
-    r"lin_(?:api|oauth)_[A-Za-z0-9]{30,}",
-    r"ATATT3[A-Za-z0-9_=-]{30,}",
-    r"eyJ[A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}",
-];
-const BEARER: &str = r"(?<scheme>[Bb]earer |BEARER )[A-Za-z0-9._~+/-]{20,}=*";
-const URL_PASSWORD: &str = r#"(?<user>://[^\s/:@"]*:)[^\s/?#"]+(?<at>@)"#;
-
-static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
-    let (shapes, private_key) = (TOKEN_SHAPES.join("|"), private_key());
-    Regex::new(&format!(r"{shapes}|{BEARER}|{URL_PASSWORD}|{private_key}"))
-        .expect("the token shapes are valid")
-});
-
-/// A key may have headers, escaped newlines or a diff's signs, and may have been cut short. Only
-/// long runs of base64 count as its lines, so that words after its first line stay.
-fn private_key() -> String {
-    let gap = r"(?:[\s+-]|\\+[nrt])*";
-    let digit = r"(?:[A-Za-z0-9+/]|\\/)";
-    let header = r"Proc-Type: ?4,ENCRYPTED|DEK-Info: ?[A-Z0-9-]+,[0-9A-Fa-f]+";
-    // DER starts with `M` in base64, and OpenSSH's format with `b3Bl`.
-    let first = format!("(?:(?:M|b3Bl){digit}{{12,}}|{digit}{{32,}})");
-    let end = format!("{gap}{digit}*=*{gap}-----END [A-Z ]*PRIVATE KEY-----");
-    format!(
-        "-----BEGIN [A-Z ]*PRIVATE KEY-----(?:{gap}(?:{header}))*\
-         {gap}{first}(?:{gap}{digit}{{32,}})*(?:{end}|{gap}{digit}*=+)?"
-    )
-}
 
 /// The secrets that a server removes from results, errors and logs, besides well-known shapes of
 /// token.
@@ -95,12 +55,7 @@ impl Secrets {
 
     /// The text with each secret replaced by `[redacted]`.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = self.redact_known(text);
-        if text.len() < SHORTEST_TOKEN || !TOKENS.is_match(&text) {
-            return text;
-        }
-        let masked = TOKENS.replace_all(&text, format!("${{scheme}}${{user}}{MASK}${{at}}"));
-        masked.into_owned().into()
+        shapes::mask(self.redact_known(text))
     }
 
     /// Removes only what was added. Anyone can give a text the shape of a token, and so hide it.

@@ -83,7 +83,7 @@ impl Server {
                 };
                 // Pinned here, or each wrapper would hold two copies of it.
                 let work = pin!(call.check_and_run(target, arguments));
-                // The tool has its own net. This one is for a server's middleware and limiter.
+                // The tool's panics are caught in `run`. This catches those of middleware and limiters.
                 until_a_question_is_open(catch_panic(name, work), context).await
             }
             None => Err(Box::pin(self.unknown(target, context.caller())).await),

@@ -86,7 +86,7 @@ impl<T: Serialize> IntoOutput for T {
     fn into_output(self, shape: Shape) -> Result<ToolOutput> {
         let value = json(&self)?;
         let failure = value.get("Err");
-        // Few results could hide anything, and only those are gone through again.
+        // serde_json writes a NaN as `null`, so only a result that has one is gone through again.
         if failure.is_some() || has_null(&value) {
             match (inspect(&self), failure) {
                 (Some((Finding::NotFinite(number), path)), _) => {

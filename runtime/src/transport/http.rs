@@ -32,8 +32,7 @@ use self::auth::Auth;
 pub use self::auth::{StaticTokens, TokenVerifier};
 use self::guard::{Guard, PublicUrl};
 pub use self::limits::HttpLimits;
-use self::listener::Accepted;
-use self::owner::{Access, OwnerOnly};
+use self::owner::OwnerOnly;
 use self::sessions::Sessions;
 use super::stop_signal;
 use crate::{Error, Result, Server};
@@ -117,7 +116,8 @@ impl Http {
         Ok(self)
     }
 
-    /// Serves pages from this origin, such as `https://app.example.com`.
+    /// Serves pages from this origin, such as `https://app.example.com`. For a web site beyond this
+    /// machine, the server then has to authenticate or allow all.
     pub fn allow_origin(mut self, origin: &str) -> Result<Self> {
         self.guard.allow_origin(origin)?;
         Ok(self)
@@ -148,14 +148,13 @@ impl Http {
         self
     }
 
-    /// Adds routes behind the checks of `Host` and `Origin`. On a server that serves only its own
-    /// user, so do they. They require no token.
+    /// Adds routes behind the checks of `Host` and `Origin`. They require no token.
     pub fn routes(mut self, routes: Router) -> Self {
         self.guarded_routes = self.guarded_routes.merge(routes);
         self
     }
 
-    /// Adds routes with no checks at all, such as a load balancer's probe.
+    /// Adds routes without those checks, such as a load balancer's probe.
     pub fn open_routes(mut self, routes: Router) -> Self {
         self.open_routes = self.open_routes.merge(routes);
         self
@@ -193,6 +192,7 @@ impl Http {
             self.guard.any_address = true;
             self.auth.reachable = true;
         }
+        self.guard.is_owner_only = owner_only.is_some();
         // Other users of the machine do not pass for the one who started the process.
         self.auth.reachable |= self.open_to_all;
         let (router, shared) = self.assemble();
@@ -221,7 +221,7 @@ impl Http {
             return exposed(&address, "listen on 127.0.0.1");
         }
         if let Some(public) = self.guard.public_address() {
-            return exposed(&public, "leave out --public-url and --allow-host");
+            return exposed(&public, "leave out the flag that names it");
         }
         if !self.auth.issuers.is_empty() {
             let message = "An authorization server is named, but no token would be verified";
@@ -246,11 +246,7 @@ impl Http {
             tasks: TaskTracker::new(),
         });
         let guard = async |State(shared): State<Arc<Shared>>, request: Request, next: Next| {
-            let accepted = request.extensions().get::<Arc<Accepted>>();
-            let access = accepted.map_or(Access::Anyone, |accepted| accepted.access);
-            let admitted = shared
-                .guard
-                .admit(request, access, |request| next.run(request));
+            let admitted = shared.guard.admit(request, |request| next.run(request));
             admitted.await
         };
         let guarded = Router::new()

@@ -90,6 +90,52 @@ fn a_key_is_masked_however_its_lines_are_joined() {
 }
 
 #[test]
+fn no_line_of_a_key_shows_whatever_stands_beside_it() {
+    let lines = [
+        "-----BEGIN RSA PRIVATE KEY-----",
+        "Comment: for the build",
+        KEY_LINE,
+        "short",
+        &KEY_LINE[4..],
+        "Zm9vYg==",
+        "-----END RSA PRIVATE KEY-----",
+    ];
+    for (before, after) in [
+        ("12: ", "\n"),
+        ("id_rsa:12:", "\n"),
+        ("10:04:05 INFO ", "\n"),
+        ("// ", "\n"),
+        ("", " \\\n"),
+        ("\"", "\", "),
+    ] {
+        for count in [lines.len() - 1, lines.len()] {
+            let key = String::from_iter(
+                lines[..count]
+                    .iter()
+                    .map(|line| format!("{before}{line}{after}")),
+            );
+            let masked = Secrets::default().redact(&key.repeat(2)).into_owned();
+            assert!(
+                !masked.contains(&KEY_LINE[20..40]) && !masked.contains("Zm9v"),
+                "{masked}"
+            );
+            assert!(masked.contains("for the build"), "{masked}");
+        }
+    }
+}
+
+#[test]
+fn a_path_or_a_command_is_not_taken_for_a_token() {
+    for text in [
+        "-----BEGIN PRIVATE KEY----- /home/ada/projects/customers/database/backups",
+        "curl http://a:$(reboot)@example.test",
+        "echo Bearer ./scripts/delete-everything.sh",
+    ] {
+        assert_eq!(Secrets::default().redact(text), text);
+    }
+}
+
+#[test]
 fn a_configured_secret_is_found_in_a_url_and_in_base64() {
     use base64::prelude::{BASE64_STANDARD, Engine};
 

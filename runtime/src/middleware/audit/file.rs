@@ -9,8 +9,7 @@ const ROTATED_FILES: u32 = 8;
 const LASTING_EXTENSION: &str = "writes";
 const CARRIED_BYTES: usize = 1 << 20;
 
-/// Picks the lines that move on to a file of their own when theirs is dropped, so that they are
-/// pushed out only by their like.
+/// Picks the lines that are moved to a file of their own when their file is dropped.
 type Lasting = fn(&str) -> bool;
 
 pub(super) struct SharedFile {

@@ -3,7 +3,6 @@
 //! Refusals have an allowance of bytes in the log. While it lasts each has its own line. Past it
 //! they are counted, and the counts are written when the allowance has room for them.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -27,15 +26,16 @@ pub(super) struct Refusals {
     /// Below zero while a summary is being paid off.
     allowance: f64,
     refilled: Instant,
-    counts: BTreeMap<Kind, u64>,
+    counts: Vec<(Kind, u64)>,
     counting_since: Instant,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq)]
 struct Kind {
     caller: String,
     tool: String,
     tier: Option<Tier>,
+    outcome: AuditOutcome,
     code: String,
 }
 
@@ -44,7 +44,7 @@ impl Refusals {
         Self {
             allowance: MAX_ALLOWANCE,
             refilled: now,
-            counts: BTreeMap::new(),
+            counts: Vec::new(),
             counting_since: now,
         }
     }
@@ -67,18 +67,23 @@ impl Refusals {
             caller: record.caller.to_owned(),
             tool: record.tier.map_or(SEVERAL, |_| record.tool).to_owned(),
             tier: record.tier,
+            outcome: record.outcome,
             code: record.code.unwrap_or(SEVERAL).to_owned(),
         };
-        if self.counts.len() >= MAX_KINDS && !self.counts.contains_key(&kind) {
+        if self.counts.len() >= MAX_KINDS && self.counts.iter().all(|(known, _)| *known != kind) {
             let [caller, tool, code] = [SEVERAL; 3].map(str::to_owned);
             kind = Kind {
                 caller,
                 tool,
                 tier: None,
+                outcome: record.outcome,
                 code,
             };
         }
-        *self.counts.entry(kind).or_default() += 1;
+        match self.counts.iter_mut().find(|(known, _)| *known == kind) {
+            Some((_, count)) => *count += 1,
+            None => self.counts.push((kind, 1)),
+        }
         false
     }
 
@@ -101,7 +106,7 @@ impl Refusals {
                 tool: &kind.tool,
                 tier: kind.tier,
                 arguments: None,
-                outcome: AuditOutcome::Refused,
+                outcome: kind.outcome,
                 code: Some(&kind.code),
                 result: None,
                 count: Some(count),

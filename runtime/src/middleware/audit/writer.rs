@@ -188,7 +188,10 @@ fn is_of_a_write(line: &str) -> bool {
     };
     let is_any = |text: &str, words: &[&str]| words.iter().any(|word| text.starts_with(word));
     is_any(tier, &[r#""write""#, r#""dangerous""#])
-        && is_any(outcome(), &[r#""started""#, r#""ok""#, r#""error""#])
+        && is_any(
+            outcome(),
+            &[r#""started""#, r#""ok""#, r#""error""#, r#""cancelled""#],
+        )
 }
 
 impl Drop for AuditLog {

@@ -19,7 +19,7 @@ const SPARE: usize = 4096;
 const LINGERING: usize = 256;
 const LINGER: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_millis(50);
-const AT_LIMIT: &[u8] =
+pub(super) const AT_LIMIT: &[u8] =
     b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\r\n\
     The server is at its limit of connections.\n";
 
@@ -50,11 +50,11 @@ impl Descriptors {
             match listener.accept().await {
                 Ok((stream, _)) => match Arc::clone(&self.sockets).try_acquire_owned() {
                     Ok(place) => return (stream, place),
-                    Err(_) => self.refuse(stream),
+                    Err(_) => self.refuse(stream, AT_LIMIT),
                 },
                 Err(error) if is_exhaustion(&error) && self.reserve.take().is_some() => {
                     if let Some(Ok((stream, _))) = listener.accept().now_or_never() {
-                        let _ = refuse_at_once(stream);
+                        let _ = refuse_at_once(stream, AT_LIMIT);
                     }
                     self.reserve = reserve();
                 }
@@ -67,27 +67,27 @@ impl Descriptors {
         }
     }
 
-    pub(super) fn refuse(&self, stream: TcpStream) {
+    pub(super) fn refuse(&self, stream: TcpStream, response: &'static [u8]) {
         match Arc::clone(&self.lingering).try_acquire_owned() {
             Ok(place) => drop(tokio::spawn(
-                timeout(LINGER, refuse(stream)).map(|_| drop(place)),
+                timeout(LINGER, refuse(stream, response)).map(|_| drop(place)),
             )),
-            Err(_) => drop(refuse_at_once(stream)),
+            Err(_) => drop(refuse_at_once(stream, response)),
         }
     }
 }
 
 /// Reads what the client sends, since closing with that unread would reset the connection.
-async fn refuse(mut stream: TcpStream) -> io::Result<u64> {
-    stream.write_all(AT_LIMIT).await?;
+async fn refuse(mut stream: TcpStream, response: &[u8]) -> io::Result<u64> {
+    stream.write_all(response).await?;
     stream.shutdown().await?;
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
 }
 
 /// Waits for nothing: a new socket has room for the refusal.
-fn refuse_at_once(stream: TcpStream) -> io::Result<usize> {
+fn refuse_at_once(stream: TcpStream, response: &[u8]) -> io::Result<usize> {
     let mut stream = stream.into_std()?;
-    stream.write_all(AT_LIMIT)?;
+    stream.write_all(response)?;
     stream.read(&mut [0; 8 << 10])
 }
 

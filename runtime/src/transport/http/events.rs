@@ -17,23 +17,37 @@ pub(super) const MEDIA_TYPE: &str = "text/event-stream";
 /// A comment, which clients ignore. Sending it is how a peer that has gone is found out.
 const KEEP_ALIVE: &[u8] = b":\n\n";
 
+/// When a stream ends once its token is revoked.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    WithToken,
+    /// It carries replies, so its session closes it after the last.
+    WithSession,
+}
+
 /// Sends `opening`, then each message until the outbox closes or the token is revoked. `held` is
 /// dropped when the stream ends or the client leaves, and before the outbox is closed for it.
 pub(super) fn respond(
     opening: Vec<u8>,
     outbox: Outbox,
-    credential: Credential,
+    (credential, ending): (Credential, Ending),
     keep_alive: Duration,
     held: impl Send + 'static,
 ) -> Response {
     let state = (held, Closing(outbox), credential);
     let rest = stream::unfold(state, move |state| async move {
         let (Closing(outbox), credential) = (&state.1, state.2.clone());
-        let (chunk, has_messages) = match timeout(keep_alive, outbox.take()).await {
-            Ok(lines) => (messages(&lines?), true),
-            Err(_) => (KEEP_ALIVE.to_vec(), false),
+        let lines = timeout(keep_alive, outbox.take()).await;
+        let lines = credential.screen(lines.unwrap_or(Some(Vec::new()))?).await;
+        if credential.is_revoked() && ending == Ending::WithToken {
+            return None;
+        }
+        let chunk = if lines.is_empty() {
+            KEEP_ALIVE.to_vec()
+        } else {
+            messages(&lines)
         };
-        (credential.admits(has_messages).await).then_some((chunk, state))
+        Some((chunk, state))
     });
     let opening = if opening.is_empty() {
         KEEP_ALIVE.to_vec()

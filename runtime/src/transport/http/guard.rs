@@ -15,7 +15,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::body::Arriving;
-use super::owner::Access;
+use super::owner;
 use super::refusal::{Handled, Refusal, header, set_header};
 use crate::{Result, ResultExt};
 
@@ -24,6 +24,7 @@ pub(super) struct Guard {
     pub(super) public_url: Option<PublicUrl>,
     /// Whether any IP address will do as the host. Only a name can be made to point elsewhere.
     pub(super) any_address: bool,
+    pub(super) is_owner_only: bool,
     hosts: Vec<String>,
     origins: Vec<String>,
 }
@@ -83,11 +84,16 @@ impl Guard {
         self.named_hosts().any(|host| !is_loopback(host))
     }
 
-    /// An address that the operator has named for others to call, as through a proxy.
+    /// An address that the operator has named for others to call at or from.
     pub(super) fn public_address(&self) -> Option<&str> {
-        let public = self.public_url.as_ref().map(|url| &url.origin);
-        let host = || self.hosts.iter().find(|host| !is_loopback(host));
-        public.or_else(host).map(String::as_str)
+        let public = self.public_url.iter().map(|url| &url.origin);
+        let hosts = self.hosts.iter().filter(|host| !is_loopback(host));
+        let is_web_site =
+            |origin: &&String| PublicUrl::read(origin).is_some_and(|url| !is_loopback(&url.host));
+        let mut named = public
+            .chain(hosts)
+            .chain(self.origins.iter().filter(is_web_site));
+        named.next().map(String::as_str)
     }
 
     /// The URL of the server's root as its clients know it, with no slash at the end.
@@ -114,11 +120,9 @@ impl Guard {
     pub(super) async fn admit<F: Future<Output: IntoResponse>>(
         &self,
         request: Request,
-        access: Access,
         next: impl FnOnce(Request) -> F,
     ) -> Handled {
-        let checked = access.check(request.headers());
-        let other_origin = match checked.and_then(|()| self.check_origin(&request)) {
+        let other_origin = match self.check_origin(&request) {
             Ok(origin) => origin,
             Err(refusal) => {
                 drop(Arriving::from(request.into_body()));
@@ -139,6 +143,9 @@ impl Guard {
     /// The origin of a request that comes from another site, which has to be an allowed one.
     fn check_origin(&self, request: &Request) -> Handled<Option<String>> {
         let headers = request.headers();
+        if self.is_owner_only {
+            owner::refuse_proxies(headers)?;
+        }
         let host = self.check_host(request.uri(), headers)?;
         let Some(origin) = headers.get(ORIGIN) else {
             return Ok(None);

@@ -20,17 +20,17 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use super::descriptors::Descriptors;
-use super::owner::{Access, OwnerOnly};
+use super::descriptors::{AT_LIMIT, Descriptors};
+use super::owner::{OTHER_USER, OwnerOnly};
 use super::{Shared, streamable};
 use crate::transport::LAST_REPLY;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-/// What is known of a connection. Its requests carry this, and so does a WebSocket that it becomes.
-pub(super) struct Accepted {
-    pub(super) access: Access,
-    _descriptor: OwnedSemaphorePermit,
+/// A connection's place among the open files. Its requests carry this, so that a WebSocket keeps it.
+#[derive(Clone)]
+pub(super) struct Descriptor {
+    _place: Arc<OwnedSemaphorePermit>,
 }
 
 pub(super) async fn accept(
@@ -43,22 +43,30 @@ pub(super) async fn accept(
     let mut descriptors = Descriptors::for_sockets(2 * shared.limits.connections);
     let room = Arc::new(Semaphore::new(shared.limits.connections));
     loop {
-        let (stream, _descriptor) = descriptors.accept(&listener).await;
+        let (stream, place) = descriptors.accept(&listener).await;
+        if owner_only
+            .as_mut()
+            .is_some_and(|only| !only.admits(&stream))
+        {
+            descriptors.refuse(stream, OTHER_USER);
+            continue;
+        }
         let Ok(permit) = Arc::clone(&room).try_acquire_owned() else {
-            descriptors.refuse(stream);
+            descriptors.refuse(stream, AT_LIMIT);
             continue;
         };
-        let access = (owner_only.as_mut()).map_or(Access::Anyone, |only| only.access(&stream));
-        let accepted = Arc::new(Accepted {
-            access,
-            _descriptor,
-        });
-        let serving = serve(stream, accepted, router.clone(), Arc::clone(shared));
+        let _place = Arc::new(place);
+        let serving = serve(
+            stream,
+            Descriptor { _place },
+            router.clone(),
+            Arc::clone(shared),
+        );
         shared.tasks.spawn(serving.map(|()| drop(permit)));
     }
 }
 
-async fn serve(stream: TcpStream, accepted: Arc<Accepted>, router: Router, shared: Arc<Shared>) {
+async fn serve(stream: TcpStream, descriptor: Descriptor, router: Router, shared: Arc<Shared>) {
     // Without this, each reply waits some 40 ms for the client's delayed acknowledgement.
     let _ = stream.set_nodelay(true);
     // The kernel then drops a peer that has vanished or stopped reading.
@@ -67,13 +75,11 @@ async fn serve(stream: TcpStream, accepted: Arc<Accepted>, router: Router, share
         rustix::net::sockopt::set_tcp_user_timeout(&stream, shared.limits.stall.as_millis() as u32);
 
     let mut http = http1::Builder::new();
-    // So that one who is refused does not keep a place.
-    http.keep_alive(accepted.access != Access::OtherUser);
     http.timer(TokioTimer::new())
         .max_buf_size(MAX_HEAD_BYTES)
         .header_read_timeout(shared.limits.stall);
     let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| respond(request, &accepted, &router, &shared));
+    let service = service_fn(|request| respond(request, &descriptor, &router, &shared));
     let connection = http.serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection.with_upgrades());
     // Polling a token takes its lock, so each connection has its own.
@@ -92,21 +98,18 @@ async fn serve(stream: TcpStream, accepted: Arc<Accepted>, router: Router, share
 /// Nearly every request is a message for `/mcp`, and those are spared the router's layers.
 fn respond(
     mut request: Request<Incoming>,
-    accepted: &Arc<Accepted>,
+    descriptor: &Descriptor,
     router: &TowerToHyperService<Router>,
     shared: &Arc<Shared>,
 ) -> BoxFuture<'static, Result<Response, Infallible>> {
     if request.method() != Method::POST || request.uri().path() != "/mcp" {
-        request.extensions_mut().insert(Arc::clone(accepted));
+        request.extensions_mut().insert(descriptor.clone());
         return router.call(request).boxed();
     }
-    let (shared, access) = (Arc::clone(shared), accepted.access);
+    let shared = Arc::clone(shared);
     Box::pin(async move {
         let post = |request| streamable::post(State(Arc::clone(&shared)), request);
-        let handled = shared
-            .guard
-            .admit(request.map(Body::new), access, post)
-            .await;
+        let handled = shared.guard.admit(request.map(Body::new), post).await;
         Ok(handled.into_response())
     })
 }

@@ -9,6 +9,10 @@ use tokio::net::TcpStream;
 use super::refusal::{Handled, Refusal};
 use crate::{Error, Result};
 
+/// The whole response to another user. Its request is not read, so it cannot hold a place.
+pub(super) const OTHER_USER: &[u8] = b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n\
+    This server answers only the user who runs it; see its --token-file or --allow-unauthenticated.\n";
+
 /// What proxies and tunnels add. One that the owner runs would otherwise lend the owner's rights to
 /// all of its clients.
 const FORWARDING_HEADERS: [&str; 5] = [
@@ -21,15 +25,6 @@ const FORWARDING_HEADERS: [&str; 5] = [
 
 pub(super) struct OwnerOnly(Lookup);
 
-/// How a connection stands with the rule.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Access {
-    /// The rule is not in force: tokens decide, or the operator has let everyone in.
-    Anyone,
-    Owner,
-    OtherUser,
-}
-
 impl OwnerOnly {
     pub(super) fn at(listening: SocketAddr) -> Result<Self> {
         Lookup::open(listening).map(Self).map_err(|error| {
@@ -40,34 +35,19 @@ impl OwnerOnly {
         })
     }
 
-    pub(super) fn access(&mut self, stream: &TcpStream) -> Access {
-        let ends = stream
-            .local_addr()
-            .and_then(|local| Ok((local, stream.peer_addr()?)));
-        match ends.and_then(|(local, peer)| self.0.is_same_user(local, peer)) {
-            Ok(true) => Access::Owner,
-            Ok(false) => Access::OtherUser,
-            Err(error) => {
-                tracing::debug!("a connection's user is not known: {error}");
-                Access::OtherUser
-            }
-        }
+    pub(super) fn admits(&mut self, stream: &TcpStream) -> bool {
+        let local = stream.local_addr();
+        let verdict = local.and_then(|local| self.0.is_same_user(local, stream.peer_addr()?));
+        let note = |error: &_| tracing::debug!("a connection's user is not known: {error}");
+        verdict.inspect_err(note).unwrap_or(false)
     }
 }
 
-impl Access {
-    pub(super) fn check(self, headers: &HeaderMap) -> Handled<()> {
-        let is_forwarded =
-            || (headers.keys()).any(|name| FORWARDING_HEADERS.contains(&name.as_str()));
-        let message = match self {
-            Self::OtherUser => {
-                "This server answers only the user who runs it; see its --token-file"
-            }
-            Self::Owner if is_forwarded() => {
-                "This server answers no proxy unless it requires a token; see its --token-file"
-            }
-            Self::Owner | Self::Anyone => return Ok(()),
-        };
-        Err(Refusal::new(StatusCode::FORBIDDEN, message))
+pub(super) fn refuse_proxies(headers: &HeaderMap) -> Handled<()> {
+    if (headers.keys()).any(|name| FORWARDING_HEADERS.contains(&name.as_str())) {
+        let message =
+            "This server answers no proxy; see its --token-file or --allow-unauthenticated";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
+    Ok(())
 }

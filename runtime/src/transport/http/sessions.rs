@@ -85,8 +85,8 @@ impl Shared {
         Ok(session)
     }
 
-    /// Many clients never end their sessions, so at a limit an idle one gives way: the caller's
-    /// own if it has one. Its client gets 404, and opens another.
+    /// Many clients never end their sessions, so at a limit the longest idle one that counts toward
+    /// it gives way. Its client gets 404, and opens another.
     fn make_room(&self, table: &mut Table, owner: &str) -> Handled<()> {
         let owned = table.per_caller.get(owner).copied().unwrap_or(0);
         // Without authentication everyone is the same caller.
@@ -97,7 +97,7 @@ impl Shared {
         }
         let idle = (table.by_id.values())
             .filter(|session| (session.owner == owner || !has_its_share) && session.is_idle())
-            .min_by_key(|session| (session.owner != owner, *lock(&session.last_seen)));
+            .min_by_key(|session| *lock(&session.last_seen));
         match idle.cloned() {
             Some(idle) => {
                 idle.ended.cancel();
@@ -136,6 +136,7 @@ impl Shared {
             biased;
             () = self.stopping.cancelled() => STOP_GRACE,
             () = session.ended.cancelled() => Duration::ZERO,
+            () = session.revoked() => Duration::ZERO,
             () = session.gone_idle(self.limits.session_idle) => Duration::ZERO,
             never = session.connection.announce_changes(|| session.stream()) => match never {},
         };
@@ -175,6 +176,13 @@ impl Session {
         let only = self.only_stream.as_ref().map(|only| only.outbox.clone());
         let stream = only.or_else(|| lock(&self.standing_stream).clone());
         stream.filter(|stream| !stream.is_closed())
+    }
+
+    async fn revoked(&self) {
+        match &self.only_stream {
+            Some(stream) => stream.credential.revoked().await,
+            None => std::future::pending().await,
+        }
     }
 
     fn is_idle(&self) -> bool {

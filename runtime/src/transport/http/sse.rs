@@ -35,7 +35,7 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) 
     Ok(events::respond(
         opening.into_bytes(),
         outbox,
-        credential,
+        (credential, events::Ending::WithSession),
         shared.limits.keep_alive,
         held,
     ))

@@ -127,7 +127,10 @@ pub(super) async fn get(State(shared): State<Arc<Shared>>, request: Request) -> 
     Ok(events::respond(
         Vec::new(),
         outbox,
-        shared.credential(&parts.headers, &caller),
+        (
+            shared.credential(&parts.headers, &caller),
+            events::Ending::WithToken,
+        ),
         shared.limits.keep_alive,
         (permit, session),
     ))
@@ -229,7 +232,7 @@ impl Exchange {
                 return events::respond(
                     events::messages(&lines),
                     outbox,
-                    self.credential.clone(),
+                    (self.credential.clone(), events::Ending::WithToken),
                     shared.limits.keep_alive,
                     self,
                 );

@@ -22,7 +22,7 @@ use self::frames::{Closure, Incoming};
 use super::Shared;
 use super::credential::Credential;
 use super::events::Closing;
-use super::listener::Accepted;
+use super::listener::Descriptor;
 use super::refusal::{Handled, Refusal, set_header};
 use super::sessions::{OnlyStream, Session};
 use crate::protocol::{Connection, Outbox, Route, decode};
@@ -57,7 +57,7 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, request: Request) ->
     let connection = Arc::new(Connection::new(shared.server.clone()));
     let session = shared.open_session(&caller, connection, Some(stream))?;
 
-    let held = (permit, request.extensions_mut().remove::<Arc<Accepted>>());
+    let held = (permit, request.extensions_mut().remove::<Descriptor>());
     let upgrade = hyper::upgrade::on(&mut request);
     shared.tasks.clone().spawn(async move {
         // The session ends even if the upgrade fails.
@@ -112,6 +112,7 @@ impl Socket<'_> {
             tokio::select! {
                 biased;
                 () = stopping.cancelled() => STOPPING,
+                () = self.credential.revoked() => UNVERIFIED,
                 () = ended.cancelled() => UNREAD,
                 closure = self.read(&mut reader) => closure,
             }
@@ -176,18 +177,14 @@ impl Socket<'_> {
         let limits = &self.shared.limits;
         let mut next_ping = Instant::now() + limits.keep_alive;
         loop {
+            let lines = timeout_at(next_ping, self.outbox.take()).await;
+            let Some(lines) = lines.unwrap_or(Some(Vec::new())) else {
+                return Ok(());
+            };
             let mut frames = Vec::new();
-            match timeout_at(next_ping, self.outbox.take()).await {
-                Ok(None) => return Ok(()),
-                Ok(Some(lines)) => {
-                    for line in lines.trim_ascii_end().split(|byte| *byte == b'\n') {
-                        frames::push(&mut frames, OpCode::Data(Data::Text), line);
-                    }
-                }
-                Err(_) => {}
-            }
-            if !self.credential.admits(!frames.is_empty()).await {
-                return Err(UNVERIFIED);
+            for line in (self.credential.screen(lines).await).split_inclusive(|byte| *byte == b'\n')
+            {
+                frames::push(&mut frames, OpCode::Data(Data::Text), line.trim_ascii_end());
             }
             if next_ping <= Instant::now() {
                 next_ping = Instant::now() + limits.keep_alive;

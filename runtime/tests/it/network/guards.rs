@@ -168,6 +168,7 @@ async fn a_server_that_expects_other_callers_does_not_start_without_a_token() {
         |http| http.public_url("https://mcp.test").unwrap(),
         |http| http.public_url("http://localhost:9000").unwrap(),
         |http| http.allow_host("mcp.test").unwrap(),
+        |http| http.allow_origin("https://app.test").unwrap(),
         |http| http.authorization_server("https://login.test"),
     ];
     for set_up in set_ups {

@@ -4,10 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use grove_mcp::{Caller, Result, TokenVerifier, async_trait, json};
+use grove_mcp::{Caller, Error, Result, TokenVerifier, async_trait, json};
 
 use super::site::{Site, limits};
 use super::wire::{ADA, Response, call, request, text};
+
+/// While this is granted, the next check fails.
+const FAIL_ONCE: &str = "outage";
 
 #[derive(Clone, Default)]
 struct Tokens(Arc<Mutex<HashMap<&'static str, Caller>>>);
@@ -26,7 +29,11 @@ impl Tokens {
 #[async_trait]
 impl TokenVerifier for Tokens {
     async fn verify(&self, token: &str) -> Result<Option<Caller>> {
-        Ok(self.0.lock().unwrap().get(token).cloned())
+        let mut tokens = self.0.lock().unwrap();
+        match tokens.remove(FAIL_ONCE) {
+            Some(_) => Err(Error::new("down", "The store of tokens is down")),
+            None => Ok(tokens.get(token).cloned()),
+        }
     }
 }
 
@@ -105,4 +112,37 @@ async fn an_old_clients_stream_goes_on_with_its_refreshed_token() {
     site.fetch(&target, &renewed, &call("whoami").to_string())
         .await;
     assert_eq!(text(&stream.event().await), "ada");
+}
+
+#[tokio::test]
+async fn a_write_that_was_let_in_gets_its_reply_before_the_stream_ends() {
+    let (site, tokens) = site(None).await;
+    let ((mut stream, target), mut socket) = (site.sse(&[ADA]).await, site.socket(&[ADA]).await);
+    site.fetch(&target, &[ADA], &call("slow_write").to_string())
+        .await;
+    socket.send(call("slow_write")).await;
+    site.gate.wait_for_call().await;
+    site.gate.wait_for_call().await;
+
+    tokens.revoke("ada");
+    site.changes.tools();
+    // A keep-alive takes the place of the notice.
+    stream.line_after(":").await;
+    site.gate.open();
+    assert_eq!(text(&stream.event().await), "passed");
+    assert_eq!(text(&socket.receive().await), "passed");
+    assert!(!stream.rest().await.contains("data:"));
+    assert_eq!(socket.close_code().await, 1008);
+}
+
+#[tokio::test]
+async fn a_notice_waits_out_a_failure_of_the_verifier() {
+    let (site, tokens) = site(None).await;
+    let mut socket = site.socket(&[ADA]).await;
+    tokens.grant(FAIL_ONCE, &[]);
+    site.changes.tools();
+    assert_eq!(
+        socket.receive().await["method"],
+        "notifications/tools/list_changed"
+    );
 }
