@@ -63,6 +63,14 @@ impl Db {
         migrations::apply(&db).await.map(|()| db)
     }
 
+    /// Fails if only a restart can make the database usable again. This asks it nothing.
+    pub(crate) fn check_health(&self) -> Result<()> {
+        match self {
+            Self::Sqlite(sqlite) => sqlite.check_health(),
+            Self::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Runs all or none, and gives the rows of the last, each as a tuple or a struct in order.
     pub(crate) async fn batch<Row: DeserializeOwned>(
         &self,

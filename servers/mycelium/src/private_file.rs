@@ -19,11 +19,16 @@ pub(crate) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// shared only with a group was shared on purpose.
 pub(crate) fn restrict(path: &Path) -> io::Result<()> {
     let mode = path.metadata()?.permissions().mode();
-    // A container's secret is often another user's, or on a read-only mount.
-    if mode & 0o007 != 0
-        && let Err(error) = fs::set_permissions(path, Permissions::from_mode(mode & 0o700))
-    {
-        tracing::warn!("{} stays open to other users: {error}", path.display());
+    if mode & 0o007 == 0 {
+        return Ok(());
     }
-    Ok(())
+    // A container's secret is often another user's, or on a read-only mount.
+    fs::set_permissions(path, Permissions::from_mode(mode & 0o700)).map_err(|error| {
+        let message = format!(
+            "{} is open to all users, and mycelium cannot change that: {error}. Have its owner \
+             run `chmod o=` on it, or mount it with the mode 0600 or 0640",
+            path.display()
+        );
+        io::Error::new(error.kind(), message)
+    })
 }

@@ -127,12 +127,15 @@ fn probes(db: Db, has_outbox: bool) -> Router {
             }
             Ok::<_, Error>("ready")
         };
-        let not_ready =
-            |error: Error| (StatusCode::SERVICE_UNAVAILABLE, error.message().to_owned());
-        check.await.map_err(not_ready)
+        check.await.map_err(unavailable)
     };
+    let health = async |State(db): State<Db>| db.check_health().map(|()| "ok").map_err(unavailable);
     Router::new()
-        .route("/health", get("ok"))
+        .route("/health", get(health))
         .route("/ready", get(ready))
         .with_state(db)
+}
+
+fn unavailable(error: Error) -> (StatusCode, String) {
+    (StatusCode::SERVICE_UNAVAILABLE, error.message().to_owned())
 }

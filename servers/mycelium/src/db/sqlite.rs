@@ -12,15 +12,15 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{iter, slice, thread};
 
 use grove_mcp::{Result, Value};
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ToSql, params_from_iter};
+use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 use tokio::sync::oneshot;
 
-use self::syncer::Syncer;
+use self::syncer::{Health, Syncer};
 use super::{Batch, Parameter, Rows, Statement, failure};
 use crate::private_file;
 
@@ -30,40 +30,56 @@ const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; 
     SELECT 1 FROM sqlite_schema LIMIT 0";
 const IN_MEMORY: &str = ":memory:";
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_RETRY: Duration = Duration::from_millis(20);
 const BATCHES_PER_COMMIT: usize = 256;
 
 #[derive(Clone)]
-pub(crate) struct Sqlite(mpsc::Sender<(Batch, Reply)>);
+pub(crate) struct Sqlite {
+    jobs: mpsc::Sender<(Batch, Reply)>,
+    health: Health,
+}
 
 type Reply = oneshot::Sender<Result<Rows>>;
 
 impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self> {
-        let (connection, syncer) = connect(path).map_err(|cause| {
+        let health = Health::default();
+        let (connection, syncer) = connect(path, &health).map_err(|cause| {
             let message = format!("Cannot open the database {}", path.display());
             grove_mcp::Error::new("storage_unavailable", message).with_cause(cause)
         })?;
         let (sender, jobs) = mpsc::channel();
-        thread::Builder::new().spawn(move || work(&connection, syncer.as_ref(), &jobs))?;
-        Ok(Self(sender))
+        let sqlite = Self {
+            jobs: sender,
+            health: health.clone(),
+        };
+        thread::Builder::new().spawn(move || work(&connection, syncer.as_ref(), &health, &jobs))?;
+        Ok(sqlite)
+    }
+
+    pub(super) fn check_health(&self) -> Result<()> {
+        self.health.check()
     }
 
     pub(super) async fn run(&self, batch: Batch) -> Result<Rows> {
         let (reply, outcome) = oneshot::channel();
         // If the thread has gone, so has `reply`.
-        let _ = self.0.send((batch, reply));
+        let _ = self.jobs.send((batch, reply));
         outcome.await.map_err(failure)?
     }
 }
 
-fn connect(path: &Path) -> Result<(Connection, Option<Syncer>), Box<dyn Error + Send + Sync>> {
+fn connect(
+    path: &Path,
+    health: &Health,
+) -> Result<(Connection, Option<Syncer>), Box<dyn Error + Send + Sync>> {
     if path != IN_MEMORY {
         private_file::create(path, b"")?;
     }
     let connection = Connection::open(path)?;
     connection.busy_timeout(LOCK_PATIENCE)?;
     connection.set_prepared_statement_cache_capacity(128);
-    connection.execute_batch(SETTINGS)?;
+    configure(&connection)?;
     if path == IN_MEMORY {
         return Ok((connection, None));
     }
@@ -74,14 +90,35 @@ fn connect(path: &Path) -> Result<(Connection, Option<Syncer>), Box<dyn Error + 
     private_file::restrict(log.as_ref())?;
     private_file::restrict(index.as_ref())?;
     let log = File::options().read(true).write(true).open(log)?;
-    Ok((connection, Some(Syncer::start(log)?)))
+    Ok((connection, Some(Syncer::start(log, health.clone())?)))
 }
 
-fn work(connection: &Connection, syncer: Option<&Syncer>, jobs: &mpsc::Receiver<(Batch, Reply)>) {
+/// SQLite does not wait for another process that is turning the same new file to WAL.
+fn configure(connection: &Connection) -> rusqlite::Result<()> {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match connection.execute_batch(SETTINGS) {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && Instant::now() < deadline =>
+            {
+                thread::sleep(LOCK_RETRY);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn work(
+    connection: &Connection,
+    syncer: Option<&Syncer>,
+    health: &Health,
+    jobs: &mpsc::Receiver<(Batch, Reply)>,
+) {
     while let Ok(first) = jobs.recv() {
         let group = iter::once(first).chain(jobs.try_iter());
         let (batches, replies): (Vec<_>, Vec<_>) = group.take(BATCHES_PER_COMMIT).unzip();
-        let outcomes = commit(connection, &batches);
+        let outcomes = commit(connection, health, &batches);
         for ((batch, reply), outcome) in batches.iter().zip(replies).zip(outcomes) {
             match (outcome, syncer) {
                 (Ok(rows), Some(syncer)) if batch.is_synced => {
@@ -94,7 +131,10 @@ fn work(connection: &Connection, syncer: Option<&Syncer>, jobs: &mpsc::Receiver<
 }
 
 /// Gives an outcome for each batch.
-fn commit(connection: &Connection, batches: &[Batch]) -> Vec<Result<Rows>> {
+fn commit(connection: &Connection, health: &Health, batches: &[Batch]) -> Vec<Result<Rows>> {
+    if health.check().is_err() {
+        return Vec::from_iter(batches.iter().map(|_| health.check().map(|()| Rows::new())));
+    }
     let control = |text| connection.prepare_cached(text)?.execute([]);
     let fail_all = |error| {
         let error = Arc::new(error);
@@ -117,7 +157,7 @@ fn commit(connection: &Connection, batches: &[Batch]) -> Vec<Result<Rows>> {
         return fail_all(error);
     }
     // One batch that fails may not take the others with it, so then each goes alone.
-    let alone = |batch| commit(connection, slice::from_ref(batch));
+    let alone = |batch| commit(connection, health, slice::from_ref(batch));
     match committed {
         Ok(outcomes) => outcomes,
         Err(error) if batches.len() == 1 => fail_all(error),

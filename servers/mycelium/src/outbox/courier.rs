@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use grove_mcp::Result;
+use grove_mcp::{Error, Result};
 use grove_mcp_common::http::Service;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -41,30 +41,33 @@ impl Courier {
         })
     }
 
-    /// Delivers for ever.
+    /// Delivers for ever. Rings may take one kind and refuse the other, so each has its own pace.
     pub(crate) async fn run(&self) {
-        let mut pause = IDLE_PAUSE;
+        tokio::join!(
+            self.keep_delivering("Events", || self.deliver_events()),
+            self.keep_delivering("Sums", || self.deliver_sums()),
+        );
+    }
+
+    async fn keep_delivering<F>(&self, kind: &str, deliver: impl Fn() -> F)
+    where
+        F: Future<Output = Result<bool>>,
+    {
+        let (store, mut pause) = (Store::new(self.db.clone()), IDLE_PAUSE);
         loop {
             sleep(pause).await;
-            pause = match self.deliver_all().await {
+            let deliver_all = async {
+                while store.lease("outbox", &self.name, LEASE).await? && deliver().await? {}
+                Ok::<_, Error>(())
+            };
+            pause = match deliver_all.await {
                 Ok(()) => IDLE_PAUSE,
                 Err(error) => {
-                    tracing::warn!("Events are waiting for Rings: {error:#}");
+                    tracing::warn!("{kind} are waiting for Rings: {error:#}");
                     LONGEST_PAUSE.min(pause * 2)
                 }
             };
         }
-    }
-
-    async fn deliver_all(&self) -> Result<()> {
-        let store = Store::new(self.db.clone());
-        while store.lease("outbox", &self.name, LEASE).await? {
-            let has_more = self.deliver_events().await?;
-            if !self.deliver_sums().await? && !has_more {
-                break;
-            }
-        }
-        Ok(())
     }
 
     /// Whether more are waiting.

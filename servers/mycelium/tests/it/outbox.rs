@@ -3,6 +3,8 @@
 use mycelium_sandbox::{Client, Session};
 use reqwest::Method;
 use serde_json::{Value, json};
+use wiremock::matchers::body_string_contains;
+use wiremock::{Mock, ResponseTemplate};
 
 use crate::site::{Site, answering, eventually, refusal, sign_in_with};
 
@@ -149,4 +151,34 @@ async fn events_stay_until_rings_says_that_it_has_them() {
         (requests.first()?.body == requests.get(1)?.body).then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn events_and_sums_do_not_wait_for_each_other() {
+    let (event, sum) = (r#""mcp.tool_call""#, r#""mcp.tool_calls_summed""#);
+    // With a pause that grows after each of these batches, the last would never come.
+    for (refused, taken, batches) in [(sum, event, 20), (event, sum, 1)] {
+        let rings = answering(json!({})).await;
+        let refusal = Mock::given(body_string_contains(refused));
+        let refusal = refusal.respond_with(ResponseTemplate::new(400));
+        refusal.with_priority(1).mount(&rings).await;
+        let (site, _) = Site::start(&[("RINGS_URL", &rings.uri())]).await;
+        site.execute(&format!(
+            r#"BEGIN;
+            INSERT INTO sums VALUES ('s', 'robin', 'a', 'refused', 'rate_limited', 1, 1, 1, 0);
+            WITH RECURSIVE up (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up WHERE n < 10000)
+            INSERT INTO outbox (event) SELECT '{{"eventType": {event}}}' FROM up;
+            COMMIT"#
+        ))
+        .await;
+        eventually("one kind arrives and the other is sent again", async || {
+            let requests = rings.received_requests().await?;
+            let count = |kind| {
+                let bodies = requests.iter().map(|it| String::from_utf8_lossy(&it.body));
+                bodies.filter(|it| it.contains(kind)).count()
+            };
+            (count(taken) == batches && count(refused) > 1).then_some(())
+        })
+        .await;
+    }
 }

@@ -1,6 +1,7 @@
 /* Preloaded into mycelium. Keeps FILE.synced: what a disk is sure to hold of FILE after a power cut. */
 
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@ int fsync(int file) {
     char link[64], path[2048] = {0}, draft[2100], kept[2100], bytes[65536];
     struct stat status;
     if (fstat(file, &status) || !S_ISREG(status.st_mode)) return 0;
+    /* The disk is broken while a file of this name exists. */
+    if (!access("broken", F_OK)) return errno = EIO, -1;
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
     if (readlink(link, path, sizeof path - 1) < 0) abort();
     snprintf(draft, sizeof draft, "%s.%d", path, gettid());

@@ -1,17 +1,18 @@
 //! What was acknowledged stays, what was answered as failed is not done, and the files are private.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use mycelium_sandbox::Client;
 use serde_json::json;
 
-use crate::site::{Site, refusal};
+use crate::site::{KEY, Site, refusal};
 
 #[cfg(target_os = "linux")]
 mod power_cut {
-    use std::process::Command;
-
     use futures::future::join_all;
 
     use super::*;
@@ -73,6 +74,34 @@ mod power_cut {
     }
 
     #[tokio::test]
+    async fn after_a_failed_sync_nothing_is_committed_and_both_probes_say_so() {
+        let (site, client) = on_a_watched_disk().await;
+        let robin = client.sign_in("robin").await.unwrap();
+        let broken = site.folder.path().join("broken");
+        fs::write(&broken, "").unwrap();
+        Client::register(&client.origin).await.err().unwrap();
+        fs::remove_file(broken).unwrap();
+
+        let other = rusqlite::Connection::open(site.folder.path().join("mycelium.db")).unwrap();
+        let count = || {
+            let both = "SELECT (SELECT COUNT(*) FROM clients), (SELECT COUNT(*) FROM grants)";
+            other.query_row(both, [], |row| <(i64, i64)>::try_from(row))
+        };
+        let before = count().unwrap();
+        Client::register(&client.origin).await.err().unwrap();
+        let form = [("token", &*robin.access)];
+        let revocation = client.post_form("/revoke", &form).await.unwrap();
+        assert_eq!(revocation.status(), 503);
+        assert_eq!(count().unwrap(), before);
+        for probe in ["/ready", "/health"] {
+            let response = client.request(reqwest::Method::GET, probe).send().await;
+            let response = response.unwrap();
+            assert_eq!(response.status(), 503, "{probe}");
+            assert!(response.text().await.unwrap().contains("restart"));
+        }
+    }
+
+    #[tokio::test]
     async fn calls_at_once_share_their_syncs() {
         let (site, client) = on_a_watched_disk().await;
         let robin = client.sign_in("robin").await.unwrap();
@@ -125,4 +154,51 @@ async fn other_users_cannot_read_a_new_database_or_an_old_one() {
             fs::set_permissions(file, Permissions::from_mode(0o644)).unwrap();
         }
     }
+}
+
+#[tokio::test]
+async fn an_open_file_that_cannot_be_made_private_stops_the_start() {
+    const NOBODY: u32 = 65534;
+    for name in ["mycelium.db.key", "mycelium.db"] {
+        let mut site = Site::prepare().await;
+        site.variables.remove("DATABASE_URL");
+        site.variables.remove("COOKIE_ENCRYPTION_KEY");
+        let (folder, file) = (site.folder.path(), site.folder.path().join(name));
+        if chown(folder, Some(NOBODY), None).is_err() {
+            eprintln!("Skipped: only root can run the server as another user");
+            return;
+        }
+        fs::write(&file, if name == "mycelium.db" { "" } else { KEY }).unwrap();
+        fs::set_permissions(&file, Permissions::from_mode(0o666)).unwrap();
+        // That user may not be able to reach the program where it was built.
+        let program = folder.join("mycelium");
+        let mut copy = Command::new("cp");
+        let copy = copy.arg(env!("CARGO_BIN_EXE_mycelium")).arg(&program);
+        assert!(copy.status().unwrap().success());
+
+        let mut command = Command::new(program);
+        let command = command.current_dir(folder).uid(NOBODY).env_clear();
+        let command = command
+            .envs(&site.variables)
+            .args(site.command().get_args());
+        let mut server = command.stderr(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(server.stderr.take().unwrap()).lines();
+        let lines = lines.map(Result::unwrap);
+        let said = String::from_iter(lines.take_while(|it| !it.starts_with("Listening")));
+        server.kill().unwrap();
+        assert_eq!(server.wait().unwrap().code(), Some(2), "{said}");
+        assert!(said.contains("chmod o=") && said.contains(name), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_start_waits_for_another_process_that_is_making_the_database() {
+    let mut site = Site::prepare().await;
+    site.variables.remove("DATABASE_URL");
+    let lock = site.lock_grants().await;
+    let replica = site.spawn();
+    // Long enough, as a rule, for the start to meet the lock. No outcome depends on it.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    drop(lock);
+    site.address(replica).await;
 }

@@ -4,22 +4,38 @@
 //! statements go on while the disk works, and one sync covers many commits.
 
 use std::fs::File;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, iter, thread};
 
+use grove_mcp::{Error, Result};
+
 use super::Reply;
-use crate::db::{Rows, failure};
+use crate::db::Rows;
 
 /// Under load, a fast disk would otherwise spend a sync on each commit.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(2);
 
+/// The first sync that failed. It may have left a hole in the log, past which no later commit is
+/// recovered, so nothing more may be committed.
+#[derive(Clone, Default)]
+pub(super) struct Health(Arc<OnceLock<Arc<io::Error>>>);
+
+impl Health {
+    pub(super) fn check(&self) -> Result<()> {
+        let message = "mycelium's database could not be synced to its disk, and needs a restart";
+        self.0.get().map_or(Ok(()), |cause| {
+            Err(Error::new("storage_unavailable", message).with_cause(Arc::clone(cause)))
+        })
+    }
+}
+
 pub(super) struct Syncer(mpsc::Sender<(Reply, Rows)>);
 
 impl Syncer {
-    pub(super) fn start(log: File) -> io::Result<Self> {
+    pub(super) fn start(log: File, health: Health) -> io::Result<Self> {
         let (sender, committed) = mpsc::channel();
-        thread::Builder::new().spawn(move || work(&log, &committed))?;
+        thread::Builder::new().spawn(move || work(&log, &health, &committed))?;
         Ok(Self(sender))
     }
 
@@ -29,15 +45,18 @@ impl Syncer {
     }
 }
 
-fn work(log: &File, committed: &mpsc::Receiver<(Reply, Rows)>) {
-    let mut health = Ok(());
+fn work(log: &File, health: &Health, committed: &mpsc::Receiver<(Reply, Rows)>) {
     while let Ok(first) = committed.recv() {
         let group = Vec::from_iter(iter::once(first).chain(committed.try_iter()));
         let start = Instant::now();
-        // A failed sync may leave a hole in the log, past which no later commit is recovered.
-        health = health.and_then(|()| log.sync_data().map_err(Arc::new));
+        if health.check().is_ok()
+            && let Err(error) = log.sync_data()
+        {
+            tracing::error!("The database was not synced, and is closed until a restart: {error}");
+            health.0.get_or_init(|| Arc::new(error));
+        }
         for (reply, rows) in group {
-            let _ = reply.send(health.clone().map(|()| rows).map_err(failure));
+            let _ = reply.send(health.check().map(|()| rows));
         }
         thread::sleep(SHORTEST_INTERVAL.saturating_sub(start.elapsed()));
     }
