@@ -10,8 +10,8 @@ use std::process::ExitCode;
 
 use clap::builder::FalseyValueParser;
 use grove_mcp::{
-    Call, Client, DangerousPermit, Error, Middleware, Next, Result, ServerBuilder, ToolOutput,
-    async_trait,
+    Call, Client, CommandLine, DangerousPermit, Error, Middleware, Next, Result, ServerBuilder,
+    ToolOutput, async_trait,
 };
 
 use crate::{App, Project, assemble, builder, web};
@@ -33,6 +33,18 @@ struct Flags {
     auto_init: bool,
     #[arg(short = 'v', hide = true)]
     print_version: bool,
+    #[arg(skip)]
+    allow_unauthenticated: bool,
+}
+
+// The toolkit's flag of this name needs `--http`. Without that, the page's takes its place.
+#[derive(clap::Args)]
+struct OpenPageFlags {
+    #[command(flatten)]
+    flags: Flags,
+    /// Serve the page to other users of the machine, and through a proxy
+    #[arg(long)]
+    allow_unauthenticated: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -51,13 +63,16 @@ enum Command {
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    let (line, flags) = builder().command_line::<Flags>();
+    let (line, flags) = command_line();
     let line = line.serving_command("mcp");
     let is_one_call = line.has_inherited_command();
     let serves_page = !is_one_call && matches!(flags.command, Some(Command::Connect) | None);
     if flags.port.is_some() && !serves_page {
         let misplaced = Error::new("usage", "--port does not go with this command");
         line.run_own(async |_| Err(misplaced))
+    } else if flags.allow_unauthenticated && !serves_page {
+        let message = "--allow-unauthenticated goes only with the page, or with `mcp --http`";
+        line.run_own(async |_| Err(Error::new("usage", message)))
     } else if flags.print_version {
         println!("dawg {}", env!("CARGO_PKG_VERSION"));
         ExitCode::SUCCESS
@@ -66,6 +81,18 @@ pub fn main() -> ExitCode {
     } else {
         line.run_own(async |builder| for_user(builder, flags, serves_page).await)
     }
+}
+
+fn command_line() -> (CommandLine, Flags) {
+    let has = |flag| env::args_os().any(|it| it.to_string_lossy().split('=').next() == Some(flag));
+    if !has("--allow-unauthenticated") || has("--http") {
+        return builder().command_line();
+    }
+    let (line, mut page) = builder()
+        .without_http_flags()
+        .command_line::<OpenPageFlags>();
+    page.flags.allow_unauthenticated = page.allow_unauthenticated;
+    (line, page.flags)
 }
 
 async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBuilder> {
@@ -132,6 +159,7 @@ async fn for_user(builder: ServerBuilder, flags: Flags, serves_page: bool) -> Re
             let options = web::Options {
                 port: flags.port,
                 open: !flags.no_open,
+                allow_unauthenticated: flags.allow_unauthenticated,
             };
             web::serve(app.clone(), assemble(builder, &app), options).await
         }

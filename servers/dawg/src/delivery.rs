@@ -90,6 +90,7 @@ impl Delivery {
             warning = message.warning;
             let git = Git::new(checkout.path());
             let repo = git.repo().await?;
+            own_files::unstage(permit, &repo).await?;
             own_files::hide(&repo).await?;
             let copies = env_files::copies(&self.project, id)?;
             let mut left_out = repo.untracked_files().await?;

@@ -10,7 +10,7 @@ mod sections;
 
 use std::time::Duration;
 
-use grove_mcp::{Http, Result, ServerBuilder};
+use grove_mcp::{Error, Http, Result, ServerBuilder};
 use grove_mcp_common::unix;
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -30,6 +30,8 @@ pub(crate) struct Options {
     pub(crate) port: Option<u16>,
     /// Whether to show the page in the user's browser.
     pub(crate) open: bool,
+    /// Whether to answer other users of the machine, and proxies.
+    pub(crate) allow_unauthenticated: bool,
 }
 
 /// What the page's handlers share.
@@ -49,6 +51,11 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
     app.project.prepare()?;
     let starting = Lease::wait_for(&app.project.state_root().join("web.lock")).await?;
     if let Some(address) = Address::of_live_server(&app.project).await {
+        if options.allow_unauthenticated {
+            let message = format!("dawg is already serving this project at {address}");
+            return Err(Error::new("already_serving", message)
+                .with_hint("Stop it first, for --allow-unauthenticated to take effect."));
+        }
         eprintln!("dawg is already serving this project at {address}");
         if options.open {
             address.open_in_browser();
@@ -67,14 +74,21 @@ pub(crate) async fn serve(app: App, builder: ServerBuilder, options: Options) ->
     let (listener, _reservation, address) = address::listen(&app.project, options.port).await?;
     let announcement = address.announce(&app.project)?;
     drop(starting);
-    eprintln!("dawg is serving {address}, with MCP at {address}/mcp");
-    if options.open {
-        address.open_in_browser();
-    }
+    // Polled only once the server has agreed to listen.
+    let stop = async {
+        eprintln!("dawg is serving {address}, with MCP at {address}/mcp");
+        if options.open {
+            address.open_in_browser();
+        }
+        stop.await;
+    };
 
-    let http = Http::new(server.clone())
+    let mut http = Http::new(server.clone())
         .without_sessions()
         .routes(routes::router(site.clone()));
+    if options.allow_unauthenticated {
+        http = http.allow_unauthenticated();
+    }
     let served = tokio::select! {
         served = http.serve_until(listener, stop) => served,
         () = follow_pull_requests(&app) => Ok(()),

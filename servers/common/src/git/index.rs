@@ -29,9 +29,9 @@ pub(super) type Entries = BTreeMap<Vec<u8>, Vec<Entry>>;
 /// Displays as git lists it.
 #[derive(PartialEq)]
 pub(super) struct Entry {
-    mode: String,
+    pub(super) mode: String,
     pub(super) id: String,
-    stage: String,
+    pub(super) stage: String,
 }
 
 impl Repo<'_> {

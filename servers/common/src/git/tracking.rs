@@ -22,6 +22,13 @@ impl Repo<'_> {
         stdout(add).await.map(drop)
     }
 
+    /// Takes a file out of the index, and leaves it in the work tree.
+    pub async fn untrack(&self, permit: &WritePermit, file: &RepoPath) -> Result<()> {
+        permit.try_spend()?;
+        let remove = self.write(&["rm", "--cached", "--force", "--quiet", "--"]);
+        stdout(remove.args([file.pathspec()])).await.map(drop)
+    }
+
     /// `info/exclude`, whose rules hold in every checkout of this clone. It need not exist.
     pub async fn exclude_file(&self) -> Result<PathBuf> {
         let locate = self.read(&["rev-parse", "--git-path", "info/exclude"]);

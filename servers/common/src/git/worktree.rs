@@ -75,7 +75,8 @@ impl Repo<'_> {
     }
 
     /// Deletes a worktree with all that is in it, or only its record if the folder is gone.
-    /// Its branch stays, and a locked one is refused. Ask [`unsaved`](Self::unsaved) first.
+    /// Its branch stays, and a locked one is refused. Ask [`unsaved`](Self::unsaved) and
+    /// [`submodule_histories`](Self::submodule_histories) first.
     pub async fn remove_worktree(&self, permit: &WritePermit, path: &Path) -> Result<()> {
         permit.try_spend()?;
         // Without `--force` git refuses even a clean submodule. It takes two to break a lock.

@@ -4,8 +4,8 @@ use crate::hooks::{HooksConfig, Skill, Trigger};
 use crate::issues::{Comment, Task};
 use crate::notes::{IssueNotes, SkillOverride, Todo};
 
-const FOOTER: &str =
-    "---\n\ndawg generates this file, and first moves an edited one to .dawg/removed/.\n";
+const FOOTER: &str = "---\n\ndawg generates this file, and first moves an edited one to \
+    .dawg/removed/. Do not commit it.\n";
 
 pub(super) fn render(task: &Task, notes: &IssueNotes, hooks: &HooksConfig) -> String {
     let mut head = format!(

@@ -7,7 +7,7 @@ use grove_mcp_common::git::{BranchName, Git, Repo};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
-use super::removal::rescue_prefix;
+use super::removal::Removed;
 use super::{Worktree, Worktrees};
 use crate::activity::{Event, Severity};
 use crate::config::{Config, REMOTE, blame_base_branch};
@@ -219,12 +219,14 @@ impl Creation {
             let is_wanted = record.branch.as_deref() == Some(self.branch.as_str());
             let is_stale = record.path.parent() == folder.parent() && !record.path.exists();
             if is_stale && (is_wanted || record.path == folder) {
-                let prefix = rescue_prefix(&self.id);
-                if let Some(name) = repo.rescue_record(permit, &record, &prefix).await? {
+                let mut removed = Removed::default();
+                (self.worktrees)
+                    .clear_record(permit, &repo, &self.id, &record, &mut removed)
+                    .await?;
+                if let Some(name) = removed.saved_ref {
                     let title = format!("A deleted worktree's commits are at {name}");
                     self.announce("commits_kept", Severity::Info, title, None);
                 }
-                repo.remove_worktree(permit, &record.path).await?;
             }
         }
         let added = repo.add_worktree(permit, &folder, &self.branch, REMOTE, self.base.as_deref());

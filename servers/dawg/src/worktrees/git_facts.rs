@@ -115,11 +115,13 @@ async fn look(checkout: &Checkout, base: Option<&str>) -> Result<GitFacts> {
     let git = Git::new(checkout.path());
     let repo = git.repo().await?;
     if repo.is_configured_worktree() {
-        // The branch, TASK.md or the user's own rules may have changed.
+        // The branch, TASK.md or `.gitignore` may have changed.
         own_files::hide(&repo).await?;
     }
     let base = repo.base_commit(base).await.map_err(blame_base_branch);
-    let summary = repo.summary(base.as_deref().ok()).await?;
+    let mut summary = repo.summary(base.as_deref().ok()).await?;
+    let untracked = &mut summary.status.untracked;
+    untracked.retain(|name| !own_files::includes(checkout.path(), name));
     Ok(GitFacts {
         base_problem: base.err().map(|error| error.message().to_owned()),
         has_uncommitted: !summary.status.is_clean(),

@@ -23,12 +23,14 @@ use uuid::Uuid;
 
 use crate::env_files;
 use crate::ids::WorktreeId;
-use crate::own_files::{self, TASK_FILE};
+use crate::own_files::{self, IGNORE_FILE, TASK_FILE};
 use crate::project::Project;
 use crate::store::{self, Access, failure};
 
 /// How a `CACHEDIR.TAG` begins, by the Cache Directory Tagging Specification.
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
+
+const HISTORIES: &str = ".git-modules";
 
 /// An unused path in a private folder, to which `source` can be renamed.
 pub(super) fn place_for(project: &Project, id: &WorktreeId, source: &Path) -> Result<PathBuf> {
@@ -54,6 +56,27 @@ pub(crate) fn keep_file(project: &Project, id: &WorktreeId, file: &Path) -> Resu
     store::private_folder(&folder)?;
     let kept = folder.join(file.file_name().unwrap_or_default());
     rename(&file, &kept).map(|()| kept)
+}
+
+/// Moves the history of submodules out of git's record of a worktree: into `folder` if it can go
+/// there, and else into a new one. Returns where it is.
+pub(super) fn keep_histories(
+    project: &Project,
+    id: &WorktreeId,
+    histories: &Path,
+    folder: Option<&Path>,
+) -> Result<PathBuf> {
+    if let Some(kept) = folder.map(|it| it.join(HISTORIES))
+        && fs::rename(histories, &kept).is_ok()
+    {
+        return Ok(kept);
+    }
+    // Beside all the records, so that git deletes nothing that has to stay on its file system.
+    let records = histories.ancestors().nth(2).unwrap_or(histories);
+    let folder = place_for(project, id, records)?;
+    store::private_folder(&folder)?;
+    let kept = folder.join(HISTORIES);
+    rename(histories, &kept).map(|()| kept)
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
@@ -156,6 +179,7 @@ impl Dispensable {
             return modified.is_some_and(|time| time < self.as_of);
         }
         env_files::is_unchanged_copy(&self.main, top, name)
+            || name == IGNORE_FILE && own_files::includes(top, IGNORE_FILE)
             || name == TASK_FILE && own_files::is_unedited_task_file(&self.project, &self.id, top)
     }
 }

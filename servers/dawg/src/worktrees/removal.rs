@@ -140,18 +140,35 @@ impl Worktrees {
             as_of,
         };
 
+        let histories = match repo.has_own_submodule_commits().await? {
+            true => main.submodule_histories(folder).await?,
+            false => None,
+        };
+
         let place = kept::place_for(&self.project, id, folder)?;
         removed.kept_folder = Some(place.display().to_string());
         self.removal_file(id).write(&removed)?;
         permit.try_spend()?;
         kept::rename(folder, &place)?;
-        if let Err(error) = main.remove_worktree(permit, folder).await {
-            return Err(match kept::rename(&place, folder) {
+        let mut moved = None;
+        let cleared = async {
+            if let Some(histories) = &histories {
+                let kept = kept::keep_histories(&self.project, id, histories, Some(&place))?;
+                moved = Some((kept, histories));
+            }
+            main.remove_worktree(permit, folder).await
+        };
+        if let Err(error) = cleared.await {
+            let restored = moved.map_or(Ok(()), |(kept, source)| kept::rename(&kept, source));
+            return Err(match restored.and_then(|()| kept::rename(&place, folder)) {
                 Ok(()) => error,
                 Err(_) => error.with_hint(format!("Its files are in {}.", place.display())),
             });
         }
         drop(turn);
+        if let Some((kept, _)) = moved {
+            self.announce_histories(id, &kept);
+        }
         store::restrict(&place);
         if checkout.path().is_symlink() {
             store::remove(checkout.path())?;
@@ -174,13 +191,49 @@ impl Worktrees {
         let mut removed = self.removal_file(id).read_or_default()?;
         if let Some(record) = record {
             let _turn = self.git_turn().await?;
-            let rescued = repo
-                .rescue_record(permit, record, &rescue_prefix(id))
+            self.clear_record(permit, repo, id, record, &mut removed)
                 .await?;
-            removed.saved_ref = rescued.or(removed.saved_ref);
-            repo.remove_worktree(permit, &record.path).await?;
         }
         Ok(removed)
+    }
+
+    /// Clears the record of a worktree whose folder is gone, and adds to `removed` what only the
+    /// record held. The caller has the turn at git.
+    pub(super) async fn clear_record(
+        &self,
+        permit: &WritePermit,
+        repo: &Repo<'_>,
+        id: &WorktreeId,
+        record: &WorktreeRecord,
+        removed: &mut Removed,
+    ) -> Result<()> {
+        if let Some(name) = repo
+            .rescue_record(permit, record, &rescue_prefix(id))
+            .await?
+        {
+            removed.saved_ref = Some(name);
+        }
+        // git refuses to clear a locked one, whose disk may only be unplugged.
+        if record.lock.is_none()
+            && let Some(histories) = repo.submodule_histories(&record.path).await?
+        {
+            removed.kept_folder.take_if(|it| !Path::new(it).exists());
+            let folder = removed.kept_folder.as_ref().map(Path::new);
+            permit.try_spend()?;
+            let kept = kept::keep_histories(&self.project, id, &histories, folder)?;
+            self.announce_histories(id, &kept);
+            if removed.kept_folder.is_none() {
+                removed.kept_folder = kept.parent().map(|it| it.display().to_string());
+            }
+        }
+        repo.remove_worktree(permit, &record.path).await
+    }
+
+    fn announce_histories(&self, id: &WorktreeId, kept: &Path) {
+        let title = "The history of a removed worktree's submodules was kept".to_owned();
+        let event = Event::worktree(id, "history_kept", Severity::Info, title);
+        self.activity
+            .record(event.detail(kept.display().to_string()));
     }
 
     fn removal_file(&self, id: &WorktreeId) -> StateFile<Removed> {
@@ -206,7 +259,7 @@ impl Removed {
 }
 
 /// How the refs that save a worktree's work begin.
-pub(super) fn rescue_prefix(id: &WorktreeId) -> String {
+fn rescue_prefix(id: &WorktreeId) -> String {
     format!("refs/dawg/removed/{}-", id.as_str().replace(' ', "-"))
 }
 

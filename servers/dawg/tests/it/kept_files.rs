@@ -254,6 +254,8 @@ enum Kind {
     Untracked,
     Ignored,
     Rebuilt,
+    /// Committed through a filter that leaves out all its text.
+    Filtered,
 }
 
 #[test]
@@ -262,6 +264,8 @@ fn every_only_copy_is_found_after_any_removal_and_no_ignored_one_is_in_git() {
     let sandbox = Sandbox::new();
     sandbox.write(".gitignore", "*.log\n.env*\nprivate/\nnode_modules/\n");
     sandbox.write("../.config/git/ignore", "*.swp\n");
+    sandbox.write(".gitattributes", "*.nb filter=strip\n");
+    sandbox.sh("git config filter.strip.clean 'sed /Filtered/d'");
     sandbox.sh("echo '*.db' >> .git/info/exclude; git add .; git commit -qm Ignore; git push -q");
     let mut agent = sandbox.agent();
     for seed in 1..=16_u64 {
@@ -278,17 +282,19 @@ fn every_only_copy_is_found_after_any_removal_and_no_ignored_one_is_in_git() {
             Ignored,
             Ignored,
             Rebuilt,
+            Filtered,
             Changed,
             StagedThenChanged,
             Untracked,
         ];
-        let kinds = if seed % 2 == 0 { &kinds[..4] } else { &kinds };
+        let kinds = if seed % 2 == 0 { &kinds[..5] } else { &kinds };
         let files = Vec::from_iter((0..14).map(|number| {
             let kind = dice.pick(kinds);
             let folder = dice.pick(&["", "src/", "src/a b/", "dist/", "été/[id]/", "-x/"]);
             let stem = format!("{}{number}", dice.pick(&["a", "*", ":!", "\"\n", "木 "]));
             let name = match kind {
                 Ignored => dice.pick(&["%.log", ".env.%", "private/%", "%.swp", "%.db"]),
+                Filtered => "%.nb",
                 Rebuilt => "node_modules/%",
                 _ => "%",
             };
@@ -297,7 +303,7 @@ fn every_only_copy_is_found_after_any_removal_and_no_ignored_one_is_in_git() {
         }));
         let of = |wanted: &'static [Kind]| files.iter().filter(move |it| wanted.contains(&it.0));
         of(&[Changed, StagedThenChanged]).for_each(|(_, name, _)| write(name, "first"));
-        of(&[Tracked]).for_each(|(_, name, text)| write(name, text));
+        of(&[Tracked, Filtered]).for_each(|(_, name, text)| write(name, text));
         git("git add --all; git commit -q --allow-empty -m Grow");
         of(&[StagedThenChanged]).for_each(|(_, name, text)| write(name, &format!("staged {text}")));
         git("git add --all");
@@ -326,11 +332,11 @@ fn every_only_copy_is_found_after_any_removal_and_no_ignored_one_is_in_git() {
             let context = format!("seed {seed}, {name:?}, {removed}");
             assert_eq!(
                 kept.as_ref(),
-                Some(text).filter(|_| *kind == Ignored),
+                Some(text).filter(|_| matches!(kind, Ignored | Filtered)),
                 "{context}"
             );
             match kind {
-                Ignored | Rebuilt => assert!(!objects.contains(text), "{context}"),
+                Ignored | Rebuilt | Filtered => assert!(!objects.contains(text), "{context}"),
                 _ => assert!(history.contains(&format!("+{text}")), "{context}"),
             }
             assert!(

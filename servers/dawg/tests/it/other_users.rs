@@ -21,38 +21,45 @@ fn port_of(web: &Web) -> u16 {
 }
 
 #[test]
-fn the_page_its_api_and_mcp_refuse_a_second_user() {
+fn the_page_its_api_and_mcp_refuse_a_second_user_unless_told_otherwise() {
     if !rustix::process::geteuid().is_root() {
         eprintln!("Skipped: only root can run a client as another user");
         return;
     }
     let sandbox = Sandbox::new();
     let web = Web::start(&sandbox);
-    let port = port_of(&web).to_string();
+    for (uid, expected) in [(NOBODY, "403"), (0, "200")] {
+        assert_answers(&web, uid, expected);
+        assert_eq!(sandbox.root.join(".dawg/config.json").exists(), uid == 0);
+    }
+    drop(web);
+    let open = Web::with_args(&sandbox, &["--port=0", "--allow-unauthenticated"]);
+    assert_answers(&open, NOBODY, "200");
+}
+
+fn assert_answers(web: &Web, uid: u32, expected: &str) {
+    let port = port_of(web).to_string();
     let configure = json!({"action": "configure", "changes": {"allowAgentPushes": true}});
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
-    for (uid, expected) in [(NOBODY, "403"), (0, "200")] {
-        for (target, body) in [
-            ("GET /", String::new()),
-            ("GET /api/events", String::new()),
-            ("GET /api/identity", String::new()),
-            ("POST /api/actions", configure.to_string()),
-            ("POST /mcp", list.to_string()),
-        ] {
-            let request = format!(
-                "{target} HTTP/1.1\r\nhost: localhost:{port}\r\ncontent-type: application/json\r\n\
+    for (target, body) in [
+        ("GET /", String::new()),
+        ("GET /api/events", String::new()),
+        ("GET /api/identity", String::new()),
+        ("POST /api/actions", configure.to_string()),
+        ("POST /mcp", list.to_string()),
+    ] {
+        let request = format!(
+            "{target} HTTP/1.1\r\nhost: localhost:{port}\r\ncontent-type: application/json\r\n\
                  accept: application/json, text/event-stream\r\ncontent-length: {}\r\n\r\n{body}",
-                body.len()
-            );
-            let mut client = Command::new("bash");
-            let client = client
-                .args(["-c", CLIENT, &port, &request])
-                .uid(uid)
-                .current_dir("/");
-            let status = String::from_utf8(client.output().unwrap().stdout).unwrap();
-            assert_eq!(status.trim(), expected, "{target} as {uid}");
-        }
-        assert_eq!(sandbox.root.join(".dawg/config.json").exists(), uid == 0);
+            body.len()
+        );
+        let mut client = Command::new("bash");
+        let client = client
+            .args(["-c", CLIENT, &port, &request])
+            .uid(uid)
+            .current_dir("/");
+        let status = String::from_utf8(client.output().unwrap().stdout).unwrap();
+        assert_eq!(status.trim(), expected, "{target} as {uid}");
     }
 }
 
@@ -93,4 +100,21 @@ fn nobody_else_can_listen_on_the_pages_port_over_ipv6() {
     let sandbox = Sandbox::new();
     let web = Web::start(&sandbox);
     assert!(TcpListener::bind((Ipv6Addr::LOCALHOST, port_of(&web))).is_err());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_page_that_cannot_be_kept_private_is_not_announced() {
+    let source = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/support/without_netlink.c"
+    );
+    let said = Sandbox::new().sh(&format!(
+        "cc '{source}' -o ~/run; timeout 60 ~/run '{}' --port=0 2>&1 || echo $?",
+        env!("CARGO_BIN_EXE_dawg")
+    ));
+    assert!(
+        said.starts_with("error: This system cannot say which user") && said.ends_with("\n2"),
+        "{said}"
+    );
 }

@@ -122,3 +122,63 @@ fn the_loose_commits_of_a_worktree_that_was_deleted_by_hand_get_a_ref() {
         );
     }
 }
+
+const WITH_SUBMODULE: &str = r#"git submodule add -q "$HOME/remote.git" inner; git commit -qm Graft
+    git -C inner switch -q --detach; git -C inner commit -q --allow-empty -m Only"#;
+
+#[test]
+fn a_submodules_commit_that_only_a_tag_holds_is_not_deleted() {
+    for ending in ["", "git submodule deinit -q inner"] {
+        let (sandbox, mut agent) = worked_in(&format!(
+            "{WITH_SUBMODULE}; git -C inner tag own; git -C inner switch -q main; {ending}"
+        ));
+        let removed = agent.ok("remove_worktree", json!({"id": "LOCAL-1"}));
+        assert!(removed["keptFolder"].is_string());
+        assert_eq!(kept_history(&sandbox, "own"), "Only");
+    }
+}
+
+#[test]
+fn the_submodules_of_a_worktree_that_was_moved_or_deleted_by_hand_keep_their_history() {
+    for ending in ["rm -r ../LOCAL-1", "mv ../LOCAL-1 ~/moved"] {
+        for (tool, arguments) in [
+            ("remove_worktree", json!({"id": "LOCAL-1"})),
+            ("create_worktree", json!({"branch": "LOCAL-1"})),
+        ] {
+            let (sandbox, mut agent) = worked_in(&format!("{WITH_SUBMODULE}; {ending}"));
+            agent.ok(tool, arguments);
+            if tool == "create_worktree" {
+                assert_eq!(agent.settled("LOCAL-1")["status"], "stopped");
+            }
+            assert_eq!(kept_history(&sandbox, "HEAD"), "Only");
+            let feed = sandbox.read(".dawg/activity.json");
+            assert!(feed.contains(".dawg/removed/LOCAL-1-"), "{feed}");
+        }
+    }
+}
+
+/// The subject of a commit of the submodule `inner`, read as the manual says.
+fn kept_history(sandbox: &Sandbox, commit: &str) -> String {
+    sandbox.sh(&format!(
+        "cd .dawg/removed/*/.git-modules/inner
+        git --git-dir=. --work-tree=. log -1 --format=%s {commit} --"
+    ))
+}
+
+#[test]
+fn force_during_a_conflict_saves_what_was_staged() {
+    let (sandbox, mut agent) = worked_in(
+        "echo theirs > oak.txt; git stash -q; echo ours > oak.txt; git commit -qam Ours
+        git stash pop -q || git stash drop -q
+        echo staged > elm.txt; git add elm.txt; echo later | tee elm.txt > oak.txt",
+    );
+    let removed = agent.ok("remove_worktree", json!({"id": "LOCAL-1", "force": true}));
+    let saved = removed["savedRef"].as_str().unwrap();
+    let last = format!("$(git rev-parse {saved}^@ | tail -n 1)");
+    assert_eq!(
+        sandbox.sh(&format!("git show {saved}:elm.txt {last}:elm.txt")),
+        "later\nstaged"
+    );
+    let history = sandbox.sh(&format!("git log -m -p {saved}"));
+    assert!(history.contains("+theirs"), "{history}");
+}

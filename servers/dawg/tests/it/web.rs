@@ -21,7 +21,7 @@ impl Web {
         Self::with_args(sandbox, &["connect", "--port=0"])
     }
 
-    fn with_args(sandbox: &Sandbox, args: &[&str]) -> Self {
+    pub(crate) fn with_args(sandbox: &Sandbox, args: &[&str]) -> Self {
         let mut dawg = sandbox.dawg();
         let mut server = dawg.args(args).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(server.stderr.as_mut().unwrap()).lines();

@@ -1,11 +1,11 @@
 //! Settings that hold in one linked worktree, and in no other checkout.
 //!
-//! git shares `info/exclude` among all checkouts. So a worktree gets a file of settings in its own
-//! git folder, which the repository's configuration includes for that worktree alone.
+//! Such a worktree gets a file of settings in its own git folder, which the repository's
+//! configuration includes for that worktree alone.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use grove_mcp::{Result, ResultExt};
 
@@ -15,7 +15,6 @@ use crate::unix;
 use crate::whole_file::{self, Access};
 
 const SETTINGS_FILE: &str = "own-config";
-const EXCLUDES_FILE: &str = "own-excludes";
 const SECTION: &str = "includeif.gitdir:./worktrees/";
 
 /// git does not wait for the lock on its configuration.
@@ -35,11 +34,8 @@ impl Repo<'_> {
         own_git_folder(&self.root).join(SETTINGS_FILE).exists()
     }
 
-    /// Has this linked worktree ignore `patterns`, and no longer those of an earlier call.
-    ///
-    /// git reads only one `core.excludesFile`, so the user's is copied, anew at each call.
-    /// In a clone of a single branch, git is also told to follow the current branch at `remote`.
-    pub async fn configure_worktree(&self, patterns: &[&str], remote: &str) -> Result<()> {
+    /// In a clone of a single branch, has this linked worktree follow its branch at `remote`.
+    pub async fn configure_worktree(&self, remote: &str) -> Result<()> {
         let folder = own_git_folder(&self.root);
         let is_linked = folder.join("commondir").exists();
         let Some(name) = folder.file_name().filter(|_| is_linked) else {
@@ -51,28 +47,18 @@ impl Repo<'_> {
             Vec::from_iter(found.map(|it| &it.value[..]))
         };
 
-        let source = match users("core.excludesfile").pop() {
-            Some(path) => self.root.join(unix::path_from(path)),
-            None => usual_excludes_file(),
-        };
-        // git, too, goes on without a file that it cannot read.
-        let mut excludes = fs::read(source).unwrap_or_default();
-        excludes.extend(format!("\n{}\n", patterns.join("\n")).bytes());
-        let excludes_file = folder.join(EXCLUDES_FILE);
-        let mut text = b"[core]\n\texcludesFile = ".to_vec();
-        text.extend(quoted(excludes_file.as_os_str().as_encoded_bytes()));
+        let mut text = Vec::new();
         let refspecs = users(&format!("remote.{remote}.fetch"));
         if let Some(refspec) = self.missing_refspec(remote, &refspecs).await? {
             text.extend(format!("[remote \"{remote}\"]\n\tfetch = ").bytes());
             text.extend(quoted(refspec.as_bytes()));
         }
         let message = format!("Cannot write in {}", folder.display());
-        let written = write_if_changed(&excludes_file, &excludes)
-            .and_then(|()| write_if_changed(&folder.join(SETTINGS_FILE), &text));
+        let written = write_if_changed(&folder.join(SETTINGS_FILE), &text);
         written.or_fail("git_failed", message)?;
 
         let key = format!("{SECTION}{name}.path");
-        if users(&key).is_empty() {
+        if !text.is_empty() && users(&key).is_empty() {
             let path = format!("worktrees/{name}/{SETTINGS_FILE}");
             self.change_config(&["--replace-all", &key, &path]).await?;
         }
@@ -110,7 +96,7 @@ impl Repo<'_> {
     }
 
     async fn settings(&self) -> Result<Vec<Setting>> {
-        let keys = r"^(core\.excludesfile|remote\..*\.fetch|includeif\..*\.path)$";
+        let keys = r"^(remote\..*\.fetch|includeif\..*\.path)$";
         let list = self.read(&["config", "--type=path", "--show-origin", "-z"]);
         let output = list.args(["--get-regexp", keys]).run().await?;
         if output.status.code() == Some(1) {
@@ -139,12 +125,6 @@ impl Repo<'_> {
         }
         change().await.map(drop)
     }
-}
-
-fn usual_excludes_file() -> PathBuf {
-    let folder = env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty());
-    let in_home = || env::home_dir().unwrap_or_default().join(".config");
-    folder.map_or_else(in_home, Into::into).join("git/ignore")
 }
 
 /// A value as git's configuration spells it, with the end of its line.

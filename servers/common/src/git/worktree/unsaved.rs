@@ -1,13 +1,14 @@
 //! What would be lost with a worktree, and keeping it under a ref.
 
 use std::collections::BTreeSet;
+use std::io::{Seek, Write};
 use std::{env, fs};
 
 use grove_mcp::{Result, WritePermit};
 
 use super::summary::own_git_folder;
 use crate::git::WorktreeRecord;
-use crate::git::index::ScratchIndex;
+use crate::git::index::{Entries, ScratchIndex};
 use crate::git::{Repo, line, stdout};
 use crate::unix;
 
@@ -17,6 +18,12 @@ const PATHS_PER_COMMAND: usize = 200;
 /// Refs that belong to one worktree, and are deleted with it.
 const OWN_REFS: &str = "--glob=refs/worktree/*";
 const ON_NO_REF: [&str; 4] = ["--not", "--branches", "--remotes", "--tags"];
+
+/// By their stages in the index.
+const CONFLICT_SIDES: [(&str, &str); 2] = [
+    ("2", "Our side of the conflicts"),
+    ("3", "Their side of the conflicts"),
+];
 
 /// What exists only in one worktree. Files that git ignores do not count.
 #[derive(Debug)]
@@ -85,13 +92,17 @@ impl Repo<'_> {
         parents.extend(self.autostashes().await?);
         let own_refs = stdout(self.read(&["rev-list", "--no-walk", OWN_REFS])).await?;
         parents.extend(line(&own_refs).lines().map(str::to_owned));
-        // An index with conflicts makes no tree. Both sides are in the files and the parents.
-        if let Ok(staged) = index.run(self.write(&["write-tree"])).await {
-            parents.push(
-                self.commit_tree(&staged, &parents, "Staged changes")
-                    .await?,
-            );
+        let conflicts = self.entries(&index, "--unmerged").await?;
+        // After `git stash pop`, for one, the index may have the only copy of a side.
+        for (stage, message) in CONFLICT_SIDES.iter().filter(|_| !conflicts.is_empty()) {
+            let tree = self.staged_tree(&conflicts, Some(stage)).await?;
+            parents.push(self.commit_tree(&tree, &[], message).await?);
         }
+        let staged = self.staged_tree(&conflicts, None).await?;
+        parents.push(
+            self.commit_tree(&staged, &parents, "Staged changes")
+                .await?,
+        );
 
         // `git add` fails on a repository that has no commit.
         let repositories = unsaved.untracked.iter().filter(|it| it.ends_with('/'));
@@ -125,6 +136,25 @@ impl Repo<'_> {
         }
         permit.try_spend()?;
         self.keep(commit, prefix).await.map(Some)
+    }
+
+    /// An index with conflicts makes no tree, so each is left out, or is settled for one stage.
+    async fn staged_tree(&self, conflicts: &Entries, stage: Option<&str>) -> Result<String> {
+        let index = self.scratch_index().await?;
+        let mut input = tempfile::tempfile()?;
+        for (path, sides) in conflicts {
+            // Mode 0 removes every stage of a path.
+            let removal = sides.first().map(|it| format!("0 {}", it.id));
+            let side = sides.iter().find(|it| Some(&*it.stage) == stage);
+            let side = side.map(|it| format!("{} {}", it.mode, it.id));
+            for entry in removal.into_iter().chain(side) {
+                input.write_all(&[entry.as_bytes(), b"\t", path, b"\0"].concat())?;
+            }
+        }
+        input.rewind()?;
+        let update = self.read(&["update-index", "--no-split-index", "-z", "--index-info"]);
+        index.run(update.stdin(input)).await?;
+        index.run(self.write(&["write-tree"])).await
     }
 
     async fn keep(&self, commit: &str, prefix: &str) -> Result<String> {
