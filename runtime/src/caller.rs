@@ -1,6 +1,6 @@
 //! Who makes a call.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 /// Who makes a call. A tool gets it by declaring `caller: &Caller`.
@@ -35,7 +35,9 @@ impl Caller {
         caller
     }
 
-    pub(crate) fn with_every_scope(mut self) -> Self {
+    /// Grants every scope.
+    #[must_use]
+    pub fn with_every_scope(mut self) -> Self {
         Arc::make_mut(&mut self.0).every_scope = true;
         self
     }
@@ -76,11 +78,14 @@ impl Caller {
     }
 
     /// Whether this is the same caller, with no scope less.
-    #[cfg(feature = "http")]
     pub(crate) fn has_the_rights_of(&self, earlier: &Self) -> bool {
         self.id() == earlier.id()
             && (self.0.every_scope || !earlier.0.every_scope)
             && earlier.0.scopes.iter().all(|scope| self.has_scope(scope))
+    }
+
+    pub(crate) fn has_data(&self, id: TypeId) -> bool {
+        self.0.data.iter().any(|data| (**data).type_id() == id)
     }
 
     pub(crate) fn is_local(&self) -> bool {

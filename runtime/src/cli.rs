@@ -17,7 +17,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use tracing::level_filters::LevelFilter;
 
 use self::commands::Subcommand;
-pub(crate) use self::options::Options;
+use self::options::Options;
 use crate::transport::stdio::Streams;
 use crate::{Error, Result, Secrets, ServerBuilder, logging};
 
@@ -54,14 +54,15 @@ pub struct NoFlags {}
 /// ```
 pub struct CommandLine {
     builder: ServerBuilder,
-    invocation: Invocation,
+    inherited: InheritedCommand,
     log_level: LevelFilter,
+    json_logs: bool,
 }
 
 /// What the inherited part of the command line asks for.
-struct Invocation {
+struct InheritedCommand {
     command: Command,
-    inherited: Inherited,
+    chosen: Inherited,
     #[cfg(feature = "http")]
     network: network::Network,
     serving_command: Option<&'static str>,
@@ -107,10 +108,12 @@ impl ServerBuilder {
     pub fn command_line<Flags: Args>(mut self) -> (CommandLine, Flags) {
         let command = self.command::<Flags>();
         let matches = command.clone().get_matches();
-        self.operator = read(&matches);
-        let invocation = Invocation {
+        let options: Options = read(&matches);
+        let json_logs = options.json_logs;
+        self.operator = options.into();
+        let inherited = InheritedCommand {
             command,
-            inherited: read(&matches),
+            chosen: read(&matches),
             #[cfg(feature = "http")]
             network: if self.has_http_flags {
                 read(&matches)
@@ -122,8 +125,9 @@ impl ServerBuilder {
         (
             CommandLine {
                 builder: self,
-                invocation,
+                inherited,
                 log_level: LevelFilter::WARN,
+                json_logs,
             },
             read(&matches),
         )
@@ -175,7 +179,7 @@ fn read<T: FromArgMatches>(matches: &ArgMatches) -> T {
 impl CommandLine {
     /// Whether one of the inherited commands was given, such as `tools` or `call`.
     pub fn has_inherited_command(&self) -> bool {
-        self.invocation.inherited.subcommand.is_some()
+        self.inherited.chosen.subcommand.is_some()
     }
 
     /// The files that `--audit-log` and `--token-file` name, for a server that keeps its tools away
@@ -183,14 +187,14 @@ impl CommandLine {
     pub fn operator_files(&self) -> Vec<PathBuf> {
         let files = self.builder.operator.audit_log.iter();
         #[cfg(feature = "http")]
-        let files = files.chain(&self.invocation.network.token_file);
+        let files = files.chain(&self.inherited.network.token_file);
         files.cloned().collect()
     }
 
     /// Names the server's own command that serves stdio, for `config` to print.
     #[must_use]
     pub fn serving_command(mut self, name: &'static str) -> Self {
-        self.invocation.serving_command = Some(name);
+        self.inherited.serving_command = Some(name);
         self
     }
 
@@ -198,7 +202,19 @@ impl CommandLine {
     #[cfg(feature = "http")]
     #[must_use]
     pub fn serving_url(mut self, url: impl Into<String>) -> Self {
-        self.invocation.network.own_url = Some(url.into());
+        self.inherited.network.own_url = Some(url.into());
+        self
+    }
+
+    /// Changes what `--http` serves with, after the flags are applied: to add a layer, routes or a
+    /// verifier, or to set limits.
+    #[cfg(feature = "http")]
+    #[must_use]
+    pub fn with_http(
+        mut self,
+        configure: impl FnOnce(crate::Http) -> crate::Http + Send + 'static,
+    ) -> Self {
+        self.inherited.network.configure = Some(Box::new(configure));
         self
     }
 
@@ -215,30 +231,29 @@ impl CommandLine {
     pub fn run(self, set_up: impl AsyncFnOnce(ServerBuilder) -> Result<ServerBuilder>) -> ExitCode {
         let Self {
             builder,
-            invocation,
+            inherited,
             log_level,
+            json_logs,
         } = self;
-        let threads = if invocation.is_networked() {
+        let threads = if inherited.is_networked() {
             Threads::Many
         } else {
             Threads::One
         };
-        logging::init(log_level, builder.operator.json_logs);
+        logging::init(log_level, json_logs);
         run_to_end(builder.secrets.clone(), threads, async {
             let streams = Streams::claim()?;
-            invocation
-                .run(streams, async || set_up(builder).await)
-                .await
+            inherited.run(streams, async || set_up(builder).await).await
         })
     }
 
     /// Carries out a command of the server's own, on a runtime with a thread for each core. An
     /// error is printed, and exits with 2. The builder obeys the operator's flags.
     pub fn run_own(self, command: impl AsyncFnOnce(ServerBuilder) -> Result<()>) -> ExitCode {
-        logging::init(self.log_level, self.builder.operator.json_logs);
+        logging::init(self.log_level, self.json_logs);
         run_to_end(self.builder.secrets.clone(), Threads::Many, async {
-            if self.invocation.is_networked() {
-                let message = match self.invocation.serving_command {
+            if self.inherited.is_networked() {
+                let message = match self.inherited.serving_command {
                     Some(serving) => format!("--http goes only with the command `{serving}`"),
                     None => "--http does not go with this command".to_owned(),
                 };
@@ -249,7 +264,7 @@ impl CommandLine {
     }
 }
 
-impl Invocation {
+impl InheritedCommand {
     fn is_networked(&self) -> bool {
         cfg_select! {
             feature = "http" => { self.network.address().is_some() }

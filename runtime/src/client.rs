@@ -6,6 +6,7 @@ mod events;
 mod exchange;
 mod headers;
 mod http;
+mod mount;
 mod remote_tool;
 mod router;
 mod stdio;
@@ -24,10 +25,8 @@ use self::builder::Endpoint;
 use self::connection::Connection;
 use self::exchange::Principal;
 pub use self::remote_tool::RemoteTool;
-use crate::middleware::confirm;
-use crate::{
-    Content, Context, Error, FromOutput, JsonObject, ProviderCall, Request, Result, ToolOutput,
-};
+use crate::checks::confirm;
+use crate::{Context, Error, FromOutput, JsonObject, ProviderCall, Request, Result, ToolOutput};
 
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
@@ -114,7 +113,9 @@ impl Client {
         }
         let output = self.call_json(&spec.name, arguments.into()).await?;
         if output.is_failure() {
-            return Err(error_in(&output));
+            return Err(output
+                .to_error()
+                .unwrap_or_else(|| Error::new("failed", output.text())));
         }
         R::Output::__from_output(output, function.shape)
     }
@@ -251,31 +252,12 @@ fn too_large() -> Error {
     invalid_reply(&format!("it is over the limit of {limit} MiB"))
 }
 
-fn output_in(mut result: Value) -> Result<ToolOutput> {
-    let content = match result["content"].take() {
-        Value::Array(blocks) if blocks.iter().all(Value::is_object) => blocks,
-        Value::Null => Vec::new(),
-        _ => return Err(invalid_reply("`content` is not a list of blocks")),
+fn output_in(result: Value) -> Result<ToolOutput> {
+    let output = match result {
+        Value::Object(result) => ToolOutput::from_result(result),
+        _ => None,
     };
-    Ok(ToolOutput {
-        content: content.into_iter().map(Content::from_json).collect(),
-        structured: Some(result["structuredContent"].take()).filter(|value| !value.is_null()),
-        is_error: result["isError"] == true,
-    })
-}
-
-/// Undoes [`Error::to_json`], or else takes the text as the message.
-fn error_in(failure: &ToolOutput) -> Error {
-    let text = failure.text();
-    let mut fields: JsonObject = serde_json::from_str(&text).unwrap_or_default();
-    let mut take = |key| Some(fields.shift_remove(key)?.as_str()?.to_owned());
-    let (Some(code), Some(message)) = (take("code"), take("error")) else {
-        return Error::new("failed", text);
-    };
-    let error = Error::new(code, message);
-    let error = take("hint").into_iter().fold(error, Error::with_hint);
-    let details = fields.into_iter();
-    details.fold(error, |error, (key, value)| error.with_detail(&key, value))
+    output.ok_or_else(|| invalid_reply("`content` is not a list of blocks"))
 }
 
 impl fmt::Debug for Client {

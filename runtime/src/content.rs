@@ -110,6 +110,18 @@ impl Content {
         }
     }
 
+    /// The address of a link or an embedded resource.
+    pub(crate) fn uri_mut(&mut self) -> Option<&mut String> {
+        let Block::Json(block) = &mut self.0 else {
+            return None;
+        };
+        let is_embedded = block["type"] == "resource";
+        match block.pointer_mut(if is_embedded { "/resource/uri" } else { "/uri" })? {
+            Value::String(uri) => Some(uri),
+            _ => None,
+        }
+    }
+
     /// The length of the block's base64, if it has any.
     pub(crate) fn binary_len(&self) -> usize {
         let Block::Json(block) = &self.0 else {

@@ -1,22 +1,30 @@
 //! A running call's line to its client.
 
+mod deadline;
 mod form;
-mod patience;
+mod peer;
 mod questions;
+mod round;
+mod seal;
 
+use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
-use self::patience::Patience;
-pub(crate) use self::questions::{APPROVAL_KEY, question_after_write};
-pub use self::questions::{Answer, Capability, Root};
-use crate::protocol::Peer;
-use crate::{Caller, DangerousPermit, JsonObject};
+use self::deadline::Deadline;
+pub(crate) use self::peer::{Headers, Peer};
+pub(crate) use self::questions::{ANSWER_DEADLINE, APPROVAL_KEY, not_answered_in_time};
+pub use self::questions::{Answer, Root};
+pub(crate) use self::round::Round;
+pub(crate) use self::seal::Seal;
+pub use self::seal::UsedAnswers;
+use crate::{Caller, DangerousPermit, Error, JsonObject, Result, lock};
 
 /// A running call's line to its client. A tool gets it by declaring `context: &Context`.
 ///
@@ -25,11 +33,11 @@ use crate::{Caller, DangerousPermit, JsonObject};
 /// [`ask`](Self::ask), [`sample`](Self::sample) and [`roots`](Self::roots) each put a question to
 /// the client and wait for the answer. Questions that are joined go in one round.
 ///
-/// On revision 2026-07-28 the client answers by repeating the request, so **the function runs again
-/// from its start**, and finds the earlier answers under their keys. Hence ask first: a question
-/// after a permit has been spent is an error, on every revision. Time spent waiting for an answer
-/// does not count against the tool's deadline; a question has ten minutes. Word a question the same
-/// on each run, or it is asked again, for up to 32 rounds.
+/// A question has ten minutes, which do not count against the tool's deadline. **A write waits for
+/// its answer, and never runs twice**, on every revision. On revision 2026-07-28 the client answers
+/// by repeating the request, and a read then runs again from its start and finds the earlier answers
+/// under their keys. So a read has to word a question the same on each run, or it is asked again,
+/// for up to 32 rounds.
 ///
 /// ```
 /// use grove_mcp::{Answer, prelude::*};
@@ -50,24 +58,33 @@ use crate::{Caller, DangerousPermit, JsonObject};
 /// }
 /// ```
 #[derive(Clone)]
-pub struct Context(Arc<Inner>);
+pub struct Context {
+    call: Arc<CallState<dyn Peer>>,
+    /// The caller with the data that middleware has added.
+    amended: Option<Caller>,
+}
 
-struct Inner {
+struct CallState<P: ?Sized> {
     caller: Caller,
-    line: Line,
+    envelope: Envelope,
     cancellation: CancellationToken,
     abandoned: AtomicBool,
     permit: OnceLock<DangerousPermit>,
-    patience: Patience,
+    deadline: Deadline,
+    parsed_meta: OnceLock<Box<JsonObject>>,
+    result_meta: Mutex<Vec<(String, Value)>>,
+    peer: P,
 }
 
-/// Who is at the other end.
-pub(crate) enum Line {
-    /// The command line.
-    Nobody,
-    Client(Peer),
-    /// A test, with the results that it gives to questions, by key.
-    Script(JsonObject),
+/// What a request carries besides its method's own parameters.
+#[derive(Default)]
+pub(crate) struct Envelope {
+    pub(crate) meta: Option<Box<RawValue>>,
+    pub(crate) headers: Option<Arc<dyn Headers>>,
+    /// Present when the client answers questions by repeating the request.
+    pub(crate) round: Option<Box<Round>>,
+    /// The size of the parameters, by which a call that waits is weighed.
+    pub(crate) bytes: usize,
 }
 
 /// How much a message to the client's log matters.
@@ -86,51 +103,75 @@ pub enum LogLevel {
 }
 
 impl Context {
-    pub(crate) fn new(caller: Caller, line: Line) -> Self {
-        Self(Arc::new(Inner {
+    pub(crate) fn new(caller: Caller, envelope: Envelope, peer: impl Peer) -> Self {
+        let call = Arc::new(CallState {
             caller,
-            line,
+            envelope,
             cancellation: CancellationToken::new(),
             abandoned: AtomicBool::new(false),
             permit: OnceLock::new(),
-            patience: Patience::default(),
-        }))
+            deadline: Deadline::default(),
+            parsed_meta: OnceLock::new(),
+            result_meta: Mutex::default(),
+            peer,
+        });
+        Self {
+            call,
+            amended: None,
+        }
+    }
+
+    /// For a call with no client to tell or ask, as from the command line.
+    pub(crate) fn unattended(caller: Caller) -> Self {
+        Self::new(caller, Envelope::default(), peer::Nobody)
     }
 
     /// Who makes the call.
     pub fn caller(&self) -> &Caller {
-        &self.0.caller
+        self.amended.as_ref().unwrap_or(&self.call.caller)
+    }
+
+    /// The same call, with data attached to its caller. See [`Middleware::admit`](crate::Middleware::admit).
+    #[must_use]
+    pub fn with_caller_data(mut self, data: impl Any + Send + Sync) -> Self {
+        self.amended = Some(self.caller().clone().with_data(data));
+        self
+    }
+
+    /// A key of the request's `_meta`. The client chooses it freely, so it proves nothing.
+    pub fn meta(&self, key: &str) -> Option<&Value> {
+        let raw = self.call.envelope.meta.as_ref()?;
+        let parse = || serde_json::from_str(raw.get()).unwrap_or_default();
+        self.call.parsed_meta.get_or_init(parse).get(key)
+    }
+
+    /// A header of the request, by its name in any letter case. On a WebSocket it is one of the
+    /// opening request's, and on stdio there are none.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.call.envelope.headers.as_ref()?.get(name)
+    }
+
+    /// Adds a key to the `_meta` of this call's result, whatever type the function returns.
+    pub fn add_result_meta(&self, key: &str, value: impl Into<Value>) {
+        lock(&self.call.result_meta).push((key.to_owned(), value.into()));
     }
 
     /// Tells the client how far the work has come, if it asked to be told.
     ///
     /// `done` has to grow from one report to the next. An empty message is left out.
     pub fn progress(&self, done: f64, total: Option<f64>, message: &str) {
-        let Some(peer) = self.listening_peer().filter(|_| done.is_finite()) else {
-            return;
-        };
-        let Some(token) = &peer.progress_token else {
-            return;
-        };
-        let mut params = json!({"progressToken": token, "progress": done});
-        if let Some(total) = total.filter(|total| total.is_finite()) {
-            params["total"] = total.into();
+        if let Some(request) = self.open_request().filter(|_| done.is_finite()) {
+            let total = total.filter(|total| total.is_finite());
+            request.peer().progress(done, total, message);
         }
-        if !message.is_empty() {
-            params["message"] = peer.server().secrets().redact(message).into();
-        }
-        peer.notify("notifications/progress", params);
     }
 
     /// Sends a line to the client's log, if it wants lines of this level.
     pub fn log(&self, level: LogLevel, message: &str) {
-        let wanted = |peer: &&Peer| peer.log_level().is_some_and(|least| level >= least);
-        if let Some(peer) = self.listening_peer().filter(wanted) {
-            let data = peer.server().secrets().redact(message);
-            peer.notify(
-                "notifications/message",
-                json!({"level": level, "data": data}),
-            );
+        if let Some(request) = self.open_request()
+            && (request.peer().log_level()).is_some_and(|least| level >= least)
+        {
+            request.peer().log(level, message);
         }
     }
 
@@ -139,47 +180,70 @@ impl Context {
     /// A read is then dropped at its next `.await`. A write runs on, and may use this to stop at
     /// a point where that is safe.
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancellation.is_cancelled()
+        self.call.cancellation.is_cancelled()
     }
 
     /// Waits until the call [is cancelled](Self::is_cancelled).
     pub async fn cancelled(&self) {
-        self.0.cancellation.cancelled().await;
+        self.call.cancellation.cancelled().await;
+    }
+
+    pub(crate) async fn until_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let result = self.call.cancellation.run_until_cancelled(work).await;
+        result.unwrap_or_else(|| Err(Error::cancelled()))
     }
 
     /// Cancels, and leaves the call to say how it ended.
     pub(crate) fn cancel(&self) {
-        self.0.cancellation.cancel();
+        self.call.cancellation.cancel();
     }
 
     /// Cancels for a client that wants to hear no more of the call.
     pub(crate) fn abandon(&self) {
-        self.0.abandoned.store(true, Ordering::Relaxed);
+        self.call.abandoned.store(true, Ordering::Relaxed);
         self.cancel();
     }
 
     pub(crate) fn is_abandoned(&self) -> bool {
-        self.0.abandoned.load(Ordering::Relaxed)
+        self.call.abandoned.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn peer(&self) -> Option<&Peer> {
-        match &self.0.line {
-            Line::Client(peer) => Some(peer),
-            Line::Nobody | Line::Script(_) => None,
-        }
+    pub(crate) fn peer(&self) -> &dyn Peer {
+        &self.call.peer
     }
 
-    fn listening_peer(&self) -> Option<&Peer> {
-        self.peer().filter(|_| !self.is_abandoned())
+    pub(crate) fn round(&self) -> Option<&Round> {
+        self.call.envelope.round.as_deref()
+    }
+
+    pub(crate) fn request_bytes(&self) -> usize {
+        self.call.envelope.bytes
+    }
+
+    pub(crate) fn take_result_meta(&self) -> Vec<(String, Value)> {
+        std::mem::take(&mut lock(&self.call.result_meta))
+    }
+
+    /// The request through which the client is listening. A write that was suspended has outlived
+    /// its own.
+    fn open_request(&self) -> Option<Self> {
+        let request = match self.round().filter(|round| round.was_suspended()) {
+            Some(round) => round.later_request()?,
+            None => self.clone(),
+        };
+        (!request.is_abandoned()).then_some(request)
     }
 
     /// The call's one permit. Only code that runs after confirmation may hand it out.
     pub(crate) fn permit(&self) -> &DangerousPermit {
-        self.0.permit.get_or_init(DangerousPermit::issue)
+        self.call.permit.get_or_init(DangerousPermit::issue)
     }
 
-    pub(crate) fn patience(&self) -> &Patience {
-        &self.0.patience
+    pub(crate) fn deadline(&self) -> &Deadline {
+        &self.call.deadline
     }
 }
 

@@ -9,7 +9,7 @@ use std::{fmt, io};
 
 use serde_json::Value;
 
-use crate::{Capability, JsonObject};
+use crate::{Capability, JsonObject, code};
 
 pub(crate) type Cause = Box<dyn StdError + Send + Sync>;
 
@@ -44,6 +44,8 @@ pub(crate) enum Kind {
     Failure,
     /// As a protocol error: the request names no tool, or cannot be read.
     BadRequest,
+    /// As a protocol error with this code, and with the detail `data` as its data.
+    Protocol(i32),
     /// As a failure too, unless the client itself cancelled.
     Cancelled,
     /// As a protocol error on the revision that has one for it, and otherwise as a failure.
@@ -68,7 +70,7 @@ impl Error {
     /// The refusal that a [`RateLimiter`](crate::RateLimiter) gives.
     pub fn rate_limited(retry_after: Duration) -> Self {
         let seconds = retry_after.as_secs_f64().ceil().max(1.0) as u64;
-        Self::new("rate_limited", "Too many calls")
+        Self::new(code::RATE_LIMITED, "Too many calls")
             .with_hint(format!("Try again in {seconds} s."))
             .with_detail("retry_after_seconds", seconds)
     }
@@ -115,7 +117,7 @@ impl Error {
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self::new("cancelled", "The call was cancelled").of_kind(Kind::Cancelled)
+        Self::new(code::CANCELLED, "The call was cancelled").of_kind(Kind::Cancelled)
     }
 
     /// A mistake in how a server was put together.

@@ -17,20 +17,25 @@
 //! Start with [`grove_tool`], then [`ServerBuilder`] and [`TestClient`].
 
 mod caller;
+mod capability;
+mod checks;
 mod cli;
 #[cfg(feature = "client")]
 mod client;
+pub mod code;
 mod content;
 mod context;
 mod error;
+mod function;
+mod icon;
+mod listing;
 mod logging;
-mod middleware;
 mod output;
 mod permit;
 mod protocol;
-#[cfg(feature = "client")]
-mod relay;
+mod result_guard;
 mod schema;
+mod secrets;
 mod server;
 mod testing;
 mod tier;
@@ -93,7 +98,7 @@ pub use grove_mcp_macros::grove_prompt;
 pub use grove_mcp_macros::grove_resource;
 /// Makes an async function a tool.
 ///
-#[doc = include_str!("tool/guide.md")]
+#[doc = include_str!("function/guide.md")]
 pub use grove_mcp_macros::grove_tool;
 /// Makes a struct or enum usable as a tool's argument or result.
 ///
@@ -104,24 +109,33 @@ pub use grove_mcp_macros::grove_type;
 pub use serde_json::{Value, json};
 
 pub use crate::caller::Caller;
+pub use crate::capability::Capability;
+pub use crate::checks::{
+    AuditLog, AuditOutcome, AuditRecord, AuditSink, PermissionFilter, RateLimit, RateLimiter,
+};
 pub use crate::cli::{CommandLine, NoFlags};
 #[cfg(feature = "client")]
 pub use crate::client::{Client, ClientBuilder, RemoteTool};
 pub use crate::content::Content;
-pub use crate::context::{Answer, Capability, Context, LogLevel, Root};
+pub use crate::context::{Answer, Context, LogLevel, Root, UsedAnswers};
 pub use crate::error::{Error, Result, ResultExt};
+pub use crate::function::{Completion, FromOutput, Prompt, Request, Resource, Tool};
+pub use crate::icon::Icon;
+pub use crate::listing::{Page, PromptSpec, ResourceSpec};
 pub use crate::logging::RedactedLog;
-pub use crate::middleware::{
-    AuditLog, AuditOutcome, AuditRecord, AuditSink, Call, Middleware, Next, PermissionFilter,
-    RateLimit, RateLimiter, ResultGuard, Secrets,
-};
 pub use crate::output::ToolOutput;
 pub use crate::permit::{DangerousPermit, WritePermit};
-pub use crate::protocol::UsedAnswers;
-pub use crate::server::{Changes, ProviderCall, Server, ServerBuilder, ToolProvider};
+pub use crate::protocol::Connection;
+pub use crate::result_guard::ResultGuard;
+pub use crate::secrets::Secrets;
+pub use crate::server::{
+    Call, Changes, ListItem, ListKind, ListRequest, Middleware, Mountable, Next, NextList,
+    PromptProvider, ProviderCall, Registry, ResourceProvider, Server, ServerBuilder, ToolProvider,
+    Toolset,
+};
 pub use crate::testing::{ArgumentFuzzer, TestClient};
 pub use crate::tier::{Rule, Tier};
-pub use crate::tool::{Completion, FromOutput, Prompt, Request, Resource, Tool, ToolSpec};
+pub use crate::tool::ToolSpec;
 #[cfg(feature = "http")]
 pub use crate::transport::http::{Http, HttpLimits, StaticTokens, TokenVerifier};
 
@@ -132,8 +146,8 @@ pub type JsonObject = serde_json::Map<String, Value>;
 pub mod prelude {
     pub use crate::{
         Caller, Content, Context, DangerousPermit, Error, Result, ResultExt, Server, ServerBuilder,
-        ToolOutput, WritePermit, grove_completion, grove_prompt, grove_resource, grove_tool,
-        grove_type,
+        ToolOutput, Toolset, WritePermit, grove_completion, grove_prompt, grove_resource,
+        grove_tool, grove_type,
     };
 }
 
@@ -142,12 +156,12 @@ pub mod prelude {
 pub mod __private {
     pub use {schemars, serde};
 
-    pub use crate::tool::definition::{Definition, doc};
-    pub use crate::tool::inject::{
+    pub use crate::function::definition::{Definition, doc};
+    pub use crate::function::inject::{
         DangerousTier, FromState, Inject, Invocation, ReadTier, Running, WriteTier,
     };
-    pub use crate::tool::parameter::{Codec, json, object};
-    pub use crate::tool::returns::{
+    pub use crate::function::parameter::{Codec, json, object};
+    pub use crate::function::returns::{
         IsResult, NoSchema, NotResult, Outcome, Returns, SchemaOf, Success,
     };
 }

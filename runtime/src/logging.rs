@@ -14,7 +14,7 @@ use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::middleware::WeakSecrets;
+use crate::secrets::WeakSecrets;
 use crate::{Error, Result, Secrets, lock};
 
 static WATCHED: Mutex<Vec<WeakSecrets>> = Mutex::new(Vec::new());

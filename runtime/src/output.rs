@@ -1,7 +1,9 @@
 //! A tool's result.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+#[cfg(feature = "client")]
+use crate::Error;
 use crate::{Content, JsonObject};
 
 /// A tool's result. Return one to send several blocks; other return types are turned into one.
@@ -10,6 +12,8 @@ pub struct ToolOutput {
     pub(crate) content: Vec<Content>,
     pub(crate) structured: Option<Value>,
     pub(crate) is_error: bool,
+    /// The result's other keys: its `_meta`, and a prompt's `description`.
+    pub(crate) rest: Option<Box<JsonObject>>,
 }
 
 impl ToolOutput {
@@ -38,9 +42,76 @@ impl ToolOutput {
         self
     }
 
+    /// Adds a key to the result's `_meta`, which is for the client and not for its model.
+    #[must_use]
+    pub fn with_meta(mut self, key: &str, value: impl Into<Value>) -> Self {
+        let meta = self.rest.get_or_insert_default().entry("_meta");
+        meta.or_insert_with(|| JsonObject::new().into())[key] = value.into();
+        self
+    }
+
+    /// A key of the result's `_meta`.
+    pub fn meta(&self, key: &str) -> Option<&Value> {
+        self.rest.as_ref()?.get("_meta")?.get(key)
+    }
+
+    /// A result as the protocol writes it: a tool's, a prompt's or a resource's. Gives `None` if its
+    /// blocks are malformed.
+    pub(crate) fn from_result(mut result: JsonObject) -> Option<Self> {
+        let mut list = |key| match result.shift_remove(key).unwrap_or_default() {
+            Value::Array(all) if all.iter().all(Value::is_object) => Some(all),
+            Value::Null => Some(Vec::new()),
+            _ => None,
+        };
+        let message = |mut message: Value| {
+            let content = Some(message["content"].take()).filter(Value::is_object);
+            let content = Content::from_json(content?);
+            Some(if message["role"] == "assistant" {
+                content.by_assistant()
+            } else {
+                content
+            })
+        };
+        let resource =
+            |resource| Content::from_json(json!({"type": "resource", "resource": resource}));
+        let mut content = Vec::from_iter(list("content")?.into_iter().map(Content::from_json));
+        content.extend(list("contents")?.into_iter().map(resource));
+        for each in list("messages")? {
+            content.push(message(each)?);
+        }
+        let structured = result.shift_remove("structuredContent");
+        let is_error = result.get("isError") == Some(&Value::Bool(true));
+
+        result.retain(|key, value| match (key.as_str(), value) {
+            // The protocol's own keys belong to one connection.
+            ("_meta", Value::Object(meta)) => {
+                meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+                !meta.is_empty()
+            }
+            (key, value) => key == "description" && value.is_string(),
+        });
+        Some(Self {
+            content,
+            structured: structured.filter(|value| !value.is_null()),
+            is_error,
+            rest: (!result.is_empty()).then(|| Box::new(result)),
+        })
+    }
+
     pub(crate) fn into_failure(mut self) -> Self {
         self.is_error = true;
         self
+    }
+
+    /// Undoes [`Error::to_json`]. Gives `None` for a failure of another form.
+    #[cfg(feature = "client")]
+    pub(crate) fn to_error(&self) -> Option<Error> {
+        let mut fields: JsonObject = serde_json::from_str(&self.text()).ok()?;
+        let mut take = |key| Some(fields.shift_remove(key)?.as_str()?.to_owned());
+        let error = Error::new(take("code")?, take("error")?);
+        let error = take("hint").into_iter().fold(error, Error::with_hint);
+        let details = fields.into_iter();
+        Some(details.fold(error, |error, (key, value)| error.with_detail(&key, value)))
     }
 
     /// The blocks.

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Error, Result};
+use crate::{Error, Result, code};
 
 /// Proof that a write was allowed.
 ///
@@ -15,20 +15,13 @@ use crate::{Error, Result};
 /// Clone it to carry it into background work. It stays good after its tool has returned, and is
 /// revoked if the tool times out or panics.
 #[derive(Clone, Debug)]
-pub struct WritePermit(Arc<State>);
-
-#[derive(Debug, Default)]
-struct State {
-    spent: AtomicBool,
-    revoked: AtomicBool,
+pub struct WritePermit {
+    revoked: Arc<AtomicBool>,
 }
 
 impl WritePermit {
-    /// Notes that a change is about to be made. Call it in the back end, after any wait for a lock
+    /// Checks that the change may still be made. Call it in the back end, after any wait for a lock
     /// and just before the change.
-    ///
-    /// From then on the call cannot put a question to the client, because a client that answers
-    /// may repeat the whole call.
     ///
     /// # Panics
     ///
@@ -44,16 +37,11 @@ impl WritePermit {
     /// Like [`spend`](Self::spend), but fails if the permit is revoked. The caller has been told
     /// that the call failed, and may have acted on that.
     pub fn try_spend(&self) -> Result<()> {
-        if self.0.revoked.load(Ordering::SeqCst) {
+        if self.revoked.load(Ordering::SeqCst) {
             let message = "The call has already failed, so this change was not made";
-            return Err(Error::new("timed_out", message));
+            return Err(Error::new(code::TIMED_OUT, message));
         }
-        self.0.spent.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    pub(crate) fn is_spent(&self) -> bool {
-        self.0.spent.load(Ordering::Relaxed)
     }
 
     pub(crate) fn revoke_on_drop(&self) -> Revocation<'_> {
@@ -73,7 +61,7 @@ impl Revocation<'_> {
 impl Drop for Revocation<'_> {
     fn drop(&mut self) {
         if let Some(permit) = self.0 {
-            permit.0.revoked.store(true, Ordering::SeqCst);
+            permit.revoked.store(true, Ordering::SeqCst);
         }
     }
 }
@@ -92,7 +80,9 @@ impl DangerousPermit {
     }
 
     pub(crate) fn issue() -> Self {
-        Self(WritePermit(Arc::default()))
+        Self(WritePermit {
+            revoked: Arc::default(),
+        })
     }
 }
 

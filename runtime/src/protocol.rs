@@ -1,35 +1,33 @@
 //! JSON-RPC and MCP, whatever the transport.
 //!
-//! `tools/call` is decoded and answered here, since it is the one method whose speed matters.
-//! Every other request goes to rmcp, which only `sdk` names.
+//! ```text
+//! bytes -> decode -> Method -> dispatch -> Outcome -> shape, for its revision -> Outbox
+//! ```
 
 mod connection;
 mod decode;
+mod dispatch;
 mod encode;
-mod job;
-mod methods;
+mod method;
 mod outbox;
+mod params;
 mod peer;
-#[cfg(feature = "client")]
-mod relayed;
-mod request;
+mod receive;
 mod revision;
-mod round;
-mod sdk;
-mod seal;
 mod session;
+mod shape;
+mod subscriptions;
 
-pub(crate) use self::connection::{Connection, Route};
-pub(crate) use self::decode::{MAX_MESSAGE_BYTES, Message, decode, oversized};
-pub(crate) use self::outbox::Outbox;
-pub(crate) use self::peer::{Peer, Question};
-pub(crate) use self::seal::Seal;
-pub use self::seal::UsedAnswers;
+pub use self::connection::Connection;
+pub(crate) use self::decode::{MAX_MESSAGE_BYTES, Message, RequestId, decode, oversized};
 #[cfg(any(feature = "client", feature = "http"))]
-pub(crate) use self::{decode::RequestId, revision::Revision};
+pub(crate) use self::encode::rpc;
+pub(crate) use self::outbox::Outbox;
+pub(crate) use self::receive::Route;
+pub(crate) use self::revision::Revision;
+pub(crate) use self::session::Session;
 #[cfg(feature = "http")]
 pub(crate) use self::{
     encode::{Reply, RpcError},
     outbox::Verdict,
-    request::Mirror,
 };

@@ -1,33 +1,50 @@
-//! An assembled server.
+//! An assembled server: its providers, and the pipeline in front of them.
 
 mod builder;
-mod catalog;
 mod changes;
 mod entry;
-mod library;
+mod list;
+mod middleware;
+mod mount;
 mod pipeline;
+mod prompts;
 mod provider;
+mod registry;
+mod resources;
+mod suspension;
 mod template;
+mod tools;
+mod toolset;
+mod waiting;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use futures::future::BoxFuture;
-use serde_json::Value;
 
+pub(crate) use self::builder::Operator;
 pub use self::builder::ServerBuilder;
-use self::catalog::Catalog;
 pub use self::changes::Changes;
 pub(crate) use self::changes::{Change, Listener};
 pub(crate) use self::entry::Entry;
-use self::library::Library;
+pub use self::list::{ListItem, ListKind, ListRequest};
+pub use self::middleware::{Call, Middleware, Next, NextList};
+pub use self::mount::Mountable;
 #[cfg(feature = "client")]
-pub(crate) use self::pipeline::until_a_question_is_open;
-pub(crate) use self::pipeline::{Admitted, PANIC_CODE, Target};
-pub use self::provider::{ProviderCall, ToolProvider};
-use crate::protocol::Seal;
-use crate::tool::inject::State;
-use crate::{AuditSink, Caller, Middleware, RateLimit, RateLimiter, ResultGuard, Secrets};
+pub(crate) use self::mount::{Limits, Prefix};
+pub(crate) use self::pipeline::{Reference, Target};
+use self::prompts::Prompts;
+pub use self::provider::{PromptProvider, ProviderCall, ResourceProvider, ToolProvider};
+pub use self::registry::Registry;
+use self::resources::Resources;
+pub(crate) use self::suspension::Step;
+use self::suspension::Suspensions;
+use self::tools::Tools;
+pub use self::toolset::Toolset;
+pub(crate) use self::waiting::WaitingRoom;
+use crate::context::Seal;
+use crate::function::inject::State;
+use crate::{AuditSink, PermissionFilter, RateLimit, RateLimiter, ResultGuard, Secrets};
 
 /// An MCP server: its tools, and the checks around them. Clones share one server.
 #[derive(Clone)]
@@ -35,11 +52,16 @@ pub struct Server(Arc<Inner>);
 
 struct Inner {
     identity: Identity,
-    catalog: Catalog,
-    library: Library,
+    tools: Tools,
+    prompts: Prompts,
+    resources: Resources,
+    page_size: Option<usize>,
     changes: Changes,
-    seal: Seal,
+    seal: Arc<Seal>,
+    waiting: Arc<WaitingRoom>,
+    suspensions: Suspensions,
     state: Arc<State>,
+    permissions: PermissionFilter,
     middleware: Vec<Box<dyn Middleware>>,
     rate_limiters: Vec<Box<dyn RateLimiter>>,
     /// Applies when no limiter is configured, and not to whoever started the process.
@@ -47,9 +69,9 @@ struct Inner {
     result_guard: ResultGuard,
     secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
+    /// If not, `audit` is only the default file, which the outer server's log replaces.
+    has_own_audit: bool,
     on_close: Mutex<Vec<BoxFuture<'static, ()>>>,
-    #[cfg(feature = "client")]
-    relay: Option<crate::Client>,
 }
 
 pub(crate) struct Identity {
@@ -72,37 +94,28 @@ impl Server {
         &self.0.identity
     }
 
-    pub(crate) fn library(&self) -> &Library {
-        &self.0.library
-    }
-
-    #[cfg(feature = "client")]
-    pub(crate) fn relay(&self) -> Option<&crate::Client> {
-        self.0.relay.as_ref()
-    }
-
     pub(crate) fn has_prompts(&self) -> bool {
-        #[cfg(feature = "client")]
-        if let Some(client) = self.relay() {
-            return client.offers("prompts");
-        }
-        self.library().has_prompts()
+        !self.0.prompts.is_empty()
     }
 
     pub(crate) fn has_resources(&self) -> bool {
-        #[cfg(feature = "client")]
-        if let Some(client) = self.relay() {
-            return client.offers("resources");
-        }
-        self.library().has_resources()
+        !self.0.resources.is_empty()
+    }
+
+    pub(crate) fn has_watchable_resources(&self) -> bool {
+        self.0.resources.can_be_watched()
     }
 
     pub(crate) fn changes(&self) -> &Changes {
         &self.0.changes
     }
 
-    pub(crate) fn seal(&self) -> &Seal {
+    pub(crate) fn seal(&self) -> &Arc<Seal> {
         &self.0.seal
+    }
+
+    pub(crate) fn waiting(&self) -> &Arc<WaitingRoom> {
+        &self.0.waiting
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -123,19 +136,11 @@ impl Server {
 
     /// Every registered tool, denied ones too.
     pub(crate) async fn entries(&self) -> Vec<Arc<Entry>> {
-        self.0.catalog.entries().await
+        self.0.tools.entries().await
     }
 
-    /// The tools that a caller sees, as the protocol writes them.
-    pub(crate) async fn list_tools(&self, caller: &Caller) -> Vec<Value> {
-        let visible = self.visible_entries(caller).await;
-        visible.iter().map(|entry| entry.to_json()).collect()
-    }
-
-    pub(crate) async fn visible_entries(&self, caller: &Caller) -> Vec<Arc<Entry>> {
-        let mut entries = self.entries().await;
-        entries.retain(|entry| entry.is_visible_to(caller));
-        entries
+    pub(crate) async fn find_tool(&self, name: &str) -> Option<Arc<Entry>> {
+        self.0.tools.find(name).await
     }
 
     pub(crate) async fn flush(&self) {
@@ -144,16 +149,17 @@ impl Server {
         }
     }
 
-    /// The last step before the process exits: finishes the work of
-    /// [`on_close`](ServerBuilder::on_close), flushes the audit log and closes the providers.
-    /// The inherited command line and `Http::serve` do this themselves.
+    /// The last step before the process exits. It fails the questions that writes are waiting on and
+    /// lets those finish, does the work of [`on_close`](ServerBuilder::on_close), flushes the audit
+    /// log and closes the providers. The inherited command line and `Http::serve` do this themselves.
     pub async fn close(&self) {
+        self.0.suspensions.close().await;
         let steps = std::mem::take(&mut *crate::lock(&self.0.on_close));
         for step in steps.into_iter().rev() {
             step.await;
         }
         self.flush().await;
-        self.0.catalog.close().await;
+        self.0.tools.close().await;
     }
 }
 

@@ -1,5 +1,6 @@
-//! Calls a server's tools in process.
+//! Calls a server in process, over the real protocol.
 
+mod conversation;
 mod fuzzer;
 mod generator;
 
@@ -8,16 +9,18 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use self::conversation::Conversation;
 pub use self::fuzzer::ArgumentFuzzer;
-use crate::context::{APPROVAL_KEY, Line};
-use crate::middleware::confirm;
-use crate::server::Target;
+use crate::checks::confirm;
+use crate::context::APPROVAL_KEY;
+use crate::protocol::Revision;
 use crate::{
-    AuditRecord, AuditSink, Caller, Context, FromOutput, JsonObject, Request, Result, ResultExt,
+    AuditRecord, AuditSink, Caller, Error, FromOutput, JsonObject, Request, Result, ResultExt,
     Server, ServerBuilder, ToolOutput, lock,
 };
 
-/// Calls a server's tools in process, through the same checks as a real client.
+/// A client in the same process. It speaks the real protocol, on 2025-11-25 unless
+/// [told otherwise](Self::on), so a test sees what a client would.
 ///
 /// ```
 /// use grove_mcp::{TestClient, prelude::*};
@@ -42,6 +45,11 @@ pub struct TestClient {
     caller: Caller,
     confirms: bool,
     answers: JsonObject,
+    revision: Revision,
+    meta: JsonObject,
+    headers: Vec<(String, String)>,
+    /// Every notification and question so far.
+    heard: Arc<Mutex<Vec<Value>>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,12 +60,59 @@ impl TestClient {
     pub fn new(builder: ServerBuilder) -> Result<Self> {
         let records = Records::default();
         Ok(Self {
-            server: builder.audit(records.clone()).build_for_test()?,
+            server: builder.audit(records.clone()).assemble(false)?,
             records,
             caller: Caller::local(),
             confirms: false,
             answers: JsonObject::new(),
+            revision: Revision::V2025_11_25,
+            meta: JsonObject::new(),
+            headers: Vec::new(),
+            heard: Arc::default(),
         })
+    }
+
+    /// The revisions of the protocol, oldest first, for [`on`](Self::on).
+    pub fn revisions() -> impl Iterator<Item = &'static str> {
+        Revision::ALL.into_iter().map(Revision::name)
+    }
+
+    /// A client of the same server that speaks this revision, such as `2026-07-28`.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such revision.
+    #[must_use]
+    #[track_caller]
+    pub fn on(&self, revision: &str) -> Self {
+        let Some(revision) = Revision::named(revision) else {
+            panic!(
+                "`{revision}` is none of {:?}",
+                Vec::from_iter(Self::revisions())
+            );
+        };
+        Self {
+            revision,
+            ..self.clone()
+        }
+    }
+
+    /// A client of the same server whose requests have this key in their `_meta`.
+    #[must_use]
+    pub fn with_meta(&self, key: &str, value: impl Into<Value>) -> Self {
+        let mut client = self.clone();
+        client.meta.insert(key.to_owned(), value.into());
+        client
+    }
+
+    /// A client of the same server whose requests have this header.
+    #[must_use]
+    pub fn with_header(&self, name: &str, value: &str) -> Self {
+        let mut client = self.clone();
+        client
+            .headers
+            .insert(0, (name.to_owned(), value.to_owned()));
+        client
     }
 
     /// A client of the same server whose typed requests carry `"confirm": true`.
@@ -109,26 +164,85 @@ impl TestClient {
 
     /// Calls a tool with arguments just as given, as a model might send them.
     pub async fn call_json(&self, tool: &str, arguments: Value) -> Result<ToolOutput> {
-        self.server
-            .call(Target::Tool(tool), object(arguments), &self.context())
-            .await
+        self.named("tools/call", tool, arguments).await
     }
 
     /// Gets a prompt. Each block of the result is one message.
     pub async fn prompt(&self, name: &str, arguments: Value) -> Result<ToolOutput> {
-        self.server
-            .call(Target::Prompt(name), object(arguments), &self.context())
-            .await
+        self.named("prompts/get", name, arguments).await
     }
 
     /// Reads a resource, and gives its contents as the protocol writes them.
     pub async fn resource(&self, uri: &str) -> Result<Vec<Value>> {
-        self.server.read_resource(uri, &self.context()).await
+        let mut result = self.request("resources/read", json!({"uri": uri})).await?;
+        Ok(serde_json::from_value(result["contents"].take())?)
     }
 
     /// The tools that this caller sees, as `tools/list` gives them.
+    ///
+    /// # Panics
+    ///
+    /// If the list is refused. [`list`](Self::list) gives that as an error.
     pub async fn tools(&self) -> Vec<Value> {
-        self.server.list_tools(&self.caller).await
+        self.list("tools/list")
+            .await
+            .unwrap_or_else(|error| panic!("{error:?}"))
+    }
+
+    /// The items on all pages of a list, such as `resources/list`.
+    pub async fn list(&self, method: &str) -> Result<Vec<Value>> {
+        let (mut items, mut params) = (Vec::new(), json!({}));
+        loop {
+            let page = self.request(method, params.clone()).await?;
+            let lists = page.as_object().into_iter().flatten();
+            items.extend(
+                lists
+                    .filter_map(|(_, list)| list.as_array())
+                    .flatten()
+                    .cloned(),
+            );
+            match &page["nextCursor"] {
+                Value::Null => return Ok(items),
+                same if *same == params["cursor"] => {
+                    return Err(Error::new(
+                        "endless_list",
+                        format!("The cursor {same} leads to itself"),
+                    ));
+                }
+                next => params["cursor"] = next.clone(),
+            }
+        }
+    }
+
+    /// Makes any request, on a connection of its own, and gives its result as the protocol writes
+    /// it. A refusal or a tool's error is an `Err`, with its code.
+    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
+        Conversation::open(self)
+            .await?
+            .request(method, params)
+            .await
+    }
+
+    /// The progress that calls have reported so far, as `progress`, `total` and `message`.
+    pub fn progress(&self) -> Vec<Value> {
+        let mut reports = self.heard("notifications/progress");
+        for report in reports.iter_mut().filter_map(Value::as_object_mut) {
+            report.shift_remove("progressToken");
+        }
+        reports
+    }
+
+    /// The lines that calls have logged so far, of every level, as `level` and `data`.
+    pub fn logs(&self) -> Vec<Value> {
+        self.heard("notifications/message")
+    }
+
+    /// The parameters of each notification or question of this method so far, such as
+    /// `elicitation/create`. Changes are heard only while a request is open, before 2026-07-28.
+    pub fn heard(&self, method: &str) -> Vec<Value> {
+        let heard = lock(&self.heard);
+        let of_method = heard.iter().filter(|message| message["method"] == method);
+        of_method.map(|message| message["params"].clone()).collect()
     }
 
     /// The audit log so far, one value for each line.
@@ -136,14 +250,12 @@ impl TestClient {
         lock(&self.records.0).clone()
     }
 
-    fn context(&self) -> Context {
-        Context::new(self.caller.clone(), Line::Script(self.answers.clone()))
+    async fn named(&self, method: &str, name: &str, arguments: Value) -> Result<ToolOutput> {
+        let mut params = json!({"name": name});
+        params["arguments"] = arguments;
+        let result = serde_json::from_value(self.request(method, params).await?)?;
+        ToolOutput::from_result(result).or_fail("unexpected_result", "The result is malformed")
     }
-}
-
-fn object(arguments: Value) -> Result<JsonObject> {
-    serde_json::from_value(arguments)
-        .or_fail("unreadable_arguments", "The arguments must be an object")
 }
 
 #[async_trait]

@@ -60,6 +60,12 @@ impl Tier {
 }
 
 impl Rule {
+    pub(crate) fn or_stricter(self, other: Option<Self>) -> Self {
+        other
+            .filter(|other| *other as u8 > self as u8)
+            .unwrap_or(self)
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Allow => "allow",

@@ -9,8 +9,7 @@ use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Invocation, report, settings};
-use crate::context::Line;
+use super::{InheritedCommand, report, settings};
 use crate::server::Target;
 use crate::transport::stdio::{self, Streams};
 use crate::transport::stop_signal;
@@ -43,14 +42,14 @@ pub(super) enum Subcommand {
     },
 }
 
-impl Invocation {
+impl InheritedCommand {
     pub(super) async fn run(
         mut self,
         mut streams: Streams,
         set_up: impl AsyncFnOnce() -> Result<ServerBuilder>,
     ) -> Result<ExitCode> {
         let mut status = ExitCode::SUCCESS;
-        let text = match self.inherited.subcommand.take() {
+        let text = match self.chosen.subcommand.take() {
             None => return self.serve(set_up().await?, streams).await.map(|()| status),
             Some(Subcommand::Call { tool, arguments }) => {
                 let (text, succeeded) = call(&set_up().await?.build()?, &tool, arguments).await?;
@@ -104,7 +103,7 @@ impl Invocation {
         settings::for_command(&self.command, self.serving_command)
     }
 
-    async fn serve(&self, builder: ServerBuilder, streams: Streams) -> Result<()> {
+    async fn serve(&mut self, builder: ServerBuilder, streams: Streams) -> Result<()> {
         let server = builder.build()?;
         #[cfg(feature = "http")]
         if let Some(address) = self.network.address() {
@@ -128,7 +127,7 @@ async fn serve_stdio(server: Server, streams: Streams) -> Result<()> {
 
 /// Returns what to print, and whether the call succeeded.
 async fn call(server: &Server, tool: &str, arguments: JsonObject) -> Result<(String, bool)> {
-    let context = Context::new(Caller::local(), Line::Nobody);
+    let context = Context::unattended(Caller::local());
     let signalled = context.clone();
     on_stop_signal(move || signalled.cancel())?;
     let result = server

@@ -35,6 +35,8 @@ pub(super) struct Network {
     /// Where a server is that listens in its own way.
     #[arg(skip)]
     pub(super) own_url: Option<String>,
+    #[arg(skip)]
+    pub(super) configure: Option<Box<dyn FnOnce(Http) -> Http + Send>>,
 }
 
 impl Network {
@@ -69,7 +71,7 @@ impl Network {
         Ok(Some(settings))
     }
 
-    pub(super) async fn serve(&self, server: Server, address: &str) -> Result<()> {
+    pub(super) async fn serve(&mut self, server: Server, address: &str) -> Result<()> {
         let mut http = Http::new(server.clone());
         if let Some(path) = &self.token_file {
             http = http.authenticate(token_file::read(path, server.secrets())?);
@@ -85,6 +87,9 @@ impl Network {
         }
         for origin in &self.allow_origin {
             http = http.allow_origin(origin)?;
+        }
+        if let Some(configure) = self.configure.take() {
+            http = configure(http);
         }
 
         let listener = TcpListener::bind(address).await;

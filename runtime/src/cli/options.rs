@@ -5,50 +5,55 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::{AuditLog, RateLimit, Result, ResultExt, Rule, ServerBuilder, Tier};
+use crate::server::Operator;
+use crate::{Result, ResultExt, Rule};
 
 #[derive(Args, Default)]
-pub(crate) struct Options {
+pub(super) struct Options {
     /// Offer only the tools that change nothing
     #[arg(long)]
     read_only: bool,
     /// Offer only the tools that match one of these comma-separated globs
     #[arg(long, value_name = "GLOBS")]
     allow_tools: Option<Vec<String>>,
-    /// Set a tier's rule: write=allow|confirm|ask|deny, dangerous=ask|deny or read=allow|deny
-    #[arg(long = "rule", value_name = "TIER=RULE", value_parser = tier_rule)]
-    rules: Vec<(Tier, Rule)>,
+    /// Set the rule of a tier or of one tool: allow, confirm, ask or deny. A read takes allow or deny,
+    /// and a dangerous tool ask or deny
+    #[arg(long = "rule", value_name = "TIER|TOOL=RULE", value_parser = named_rule)]
+    rules: Vec<(String, Rule)>,
     /// Allow each caller this many calls a minute
     #[arg(long, value_name = "CALLS")]
     rate_limit: Option<NonZeroU32>,
     /// Write the audit log here [default: in grove-mcp/ under the platform's state folder]
     #[arg(long, value_name = "FILE")]
-    pub(super) audit_log: Option<PathBuf>,
+    audit_log: Option<PathBuf>,
     /// Write each line of the log on stderr as a JSON object
     #[arg(long)]
     pub(super) json_logs: bool,
 }
 
-impl Options {
-    /// Done last, so that nothing in a server's set-up can undo it.
-    pub(crate) fn apply_to(&self, mut builder: ServerBuilder) -> Result<ServerBuilder> {
-        if let Some(path) = &self.audit_log {
-            builder = builder.audit(AuditLog::open(path)?);
+impl From<Options> for Operator {
+    fn from(options: Options) -> Self {
+        let split = |lists: Vec<String>| {
+            lists
+                .iter()
+                .flat_map(|list| globs(list))
+                .map(str::to_owned)
+                .collect()
+        };
+        let mut operator = Self {
+            read_only: options.read_only,
+            allowed_tools: options.allow_tools.map(split),
+            calls_per_minute: options.rate_limit,
+            audit_log: options.audit_log,
+            ..Self::default()
+        };
+        for (name, rule) in options.rules {
+            match name.parse() {
+                Ok(tier) => operator.tier_rules.push((tier, rule)),
+                Err(_) => operator.tool_rules.push((name, rule)),
+            }
         }
-        let mut permissions = std::mem::take(&mut builder.permissions);
-        for &(tier, rule) in &self.rules {
-            permissions = permissions.rule(tier, rule);
-        }
-        if self.read_only {
-            permissions = permissions.read_only();
-        }
-        if let Some(lists) = &self.allow_tools {
-            permissions = permissions.allow_tools(lists.iter().flat_map(|list| globs(list)))?;
-        }
-        if let Some(calls) = self.rate_limit {
-            builder = builder.rate_limiter(RateLimit::per_minute(calls));
-        }
-        Ok(builder.permissions(permissions))
+        operator
     }
 }
 
@@ -65,8 +70,8 @@ fn globs(list: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-fn tier_rule(text: &str) -> Result<(Tier, Rule)> {
-    let parts = text.split_once('=');
-    let (tier, rule) = parts.or_fail("invalid_rule", "write TIER=RULE, as in write=allow")?;
-    Ok((tier.trim().parse()?, rule.trim().parse()?))
+fn named_rule(text: &str) -> Result<(String, Rule)> {
+    let advice = "write TIER=RULE or TOOL=RULE, as in write=allow";
+    let (name, rule) = text.split_once('=').or_fail("invalid_rule", advice)?;
+    Ok((name.trim().to_owned(), rule.trim().parse()?))
 }

@@ -13,7 +13,7 @@ use super::connection::{Connection, Link, identity};
 use super::invalid_reply;
 use super::router::refusal;
 use crate::protocol::Revision;
-use crate::{Capability, Context, Error, JsonObject, LogLevel, Result, ResultExt};
+use crate::{Capability, Context, Error, JsonObject, LogLevel, Result, ResultExt, code};
 
 const MAX_ROUNDS: usize = 32;
 const MAX_QUESTIONS: usize = 64;
@@ -183,10 +183,6 @@ impl Principal {
     /// The response to a question that an older server asks in the middle of its work.
     async fn answer_request(&self, request: Value) -> Value {
         let id = &request["id"];
-        let answers_by_repeating = self.context.peer().is_some_and(|peer| peer.has_rounds());
-        if answers_by_repeating && !self.only_reads {
-            return refusal(id, "This client can answer only by repeating the call");
-        }
         if request["method"] == Capability::Roots.method() {
             return refusal(id, "This client has no roots");
         }
@@ -195,7 +191,7 @@ impl Principal {
         loop {
             match self.ask(&format!("remote/{number}"), &request).await {
                 Ok(result) => return json!({"jsonrpc": "2.0", "id": id, "result": result}),
-                Err(error) if error.code() == "repeated_question" => number += 1,
+                Err(error) if error.code() == code::REPEATED_QUESTION => number += 1,
                 Err(error) => return refusal(id, error.message()),
             }
         }
@@ -240,12 +236,12 @@ async fn answer_round(
 
 /// Says in `_meta` what the client at the far end of the chain wants, and can do.
 fn describe(params: &mut JsonObject, id: u64, revision: Revision, context: Option<&Context>) {
-    let peer = context.and_then(Context::peer);
+    let peer = context.map(Context::peer);
     let mut meta = match params.shift_remove("_meta") {
         Some(Value::Object(meta)) => meta,
         _ => JsonObject::new(),
     };
-    if peer.is_some_and(|peer| peer.progress_token.is_some()) {
+    if peer.is_some_and(|peer| peer.wants_progress()) {
         meta.insert("progressToken".to_owned(), id.into());
     }
     if revision.is_stateless() {

@@ -1,19 +1,23 @@
 //! Questions to the client, the same on both eras of the protocol.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Context, Line, form};
+use super::{Context, form};
 use crate::error::Kind;
-use crate::protocol::Question;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::Validator;
-use crate::{Error, Result, ResultExt};
+use crate::{Capability, Error, Result, ResultExt, code};
 
 /// The key of the question that the `confirm` and `ask` rules put.
 pub(crate) const APPROVAL_KEY: &str = "grove/approval";
+
+/// How long a question may go unanswered.
+pub(crate) const ANSWER_DEADLINE: Duration = Duration::from_secs(600);
 
 /// What the user did with a form.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,18 +28,6 @@ pub enum Answer<T> {
     Declined,
     /// They closed it without choosing.
     Dismissed,
-}
-
-/// A kind of question that a client may be able to answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Capability {
-    /// It can show its user a form.
-    Elicitation,
-    /// It can have its model complete a prompt.
-    Sampling,
-    /// It can say which folders it is working in.
-    Roots,
 }
 
 /// A folder or file that the client is working in.
@@ -67,34 +59,10 @@ impl<T> Answer<T> {
     }
 }
 
-impl Capability {
-    pub(crate) const ALL: [Self; 3] = [Self::Elicitation, Self::Sampling, Self::Roots];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Elicitation => "elicitation",
-            Self::Sampling => "sampling",
-            Self::Roots => "roots",
-        }
-    }
-
-    pub(crate) fn method(self) -> &'static str {
-        match self {
-            Self::Elicitation => "elicitation/create",
-            Self::Sampling => "sampling/createMessage",
-            Self::Roots => "roots/list",
-        }
-    }
-}
-
 impl Context {
     /// Whether the client can answer this kind of question.
     pub fn supports(&self, capability: Capability) -> bool {
-        match &self.0.line {
-            Line::Nobody => false,
-            Line::Client(peer) => peer.client.supports(capability),
-            Line::Script(answers) => !answers.is_empty(),
-        }
+        self.peer().supports(capability)
     }
 
     /// Has the user fill in a form: a struct of text, numbers, flags and enums.
@@ -168,48 +136,31 @@ impl Context {
         kind: Capability,
         params: Value,
     ) -> Result<Value> {
-        if self.has_written() {
-            return Err(question_after_write());
-        }
         if !self.supports(kind) {
             let message = format!("This needs a client that supports {}", kind.name());
             return Err(Error::new("client_unable", message).of_kind(Kind::Needs(kind)));
         }
         let message = format!("Two questions have the key '{key}'");
-        let _waiting = self
-            .0
-            .patience
-            .wait_for(key)
-            .or_fail("repeated_question", message)?;
+        let _pause = (self.deadline().pause_for(key)).or_fail(code::REPEATED_QUESTION, message)?;
 
-        let result = match &self.0.line {
-            Line::Client(peer) => {
-                let answered = peer.ask(Question { key, kind, params });
-                let answered = self.0.cancellation.run_until_cancelled(answered).await;
-                answered.unwrap_or_else(|| Err(Error::cancelled()))?
+        let question = self.peer().phrase(kind, params)?;
+        let answered = async {
+            match self.round() {
+                Some(round) => round.answer(key, question).await,
+                None => self.peer().ask(self, key, question).await,
             }
-            Line::Script(answers) => {
-                let message = format!("The test gave no answer for '{key}'");
-                answers.get(key).cloned().or_fail("unanswered", message)?
-            }
-            Line::Nobody => Value::Null,
         };
+        let result = self.until_cancelled(answered).await?;
         if result.is_object() {
             Ok(result)
         } else {
             Err(misunderstood("it is not an object"))
         }
     }
-
-    pub(crate) fn has_written(&self) -> bool {
-        self.0.permit.get().is_some_and(|permit| permit.is_spent())
-    }
 }
 
-pub(crate) fn question_after_write() -> Error {
-    let message = "The tool asked a question after it had begun to make changes";
-    Error::new("question_after_write", message)
-        .with_hint("Part of the work may be done. This is a fault in the server.")
+pub(crate) fn not_answered_in_time() -> Error {
+    Error::new(code::UNANSWERED, "The client did not answer in time")
 }
 
 fn understood<T: DeserializeOwned>(answer: Value) -> Result<T> {

@@ -1,78 +1,81 @@
-//! The client, as one request knows it.
+//! The client that has made a request, as the running call tells and asks it things.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde_json::{Value, json};
 
 use super::encode::notification;
 use super::outbox::Outbox;
 use super::revision::Revision;
-use super::round::Round;
 use super::session::Session;
-use crate::context::question_after_write;
-use crate::{Capability, Error, LogLevel, Result, Server};
+use crate::context::Peer;
+use crate::server::WaitingRoom;
+use crate::{Capability, Context, Error, LogLevel, Result};
 
-/// How long a question may go unanswered.
-pub(super) const ANSWER_DEADLINE: Duration = Duration::from_secs(600);
-
-/// The client, as one request knows it.
-pub(crate) struct Peer {
-    pub(crate) client: Arc<Client>,
-    pub(crate) progress_token: Option<Value>,
+pub(super) struct Requester {
+    pub(super) client: ClientProfile,
+    pub(super) progress_token: Option<Value>,
+    /// What a stateless request asks for. An older client sets it for its session.
+    pub(super) log_level: Option<LogLevel>,
     pub(super) session: Arc<Session>,
     pub(super) outbox: Outbox,
-    pub(super) log_level: Option<LogLevel>,
-    /// Present when a stateless client can answer questions, or claims to have.
-    pub(super) round: Option<Box<Round>>,
 }
 
 /// What a client has said of itself, in the handshake or with a request.
-pub(crate) struct Client {
+#[derive(Clone, Copy)]
+pub(super) struct ClientProfile {
     pub(super) revision: Revision,
     pub(super) capabilities: Capabilities,
 }
 
 /// The kinds of question that a client answers. Whatever else it declares, which may be
 /// megabytes, is not kept for the life of its session.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Capabilities([bool; Capability::ALL.len()]);
 
-pub(crate) struct Question<'a> {
-    pub(crate) key: &'a str,
-    pub(crate) kind: Capability,
-    pub(crate) params: Value,
-}
-
-impl Peer {
-    pub(crate) fn server(&self) -> &Server {
-        &self.session.server
+impl Peer for Requester {
+    fn supports(&self, capability: Capability) -> bool {
+        self.client.supports(capability)
     }
 
-    /// Whether the client answers a question by repeating its request.
     #[cfg(feature = "client")]
-    pub(crate) fn has_rounds(&self) -> bool {
-        self.round.is_some()
+    fn wants_progress(&self) -> bool {
+        self.progress_token.is_some()
     }
 
-    /// The least level that the client wants in its log.
-    pub(crate) fn log_level(&self) -> Option<LogLevel> {
+    fn progress(&self, done: f64, total: Option<f64>, message: &str) {
+        let Some(token) = &self.progress_token else {
+            return;
+        };
+        let mut params = json!({"progressToken": token, "progress": done});
+        if let Some(total) = total {
+            params["total"] = total.into();
+        }
+        if !message.is_empty() {
+            params["message"] = self.session.server.secrets().redact(message).into();
+        }
+        self.notify("notifications/progress", params);
+    }
+
+    fn log_level(&self) -> Option<LogLevel> {
         if self.client.revision.is_stateless() {
             self.log_level
         } else {
-            Some(self.session.log_level())
+            Some(self.session.state().log_level.unwrap_or(LogLevel::Info))
         }
     }
 
-    /// Dropped if the client is not reading, so that a chatty tool cannot fill memory.
-    pub(crate) fn notify(&self, method: &str, params: Value) {
-        if !self.outbox.is_full() {
-            self.outbox.send(&notification(method, params));
-        }
+    fn log(&self, level: LogLevel, message: &str) {
+        let data = self.session.server.secrets().redact(message);
+        self.notify(
+            "notifications/message",
+            json!({"level": level, "data": data}),
+        );
     }
 
-    pub(crate) async fn ask(&self, mut question: Question<'_>) -> Result<Value> {
-        let mut fields = question.params["requestedSchema"]["properties"]
+    fn phrase(&self, kind: Capability, mut params: Value) -> Result<Value> {
+        let mut fields = params["requestedSchema"]["properties"]
             .as_object()
             .into_iter()
             .flatten();
@@ -84,55 +87,56 @@ impl Peer {
                 "This client is too old to show a multiple choice",
             ));
         }
-        let secrets = self.server().secrets();
-        match question.kind {
-            Capability::Elicitation => secrets.redact_for_user(&mut question.params),
-            Capability::Sampling | Capability::Roots => secrets.redact_value(&mut question.params),
+        let secrets = self.session.server.secrets();
+        match kind {
+            Capability::Elicitation => secrets.redact_for_user(&mut params),
+            Capability::Sampling | Capability::Roots => secrets.redact_value(&mut params),
         }
-        let request = json!({"method": question.kind.method(), "params": question.params});
-        match &self.round {
-            Some(round) => round
-                .answer(question.key, request)
-                .await
-                .ok_or_else(question_after_write),
-            None => self.session.ask(&self.outbox, request).await,
-        }
+        Ok(json!({"method": kind.method(), "params": params}))
     }
 
-    /// Takes up the answers that a repeated request carries.
-    pub(crate) async fn resume(&self, caller: &str) -> Result<()> {
-        match &self.round {
-            Some(round) => round.resume(self.server().seal(), caller).await,
-            None => Ok(()),
-        }
+    fn ask<'a>(
+        &'a self,
+        context: &'a Context,
+        key: &'a str,
+        question: Value,
+    ) -> BoxFuture<'a, Result<Value>> {
+        Box::pin(async move {
+            if self.client.revision.is_stateless() {
+                let message =
+                    "On this revision only a tool, a prompt or a resource can ask a question";
+                return Err(Error::new("client_unable", message));
+            }
+            let _seat = self
+                .session
+                .server
+                .waiting()
+                .enter(context)
+                .ok_or_else(WaitingRoom::full)?;
+            self.session.ask(&self.outbox, key, question).await
+        })
     }
+}
 
-    /// Fails the questions that only another round could answer.
-    pub(crate) fn refuse_another_round(&self) {
-        if let Some(round) = &self.round {
-            round.make_last();
-        }
-    }
-
-    /// Ends when a question has come up that only another round can answer.
-    pub(crate) async fn needs_another_round(&self) {
-        match &self.round {
-            Some(round) => round.unanswered().await,
-            None => std::future::pending().await,
+impl Requester {
+    /// Dropped if the client is not reading, so that a chatty tool cannot fill memory.
+    fn notify(&self, method: &str, params: Value) {
+        if !self.outbox.is_full() {
+            self.outbox.send(&notification(method, params));
         }
     }
 }
 
-impl Client {
+impl ClientProfile {
     /// A client of which only the revision is known.
-    pub(super) fn on(revision: Revision) -> Arc<Self> {
-        Arc::new(Self {
+    pub(super) fn on(revision: Revision) -> Self {
+        Self {
             revision,
             capabilities: Capabilities::default(),
-        })
+        }
     }
 
-    pub(crate) fn supports(&self, capability: Capability) -> bool {
+    pub(super) fn supports(self, capability: Capability) -> bool {
         let too_old =
             capability == Capability::Elicitation && self.revision < Revision::V2025_06_18;
         self.capabilities.0[capability as usize] && !too_old

@@ -1,65 +1,104 @@
 //! What the server keeps for one client between its messages.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::decode::RequestId;
 use super::encode::notification;
 use super::outbox::Outbox;
-use super::peer::{ANSWER_DEADLINE, Client};
-use crate::{Context, Error, LogLevel, Result, Server, lock};
+use super::peer::ClientProfile;
+use super::receive::SLOTS;
+use crate::context::{ANSWER_DEADLINE, not_answered_in_time};
+use crate::{Context, Error, LogLevel, Result, Server, code, lock};
 
-pub(super) const MAX_SUBSCRIPTIONS: usize = 1_000;
-/// Of all the addresses that a client watches.
-pub(super) const MAX_SUBSCRIBED_BYTES: usize = 512 << 10;
-
-pub(super) struct Session {
+/// A stateless client on HTTP has one for each request.
+pub(crate) struct Session {
     pub(super) server: Server,
     /// Cancelled when the client can send no more.
     pub(super) closed: CancellationToken,
+    pub(super) slots: Arc<Semaphore>,
+    /// Whether the last request found no slot. The next is then refused without waiting.
+    pub(super) saturated: AtomicBool,
+    pub(super) tasks: TaskTracker,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    pub(super) handshake: Option<Arc<Client>>,
+    pub(super) handshake: Option<ClientProfile>,
     pub(super) in_flight: HashMap<RequestId, Context>,
     pub(super) log_level: Option<LogLevel>,
     pub(super) subscriptions: HashSet<String>,
-    questions: HashMap<RequestId, oneshot::Sender<Result<Value>>>,
+    questions: HashMap<RequestId, (String, oneshot::Sender<Result<Value>>)>,
     questions_asked: i128,
+    /// Whole, with what the wire leaves out: a refusal's code, and an error's cause.
+    last_error: Option<Error>,
 }
 
 impl Session {
-    pub(super) fn new(server: Server, closed: CancellationToken) -> Self {
-        Self {
+    pub(crate) fn new(server: Server) -> Arc<Self> {
+        Arc::new(Self {
             server,
-            closed,
+            closed: CancellationToken::new(),
+            slots: Arc::new(Semaphore::new(SLOTS)),
+            saturated: AtomicBool::new(false),
+            tasks: TaskTracker::new(),
             state: Mutex::default(),
-        }
+        })
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 
-    pub(super) fn log_level(&self) -> LogLevel {
-        self.state().log_level.unwrap_or(LogLevel::Info)
+    /// Waits for the requests in flight, once the client can send no more. Questions to it fail,
+    /// and its subscriptions end.
+    pub(crate) async fn drain(&self) {
+        self.closed.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Like [`drain`](Self::drain), but reads have only so long. Writes run on to their end.
+    pub(crate) async fn finish(&self, grace: Duration) {
+        if timeout(grace, self.drain()).await.is_err() {
+            self.cancel_all();
+            self.drain().await;
+        }
+    }
+
+    pub(super) fn cancel_all(&self) {
+        self.state().in_flight.values().for_each(Context::cancel);
+    }
+
+    /// Stops a request whose client wants to hear no more of it.
+    pub(crate) fn abandon(&self, id: &RequestId) {
+        if let Some(context) = self.state().in_flight.get(id) {
+            context.abandon();
+        }
     }
 
     /// Sends a request of the server's own, and waits for its result.
-    pub(super) async fn ask(&self, outbox: &Outbox, mut request: Value) -> Result<Value> {
+    pub(super) async fn ask(
+        &self,
+        outbox: &Outbox,
+        key: &str,
+        mut request: Value,
+    ) -> Result<Value> {
         let (answer, answered) = oneshot::channel();
         let id = {
             let mut state = self.state();
             state.questions_asked += 1;
             let id = RequestId::Number(state.questions_asked);
-            state.questions.insert(id.clone(), answer);
+            state.questions.insert(id.clone(), (key.to_owned(), answer));
             id
         };
         request["jsonrpc"] = "2.0".into();
@@ -77,12 +116,9 @@ impl Session {
             .await
         {
             Some(Ok(Ok(result))) => result,
-            Some(_) => Err(Error::new(
-                "unanswered",
-                "The client did not answer in time",
-            )),
+            Some(_) => Err(not_answered_in_time()),
             None => Err(Error::new(
-                "unanswered",
+                code::UNANSWERED,
                 "The client left without answering",
             )),
         }
@@ -90,9 +126,38 @@ impl Session {
 
     pub(super) fn take_answer(&self, id: &RequestId, result: impl FnOnce() -> Result<Value>) {
         let question = self.state().questions.remove(id);
-        if let Some(question) = question {
-            let _ = question.send(result());
+        if let Some((_, answer)) = question {
+            let _ = answer.send(result());
         }
+    }
+
+    /// The key under which a tool asked an open question. The older revisions do not send it.
+    pub(crate) fn question_key(&self, id: &RequestId) -> Option<String> {
+        self.state().questions.get(id).map(|(key, _)| key.clone())
+    }
+
+    pub(super) fn note_error(&self, error: Error) {
+        self.state().last_error = Some(error);
+    }
+
+    pub(crate) fn take_last_error(&self) -> Option<Error> {
+        self.state().last_error.take()
+    }
+}
+
+#[cfg(feature = "http")]
+impl Session {
+    /// For a request that names its revision in a header, and follows no handshake.
+    pub(crate) fn assume_handshake(&self, revision: super::Revision) {
+        self.state().handshake = Some(ClientProfile::on(revision));
+    }
+
+    pub(crate) fn has_handshake(&self) -> bool {
+        self.state().handshake.is_some()
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.tasks.is_empty()
     }
 }
 

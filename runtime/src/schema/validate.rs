@@ -8,7 +8,7 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::flattened;
-use crate::{Error, Result};
+use crate::{Error, Result, code};
 
 const MAX_PROBLEMS: usize = 20;
 
@@ -56,7 +56,7 @@ impl Validator {
 
 pub(crate) fn invalid_arguments(problems: &[String]) -> Error {
     Error::new(
-        "invalid_arguments",
+        code::INVALID_ARGUMENTS,
         format!("Invalid arguments: {}", problems.join("; ")),
     )
 }

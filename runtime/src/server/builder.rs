@@ -1,24 +1,24 @@
 //! Puts a server together, and finds its mistakes before any call.
 
-use std::any::{Any, TypeId, type_name};
+use std::any::Any;
 use std::fmt;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use super::catalog::Catalog;
-use super::entry::{Entry, Handler};
-use super::library::Library;
-use super::provider::Mount;
+use super::mount::{Limits, Mounted, Prefix};
+use super::prompts::Prompts;
+use super::resources::Resources;
+use super::suspension::Suspensions;
+use super::tools::{Origin, SourceSpec, Tools};
 use super::{Identity, Inner, Server};
-use crate::cli::Options;
-use crate::protocol::Seal;
-use crate::tool::definition::Definition;
-use crate::tool::inject::{FromCaller, State};
+use crate::context::Seal;
 use crate::{
-    AuditLog, AuditSink, Changes, Error, Middleware, PermissionFilter, Prompt, RateLimit,
-    RateLimiter, Resource, Result, ResultGuard, Secrets, Tool, ToolProvider, UsedAnswers, logging,
+    AuditLog, AuditSink, Changes, Error, Middleware, Mountable, PermissionFilter, Prompt,
+    PromptProvider, RateLimit, RateLimiter, Registry, Resource, ResourceProvider, Result,
+    ResultGuard, Rule, Secrets, Tier, Tool, ToolProvider, Toolset, UsedAnswers, logging,
 };
 
 const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it is not zero");
@@ -27,54 +27,70 @@ const DEFAULT_CALLS_PER_MINUTE: NonZeroU32 = NonZeroU32::new(6_000).expect("it i
 #[must_use]
 pub struct ServerBuilder {
     pub(crate) identity: Identity,
-    pub(crate) permissions: PermissionFilter,
-    pub(crate) operator: Options,
+    pub(crate) operator: Operator,
     #[cfg(feature = "http")]
     pub(crate) has_http_flags: bool,
-    tools: Vec<Definition>,
-    prompts: Vec<Definition>,
-    resources: Vec<Definition>,
+    pub(crate) secrets: Secrets,
+    permissions: PermissionFilter,
+    toolset: Toolset,
+    registry: Registry,
+    pub(super) sources: Vec<SourceSpec>,
+    prompts: Prompts,
+    resources: Resources,
+    page_size: Option<usize>,
     changes: Changes,
-    seal: Option<Result<Seal>>,
+    seal: Option<Seal>,
     alias_prefix: Option<&'static str>,
-    providers: Vec<(String, Arc<dyn ToolProvider>)>,
-    state: State,
-    repeated_state: Option<&'static str>,
     middleware: Vec<Box<dyn Middleware>>,
     rate_limiters: Vec<Box<dyn RateLimiter>>,
     result_guard: ResultGuard,
-    pub(crate) secrets: Secrets,
     audit: Vec<Box<dyn AuditSink>>,
     on_close: Vec<BoxFuture<'static, ()>>,
-    #[cfg(feature = "client")]
-    relay: Option<crate::Client>,
+    /// Runs at assembly, in place of all that the server would offer itself.
+    replacement: Option<Replacement>,
+    /// The first mistake, which assembly reports.
+    mistake: Option<Error>,
+}
+
+type Replacement = Box<dyn FnOnce(&mut ServerBuilder) + Send>;
+
+/// What the operator has asked for. It is applied last, so that no set-up can undo it.
+#[derive(Default)]
+pub(crate) struct Operator {
+    pub(crate) read_only: bool,
+    pub(crate) allowed_tools: Option<Vec<String>>,
+    pub(crate) tier_rules: Vec<(Tier, Rule)>,
+    pub(crate) tool_rules: Vec<(String, Rule)>,
+    pub(crate) calls_per_minute: Option<NonZeroU32>,
+    pub(crate) audit_log: Option<PathBuf>,
 }
 
 impl ServerBuilder {
     pub(super) fn new(identity: Identity) -> Self {
+        let changes = Changes::new();
         Self {
             identity,
-            permissions: PermissionFilter::default(),
-            operator: Options::default(),
+            operator: Operator::default(),
             #[cfg(feature = "http")]
             has_http_flags: true,
-            tools: Vec::new(),
-            prompts: Vec::new(),
-            resources: Vec::new(),
-            changes: Changes::new(),
+            secrets: Secrets::default(),
+            permissions: PermissionFilter::default(),
+            toolset: Toolset::new(),
+            registry: Registry::new(changes.clone()),
+            sources: Vec::new(),
+            prompts: Prompts::default(),
+            resources: Resources::default(),
+            page_size: None,
+            changes,
             seal: None,
             alias_prefix: None,
-            providers: Vec::new(),
-            state: State::new(),
-            repeated_state: None,
             middleware: Vec::new(),
             rate_limiters: Vec::new(),
             result_guard: ResultGuard::default(),
-            secrets: Secrets::default(),
             audit: Vec::new(),
             on_close: Vec::new(),
-            #[cfg(feature = "client")]
-            relay: None,
+            replacement: None,
+            mistake: None,
         }
     }
 
@@ -86,45 +102,74 @@ impl ServerBuilder {
 
     /// Adds a function that has [`#[grove_tool]`](crate::grove_tool). Tools are listed in the
     /// order in which they were added.
-    pub fn tool<T: Tool>(mut self) -> Self {
-        self.tools.push(T::__definition());
-        self
+    pub fn tool<T: Tool>(self) -> Self {
+        self.toolset(Toolset::new().tool::<T>())
     }
 
     /// Adds a function that has [`#[grove_prompt]`](crate::grove_prompt).
-    pub fn prompt<P: Prompt>(mut self) -> Self {
-        self.prompts.push(P::__definition());
-        self
+    pub fn prompt<P: Prompt>(self) -> Self {
+        self.toolset(Toolset::new().prompt::<P>())
     }
 
     /// Adds a function that has [`#[grove_resource]`](crate::grove_resource).
-    pub fn resource<R: Resource>(mut self) -> Self {
-        self.resources.push(R::__definition());
-        self
+    pub fn resource<R: Resource>(self) -> Self {
+        self.toolset(Toolset::new().resource::<R>())
     }
 
     /// Adds a value that tools borrow by its type. There can be one of each type.
     pub fn state<T: Any + Send + Sync>(self, value: T) -> Self {
-        self.lend::<T>(Box::new(value))
+        self.toolset(Toolset::new().state(value))
     }
 
-    /// Lets tools borrow the `T` that [`Caller::with_data`](crate::Caller::with_data) has attached
-    /// to whoever calls. A call by one who has none fails.
+    /// Lets tools borrow the `T` that is attached to their caller: see [`Toolset::caller_data`].
     pub fn caller_data<T: Any + Send + Sync>(self) -> Self {
-        self.lend::<T>(Box::new(FromCaller))
+        self.toolset(Toolset::new().caller_data::<T>())
     }
 
-    fn lend<T: Any>(mut self, value: Box<dyn Any + Send + Sync>) -> Self {
-        if self.state.insert(TypeId::of::<T>(), value).is_some() {
-            self.repeated_state = Some(type_name::<T>());
-        }
+    /// Adds a group of tools, prompts and resources. `None` adds nothing.
+    pub fn toolset(mut self, group: impl Into<Toolset>) -> Self {
+        self.toolset = self.toolset.merge(group);
         self
     }
 
     /// Adds tools that are known only at run time, named `namespace__tool`.
     /// With an empty namespace they keep their own names.
     pub fn provider(mut self, namespace: impl Into<String>, provider: impl ToolProvider) -> Self {
-        self.providers.push((namespace.into(), Arc::new(provider)));
+        self.add_tools(Arc::new(provider), namespace.into(), Prefix::default());
+        self
+    }
+
+    /// Adds prompts that are known only at run time. The server's functions come first, and then each
+    /// provider in turn.
+    pub fn prompt_provider(mut self, provider: impl PromptProvider) -> Self {
+        self.add_prompts(Arc::new(provider), Prefix::default(), Limits::Outer);
+        self
+    }
+
+    /// Adds resources that are known only at run time. The server's functions come first, and then
+    /// each provider in turn.
+    pub fn resource_provider(mut self, provider: impl ResourceProvider) -> Self {
+        self.add_resources(Arc::new(provider), Prefix::default(), Limits::Outer, true);
+        self
+    }
+
+    /// Offers all of another server: its tools and prompts as `PREFIX__name`, and its resources as
+    /// `PREFIX+address`. An empty prefix changes no name.
+    ///
+    /// This server's rules, middleware, limits and audit log apply, and it has each call confirmed. A
+    /// mounted [`Server`] keeps its own state and middleware, and any stricter rule that it has set.
+    /// A mounted `Client`'s tools have the tiers that its server claims, so mount only one that you
+    /// trust. Either is closed with this server.
+    pub fn mount(mut self, prefix: &str, other: impl Mountable) -> Self {
+        let mounted = Prefix::new(prefix).and_then(|prefix| other.__mount(&mut self, prefix));
+        self.mistake = self.mistake.or(mounted.err());
+        self
+    }
+
+    /// Sets how many items a page of any list holds. By default that is 1,000, and all tools are on
+    /// one page.
+    pub fn page_size(mut self, items: NonZeroUsize) -> Self {
+        self.page_size = Some(items.get());
         self
     }
 
@@ -135,7 +180,7 @@ impl ServerBuilder {
         self
     }
 
-    /// Adds a check around every call. The first one added is the outermost.
+    /// Adds code around every request. The first one added is the outermost.
     pub fn middleware(mut self, middleware: impl Middleware) -> Self {
         self.middleware.push(Box::new(middleware));
         self
@@ -185,19 +230,19 @@ impl ServerBuilder {
         self.changes.clone()
     }
 
-    /// Lets one replica take the answer to a question that another asked. They all need the same
-    /// secret key and one store. A key of under 32 bytes is an error at assembly.
-    pub fn share_answers(mut self, key: &[u8], used: impl UsedAnswers) -> Self {
-        self.seal = Some(Seal::shared(key, used));
-        self
+    /// The handle through which closures are added as tools, now or while the server runs.
+    pub fn registry(&self) -> Registry {
+        self.registry.hand_out()
     }
 
-    /// Makes this server a stand-in for another, whose instructions, tools, prompts and resources
-    /// take the place of its own. Its rules, middleware and audit log still apply to every tool,
-    /// under the tier that the other server claims.
-    #[cfg(feature = "client")]
-    pub fn relay_to(mut self, client: crate::Client) -> Self {
-        self.relay = Some(client);
+    /// Lets one replica take the answer to a question that another asked, unless a write that is not
+    /// `idempotent` asked it after it had begun. They all need the same
+    /// secret key and one store. A key of under 32 bytes is an error at assembly.
+    pub fn share_answers(mut self, key: &[u8], used: impl UsedAnswers) -> Self {
+        match Seal::shared(key, used) {
+            Ok(seal) => self.seal = Some(seal),
+            Err(mistake) => self.mistake = self.mistake.or(Some(mistake)),
+        }
         self
     }
 
@@ -205,88 +250,130 @@ impl ServerBuilder {
     /// secrets, and opens the audit log.
     pub fn build(self) -> Result<Server> {
         logging::check()?;
-        self.build_for_test()
+        self.assemble(true)
     }
 
-    /// A test may log as it likes.
-    pub(crate) fn build_for_test(mut self) -> Result<Server> {
-        let changes = self.changes();
-        let builder = std::mem::take(&mut self.operator).apply_to(self.state(changes))?;
-        #[cfg(feature = "client")]
-        let builder = builder.with_relay_mounted();
-        builder.assemble()
+    pub(crate) fn add_tools(
+        &mut self,
+        provider: Arc<dyn ToolProvider>,
+        namespace: String,
+        links: Prefix,
+    ) {
+        let origin = Origin::Provider(provider);
+        self.sources.push(SourceSpec {
+            namespace,
+            origin,
+            links,
+        });
     }
 
+    pub(crate) fn add_prompts(
+        &mut self,
+        provider: Arc<dyn PromptProvider>,
+        prefix: Prefix,
+        limits: Limits,
+    ) {
+        let announces_updates = false;
+        self.prompts.providers.push(Mounted {
+            provider,
+            prefix,
+            limits,
+            announces_updates,
+        });
+    }
+
+    pub(crate) fn add_resources(
+        &mut self,
+        provider: Arc<dyn ResourceProvider>,
+        prefix: Prefix,
+        limits: Limits,
+        announces_updates: bool,
+    ) {
+        self.resources.providers.push(Mounted {
+            provider,
+            prefix,
+            limits,
+            announces_updates,
+        });
+    }
+
+    /// Has `fill` supply all that the server offers, whatever else is added before or after.
     #[cfg(feature = "client")]
-    fn with_relay_mounted(mut self) -> Self {
-        let Some(client) = self.relay.clone() else {
-            return self;
-        };
-        client.announce_to(self.changes());
-        self.identity.instructions = client.instructions().map(str::to_owned);
-        self.tools.clear();
-        self.prompts.clear();
-        self.resources.clear();
-        self.providers.clear();
-        let tools = crate::relay::RelayedTools::new(client, self.permissions.clone());
-        self.provider("", tools)
+    pub(crate) fn replace_with(mut self, fill: impl FnOnce(&mut Self) + Send + 'static) -> Self {
+        self.replacement = Some(Box::new(fill));
+        self
     }
 
-    fn assemble(mut self) -> Result<Server> {
-        self.permissions.alias_prefix = self.alias_prefix;
-        self.permissions.check()?;
-        if let Some(name) = self.repeated_state {
-            return Err(
-                Error::assembly(format!("The state `{name}` was added twice"))
-                    .with_hint("Wrap each value in a type of its own."),
-            );
+    /// A test and a mounted server go without the default audit log.
+    pub(crate) fn assemble(mut self, needs_audit_log: bool) -> Result<Server> {
+        if let Some(mistake) = self.mistake {
+            return Err(mistake);
         }
-        let mut catalog = Catalog::new(self.alias_prefix);
-        for tool in self.tools {
-            let (spec, function) = tool.finish_with(&self.state)?;
-            catalog.add(Entry::new(
-                spec,
-                Handler::Function(function),
-                &self.permissions,
-            ))?;
+        if let Some(fill) = self.replacement.take() {
+            (self.toolset, self.sources, self.prompts, self.resources) = Default::default();
+            self.registry = Registry::new(self.changes());
+            fill(&mut self);
         }
-        for (namespace, provider) in self.providers {
-            catalog.mount(Mount::new(
-                &namespace,
-                provider,
-                self.permissions.clone(),
-                self.changes.clone(),
-            ))?;
+        self.obey_operator()?;
+        let mut toolset = self.toolset.state(self.changes.clone());
+        let state = toolset.take_state()?;
+        let rules = (&self.permissions, &self.changes);
+        let tools = Tools::assemble((toolset.tools, &state), self.registry, self.sources, rules)?;
+        for prompt in toolset.prompts {
+            self.prompts.add(prompt, &state)?;
         }
-        let mut library = Library::default();
-        for prompt in self.prompts {
-            library.add_prompt(prompt, &self.state)?;
+        for resource in toolset.resources {
+            self.resources.add(resource, &state)?;
         }
-        for resource in self.resources {
-            library.add_resource(resource, &self.state)?;
-        }
-        let seal = self.seal.unwrap_or_else(Seal::for_this_process)?;
-        let mut audit = self.audit;
-        if audit.is_empty() {
-            audit.push(Box::new(AuditLog::open_default(&self.identity.name)?));
+        let has_own_audit = !self.audit.is_empty();
+        if needs_audit_log && !has_own_audit {
+            self.audit
+                .push(Box::new(AuditLog::open_default(&self.identity.name)?));
         }
         Ok(Server(Arc::new(Inner {
             identity: self.identity,
-            catalog,
-            library,
+            tools,
+            prompts: self.prompts,
+            resources: self.resources,
+            page_size: self.page_size,
             changes: self.changes,
-            seal,
-            state: Arc::new(self.state),
-            on_close: self.on_close.into(),
+            seal: Arc::new(self.seal.map_or_else(Seal::for_this_process, Ok)?),
+            waiting: Arc::default(),
+            suspensions: Suspensions::default(),
+            state: Arc::new(state),
+            permissions: self.permissions,
             middleware: self.middleware,
             rate_limiters: self.rate_limiters,
             default_rate_limit: RateLimit::per_minute(DEFAULT_CALLS_PER_MINUTE),
             result_guard: self.result_guard,
             secrets: self.secrets,
-            audit,
-            #[cfg(feature = "client")]
-            relay: self.relay,
+            audit: self.audit,
+            has_own_audit,
+            on_close: self.on_close.into(),
         })))
+    }
+
+    fn obey_operator(&mut self) -> Result<()> {
+        let operator = &self.operator;
+        let own = std::mem::take(&mut self.permissions);
+        let mut permissions = own.overridden(&operator.tier_rules, &operator.tool_rules);
+        if operator.read_only {
+            permissions = permissions.read_only();
+        }
+        if let Some(globs) = &operator.allowed_tools {
+            permissions = permissions.allow_tools(globs)?;
+        }
+        permissions.alias_prefix = self.alias_prefix;
+        permissions.check_tiers()?;
+        self.permissions = permissions;
+        if let Some(calls) = operator.calls_per_minute {
+            self.rate_limiters
+                .push(Box::new(RateLimit::per_minute(calls)));
+        }
+        if let Some(path) = &operator.audit_log {
+            self.audit.push(Box::new(AuditLog::open(path)?));
+        }
+        Ok(())
     }
 }
 

@@ -1,7 +1,12 @@
 //! Tells clients that something they may have cached has changed.
 
+use std::sync::{Arc, Mutex};
+
 use serde_json::{Value, json};
 use tokio::sync::broadcast::{self, error::RecvError};
+
+use super::mount::Prefix;
+use crate::lock;
 
 /// How many changes a client may fall behind before it is told that anything may have changed.
 const BACKLOG: usize = 1024;
@@ -9,10 +14,14 @@ const BACKLOG: usize = 1024;
 /// Tells listening clients that something has changed.
 ///
 /// A tool gets it by declaring `changes: &Changes`, and other code from
-/// [`ServerBuilder::changes`](crate::ServerBuilder::changes). A provider's changes are announced
-/// without it.
+/// [`ServerBuilder::changes`](crate::ServerBuilder::changes). A [`ToolProvider`](crate::ToolProvider)'s
+/// changes are announced without it.
 #[derive(Clone, Debug)]
-pub struct Changes(broadcast::Sender<Change>);
+pub struct Changes {
+    sender: broadcast::Sender<Change>,
+    /// The servers that have mounted this one.
+    outer: Arc<Mutex<Vec<(Changes, Prefix)>>>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
@@ -29,7 +38,10 @@ pub(crate) struct Listener {
 
 impl Changes {
     pub(super) fn new() -> Self {
-        Self(broadcast::Sender::new(BACKLOG))
+        Self {
+            sender: broadcast::Sender::new(BACKLOG),
+            outer: Arc::default(),
+        }
     }
 
     /// The list of tools has changed.
@@ -42,9 +54,8 @@ impl Changes {
         self.announce(Change::Prompts);
     }
 
-    /// The list of resources has changed, which only a relay's can.
-    #[cfg(feature = "client")]
-    pub(crate) fn resources(&self) {
+    /// The list of resources has changed.
+    pub fn resources(&self) {
         self.announce(Change::Resources);
     }
 
@@ -55,14 +66,26 @@ impl Changes {
 
     pub(crate) fn subscribe(&self) -> Listener {
         Listener {
-            changes: self.0.subscribe(),
+            changes: self.sender.subscribe(),
             missed: Vec::new(),
         }
     }
 
+    pub(super) fn forward_to(&self, outer: Self, prefix: Prefix) {
+        lock(&self.outer).push((outer, prefix));
+    }
+
     fn announce(&self, change: Change) {
+        for (outer, prefix) in &*lock(&self.outer) {
+            match &change {
+                // The outer server says so once it has the new list.
+                Change::Tools => {}
+                Change::Resource(uri) => outer.resource(format!("{}{uri}", prefix.of_uris())),
+                Change::Prompts | Change::Resources => outer.announce(change.clone()),
+            }
+        }
         // This fails when nobody is listening.
-        let _ = self.0.send(change);
+        let _ = self.sender.send(change);
     }
 }
 

@@ -1,57 +1,69 @@
-//! A registered tool, with the rule that was decided for it.
+//! Something that can be called, with the rule that was decided for it.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::middleware::confirm;
+use crate::checks::confirm;
+use crate::function::definition::Function;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::{Validator, invalid_arguments};
 use crate::tool::Listed;
-use crate::tool::definition::Function;
-use crate::tool::parameter::Parameter;
-use crate::{Caller, JsonObject, PermissionFilter, Result, Rule, ToolProvider, ToolSpec};
+use crate::tool::headers::{HeaderArgument, header_arguments};
+use crate::{Caller, Error, JsonObject, PermissionFilter, Result, Rule, ToolSpec};
 
+/// A tool, a prompt, a resource or a completion. The last three run as reads.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) spec: ToolSpec,
     pub(crate) rule: Rule,
     pub(crate) confirm_key: Option<&'static str>,
-    pub(super) handler: Handler,
-    validator: Validator,
-}
-
-pub(super) enum Handler {
-    Function(Function),
-    Provided {
-        provider: Arc<dyn ToolProvider>,
-        namespace: Arc<str>,
-        own_name: String,
-    },
+    pub(crate) header_arguments: Vec<HeaderArgument>,
+    /// The namespace of the provider that it comes from.
+    pub(super) namespace: Option<Arc<str>>,
+    /// The type of a resource's text.
+    pub(super) mime_type: Option<&'static str>,
+    pub(super) function: Function,
+    /// Absent where a provider checks the arguments itself.
+    pub(super) validator: Option<Arc<Validator>>,
 }
 
 impl Entry {
-    pub(crate) fn namespace(&self) -> Option<&str> {
-        match &self.handler {
-            Handler::Function(_) => None,
-            Handler::Provided { namespace, .. } => Some(namespace),
-        }
-    }
-
-    pub(super) fn new(spec: ToolSpec, handler: Handler, permissions: &PermissionFilter) -> Self {
-        Self {
+    pub(super) fn tool(
+        (spec, function): (ToolSpec, Function),
+        validator: Option<Arc<Validator>>,
+        permissions: &PermissionFilter,
+    ) -> Result<Self> {
+        permissions.check_tool(&spec)?;
+        let header_arguments = header_arguments(&spec.input_schema)
+            .map_err(|problem| Error::assembly(format!("In `{}`, {problem}", spec.name)))?;
+        Ok(Self {
             rule: permissions.decide(&spec),
             confirm_key: confirm::key(&spec),
-            validator: match handler {
-                Handler::Function(_) => Validator::for_derived_schema(),
-                Handler::Provided { .. } => Validator::default(),
-            },
+            header_arguments,
+            validator,
+            ..Self::read(spec, function)
+        })
+    }
+
+    /// An entry that no rule applies to, and whose arguments are not checked.
+    pub(super) fn read(spec: ToolSpec, function: Function) -> Self {
+        Self {
             spec,
-            handler,
+            rule: Rule::Allow,
+            confirm_key: None,
+            header_arguments: Vec::new(),
+            namespace: None,
+            mime_type: None,
+            function,
+            validator: None,
         }
     }
 
+    /// Whether the caller has what it takes, whatever the rule. A call by one who lacks the data that it borrows would always fail.
     pub(super) fn is_visible_to(&self, caller: &Caller) -> bool {
-        self.rule != Rule::Deny && self.missing_scopes(caller).next().is_none()
+        self.missing_scopes(caller).next().is_none()
+            && (self.function.caller_data.iter()).all(|id| caller.has_data(*id))
     }
 
     pub(super) fn missing_scopes(&self, caller: &Caller) -> impl Iterator<Item = &str> {
@@ -59,35 +71,29 @@ impl Entry {
         scopes.filter(|scope| !caller.has_scope(scope))
     }
 
-    pub(crate) fn secret_arguments(&self) -> impl Iterator<Item = &'static str> {
-        let secrets = self
-            .parameters()
-            .iter()
-            .filter(|parameter| parameter.secret);
-        secrets.map(|parameter| parameter.name)
-    }
-
     /// The arguments as the tool will get them.
     pub(super) fn validate(&self, arguments: JsonObject) -> Result<JsonObject> {
-        let schema = &self.spec.input_schema;
+        let Some(validator) = &self.validator else {
+            return Ok(arguments);
+        };
+        let (schema, parameters) = (&self.spec.input_schema, &*self.function.parameters);
         let mut arguments = Value::Object(arguments);
         coerce(&mut arguments, schema);
-        for parameter in self.parameters() {
+        for parameter in parameters {
             parameter.clamp(&mut arguments);
         }
-        self.validator.check(&arguments, schema)?;
+        validator.check(&arguments, schema)?;
 
         let mut arguments = arguments
             .as_object_mut()
             .map(std::mem::take)
             .unwrap_or_default();
-        for parameter in self.parameters() {
+        for parameter in parameters {
             parameter.fill_default(&mut arguments);
         }
         // A read finds these out as it decodes. A write must not be confirmed first.
         if self.spec.tier.mutates() {
-            let problems = self
-                .parameters()
+            let problems = parameters
                 .iter()
                 .filter_map(|each| each.decoding_problem(&arguments));
             let problems = Vec::from_iter(problems);
@@ -108,12 +114,5 @@ impl Entry {
             tool.input_schema.to_mut()["properties"][key] = confirm::schema();
         }
         tool
-    }
-
-    pub(super) fn parameters(&self) -> &[Parameter] {
-        match &self.handler {
-            Handler::Function(function) => &function.parameters,
-            Handler::Provided { .. } => &[],
-        }
     }
 }

@@ -1,12 +1,13 @@
-//! The one function that every call goes through.
+//! The one function that every call goes through, to a tool, a prompt, a resource or a completion.
 //!
 //! ```text
-//! audit( look up -> permissions -> scopes -> rate limit -> validate
-//!        -> middleware( confirm -> deadline( catch panic( tool ))) -> redact -> size cap )
+//! audit( look up -> permissions -> scopes -> rate limit -> admit -> validate
+//!        -> middleware( confirm -> deadline( catch panic( handler ))) -> redact -> size cap )
 //! ```
 //!
 //! A call's future is copied as it is put together, so its rare branches are boxed to keep it small.
 
+use std::borrow::Cow;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -14,20 +15,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 
-use super::Server;
-use super::entry::{Entry, Handler};
+use super::middleware::Next;
+use super::prompts::completer_arguments;
+use super::resources::into_contents;
+use super::{Entry, Server};
+use crate::checks::CallLog;
+use crate::checks::confirm::{self, Unconfirmed};
 use crate::error::Kind;
-use crate::middleware::{Effect, Trail, confirm};
+use crate::function::inject::Invocation;
+use crate::result_guard::Effect;
 use crate::schema::validate::nearest;
 use crate::tool::MAX_NAME_LEN;
-use crate::tool::inject::Invocation;
 use crate::{
-    AuditOutcome, Call, Caller, Context, Error, JsonObject, Next, ProviderCall, RateLimiter,
-    Result, ResultGuard, Rule, ToolOutput, ToolSpec, WritePermit,
+    AuditOutcome, Call, Caller, Context, Error, JsonObject, ListKind, RateLimiter, Result,
+    ResultGuard, Rule, ToolOutput, ToolSpec, WritePermit, code,
 };
-
-/// The code of the error that a panic becomes.
-pub(crate) const PANIC_CODE: &str = "internal_error";
 
 /// What a call names.
 #[derive(Clone, Copy)]
@@ -35,14 +37,36 @@ pub(crate) enum Target<'a> {
     Tool(&'a str),
     Prompt(&'a str),
     Resource(&'a str),
-    Completer(&'a Arc<Entry>),
+    Completion {
+        of: Reference<'a>,
+        argument: &'a str,
+        typed: &'a str,
+    },
+}
+
+/// What has the argument that is completed.
+#[derive(Clone, Copy)]
+pub(crate) enum Reference<'a> {
+    Prompt(&'a str),
+    Template(&'a str),
+}
+
+/// Whether another server stands before this one. That one then applies the rule, has the call
+/// confirmed, and deals with the client's rounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Place {
+    Outermost,
+    Mounted,
 }
 
 impl<'a> Target<'a> {
     pub(super) fn name(self) -> &'a str {
         match self {
             Self::Tool(name) | Self::Prompt(name) | Self::Resource(name) => name,
-            Self::Completer(entry) => &entry.spec.name,
+            Self::Completion {
+                of: Reference::Prompt(name) | Reference::Template(name),
+                ..
+            } => name,
         }
     }
 }
@@ -50,50 +74,77 @@ impl<'a> Target<'a> {
 impl Server {
     /// A transport that cannot accept a call passes its reason as `arguments`, so that the refusal
     /// is audited like any other.
-    pub(crate) async fn call(
+    pub(crate) fn call(
         &self,
         target: Target<'_>,
         arguments: Result<JsonObject>,
         context: &Context,
+    ) -> impl Future<Output = Result<ToolOutput>> {
+        self.call_at(Place::Outermost, target, arguments, context)
+    }
+
+    pub(super) fn call_when_mounted(
+        &self,
+        target: Target<'_>,
+        arguments: JsonObject,
+        context: &Context,
+    ) -> impl Future<Output = Result<ToolOutput>> {
+        self.call_at(Place::Mounted, target, Ok(arguments), context)
+    }
+
+    async fn call_at(
+        &self,
+        place: Place,
+        target: Target<'_>,
+        mut arguments: Result<JsonObject>,
+        context: &Context,
     ) -> Result<ToolOutput> {
-        let entry = match target {
-            Target::Tool(name) => self.0.catalog.find(name).await,
-            Target::Completer(entry) => Some(Arc::clone(entry)),
-            Target::Prompt(_) | Target::Resource(_) => self.0.library.entry(target),
-        };
-        let entry = entry.as_deref();
-        let name = entry.map_or(target.name(), |entry| entry.spec.name());
-        let trail = Trail::begin(
-            &self.0.audit,
+        let entry = self.look_up(target, &mut arguments, context.caller()).await;
+        let (entry, spec) = (entry.as_deref(), entry.as_deref().map(|entry| &entry.spec));
+        let name = spec.map_or(target.name(), ToolSpec::name);
+        let is_audited = place == Place::Outermost || self.0.has_own_audit;
+        let sinks = if is_audited { &*self.0.audit } else { &[] };
+        let log = CallLog::begin(
+            sinks,
             &self.0.secrets,
             context.caller(),
-            (name, entry),
+            (name, spec),
             arguments.as_ref().ok(),
         );
         let ran = AtomicBool::new(false);
-        let result = match entry {
-            Some(entry) => {
-                let call = Admitted {
-                    server: self,
-                    entry,
-                    context,
-                    trail: &trail,
-                    ran: &ran,
-                    confirmed: false,
-                };
-                // Pinned here, or each wrapper would hold two copies of it.
-                let work = pin!(call.check_and_run(target, arguments));
-                // The tool's panics are caught in `run`. This catches those of middleware and limiters.
-                until_a_question_is_open(catch_panic(name, work), context).await
-            }
-            None => Err(Box::pin(self.unknown(target, context.caller())).await),
+        // Pinned here, or each wrapper would hold two copies of it.
+        let work = pin!(async {
+            let Some(entry) = entry else {
+                return Err(Box::pin(self.unknown(target, context)).await);
+            };
+            let call = Pending {
+                server: self,
+                place,
+                target,
+                entry,
+                context,
+                log: &log,
+                ran: &ran,
+                has_confirm_argument: false,
+                has_changed_arguments: false,
+            };
+            call.check_and_run(arguments).await
+        });
+        // The handler's panics are caught in `run`. This catches those of middleware and limiters.
+        let result = match context.round().filter(|_| place == Place::Outermost) {
+            None => catch_panic(name, work).await,
+            Some(round) => tokio::select! {
+                biased;
+                result = catch_panic(name, work) => result,
+                // By now the call has put every question that it had joined.
+                () = round.needs_repeating() => {
+                    Err(Error::new("input_required", "The client was asked a question").of_kind(Kind::AnotherRound))
+                }
+            },
         };
-        let ran = ran.into_inner();
-        let result = self.make_fit_to_send(
-            result.inspect_err(|error| trail.log_causes(error)),
-            entry,
-            ran,
-        );
+        let ran = ran.load(Ordering::Relaxed);
+        let result =
+            self.make_fit_to_send(result.inspect_err(|error| log.log_causes(error)), spec, ran);
         let outcome = match &result {
             Ok(output) if !output.is_error => AuditOutcome::Ok,
             Err(error) if error.kind() == Kind::Cancelled => AuditOutcome::Cancelled,
@@ -101,12 +152,83 @@ impl Server {
             Err(_) if !ran => AuditOutcome::Refused,
             _ => AuditOutcome::Error,
         };
-
-        trail.ended(outcome, ran, &result).await;
-        result
+        log.ended(outcome, ran, &result).await;
+        match (target, entry) {
+            (Target::Resource(uri), Some(entry)) => {
+                Ok(into_contents(result?, uri, entry.mime_type))
+            }
+            _ => result,
+        }
     }
 
-    pub(crate) fn result_guard(&self, tool: Option<&ToolSpec>) -> ResultGuard {
+    /// The arguments of a resource and of a completion come from what it names.
+    async fn look_up(
+        &self,
+        target: Target<'_>,
+        arguments: &mut Result<JsonObject>,
+        caller: &Caller,
+    ) -> Option<Arc<Entry>> {
+        let (entry, implied) = match target {
+            Target::Tool(name) => return self.0.tools.find(name).await,
+            Target::Prompt(name) => return self.0.prompts.find(name),
+            Target::Resource(uri) => self.0.resources.find(uri)?,
+            Target::Completion {
+                of,
+                argument,
+                typed,
+            } => {
+                let entry = match of {
+                    Reference::Prompt(name) => {
+                        self.0.prompts.find_completer(name, argument, caller)
+                    }
+                    Reference::Template(text) => {
+                        self.0.resources.find_completer(text, argument, caller)
+                    }
+                }?;
+                let implied = completer_arguments(&entry.function, typed);
+                (entry, implied)
+            }
+        };
+        if let Ok(arguments) = arguments {
+            *arguments = implied;
+        }
+        Some(entry)
+    }
+
+    pub(super) async fn check_rate(
+        &self,
+        caller: &Caller,
+        tool: &ToolSpec,
+        place: Place,
+    ) -> Result<()> {
+        let limiters = &self.0.rate_limiters;
+        if limiters.is_empty() && !caller.is_local() && place == Place::Outermost {
+            self.0.default_rate_limit.admit(caller, tool).await?;
+        }
+        for limiter in limiters {
+            limiter.admit(caller, tool).await?;
+        }
+        Ok(())
+    }
+
+    /// The context as the server's middleware leaves it.
+    pub(super) async fn admit<'a>(&self, context: &'a Context) -> Result<Cow<'a, Context>> {
+        let mut context = Cow::Borrowed(context);
+        for middleware in &self.0.middleware {
+            context = Cow::Owned(middleware.admit(context.into_owned()).await?);
+        }
+        Ok(context)
+    }
+
+    /// Whether middleware lets in a request that calls nothing, such as one to hear of changes.
+    pub(crate) async fn check_admitted(&self, context: &Context) -> Result<()> {
+        let admitted = catch_panic("admit", self.admit(context)).await;
+        admitted
+            .map(drop)
+            .map_err(|error| self.make_error_fit(error, self.0.result_guard))
+    }
+
+    pub(super) fn result_guard(&self, tool: Option<&ToolSpec>) -> ResultGuard {
         tool.and_then(|tool| tool.result_guard)
             .unwrap_or(self.0.result_guard)
     }
@@ -114,49 +236,52 @@ impl Server {
     fn make_fit_to_send(
         &self,
         result: Result<ToolOutput>,
-        entry: Option<&Entry>,
+        spec: Option<&ToolSpec>,
         ran: bool,
     ) -> Result<ToolOutput> {
-        let spec = entry.map(|entry| &entry.spec);
         let guard = self.result_guard(spec);
-        match result {
-            Ok(mut output) => {
-                if output.is_error || !spec.is_some_and(|spec| spec.verbatim) {
-                    self.0.secrets.redact_output(&mut output);
-                }
-                let effect = match spec.filter(|spec| ran && spec.tier.mutates()) {
-                    None => Effect::Nothing,
-                    Some(spec) if spec.may_only_read || output.is_error => Effect::Unknown,
-                    Some(_) => Effect::Changed,
-                };
-                guard.cap(output, effect)
-            }
-            Err(mut error) => {
-                self.0.secrets.redact_error(&mut error);
-                guard.cap_error(&mut error);
-                Err(error)
-            }
+        let mut output = result.map_err(|error| self.make_error_fit(error, guard))?;
+        if output.is_error || !spec.is_some_and(|spec| spec.verbatim) {
+            self.0.secrets.redact_output(&mut output);
         }
+        let effect = match spec.filter(|spec| ran && spec.tier.mutates()) {
+            None => Effect::Nothing,
+            Some(spec) if spec.may_only_read || output.is_error => Effect::Unknown,
+            Some(_) => Effect::Changed,
+        };
+        guard.cap(output, effect)
     }
 
-    async fn unknown(&self, target: Target<'_>, caller: &Caller) -> Error {
+    pub(super) fn make_error_fit(&self, mut error: Error, guard: ResultGuard) -> Error {
+        self.0.secrets.redact_error(&mut error);
+        guard.cap_error(&mut error);
+        error
+    }
+
+    async fn unknown(&self, target: Target<'_>, context: &Context) -> Error {
         let name = target.name();
         let shown = &name[..name.floor_char_boundary(4 * MAX_NAME_LEN)];
         let error = match target {
-            Target::Resource(_) => {
-                Error::new("unknown_resource", format!("No resource is at `{shown}`"))
+            Target::Resource(_) => Error::new(
+                code::UNKNOWN_RESOURCE,
+                format!("No resource is at `{shown}`"),
+            ),
+            Target::Prompt(_) => Error::new(
+                code::UNKNOWN_PROMPT,
+                format!("No prompt is named `{shown}`"),
+            ),
+            Target::Completion { .. } => {
+                Error::new("unknown_reference", "There is no such prompt or template")
             }
-            Target::Prompt(_) => {
-                Error::new("unknown_prompt", format!("No prompt is named `{shown}`"))
-            }
-            Target::Tool(_) | Target::Completer(_) => {
-                let visible = self.visible_entries(caller).await;
-                let advice = match nearest(name, visible.iter().map(|entry| entry.spec.name())) {
+            Target::Tool(_) => {
+                let visible = self.list(ListKind::Tools, None, context).await;
+                let visible = visible.map(|page| page.items).unwrap_or_default();
+                let advice = match nearest(name, visible.iter().map(|tool| tool.name())) {
                     Some(nearest) => format!("Did you mean `{nearest}`?"),
                     None => "List the tools to see their names.".to_owned(),
                 };
                 Error::new(
-                    "unknown_tool",
+                    code::UNKNOWN_TOOL,
                     format!("No tool is named `{shown}`. {advice}"),
                 )
             }
@@ -165,77 +290,60 @@ impl Server {
     }
 }
 
-/// Drops the work once it can go no further without another round. By then every question that it
-/// had joined has been put.
-pub(crate) async fn until_a_question_is_open<T>(
-    work: impl Future<Output = Result<T>>,
-    context: &Context,
-) -> Result<T> {
-    let Some(peer) = context.peer() else {
-        return work.await;
-    };
-    let mut work = pin!(work);
-    tokio::select! {
-        biased;
-        result = &mut work => return result,
-        () = peer.needs_another_round() => {}
-    }
-    if context.has_written() {
-        peer.refuse_another_round();
-        return work.await;
-    }
-    Err(Error::new("input_required", "The client was asked a question").of_kind(Kind::AnotherRound))
-}
-
-/// A call to a tool that exists.
-pub(crate) struct Admitted<'a> {
-    pub(crate) server: &'a Server,
-    pub(crate) entry: &'a Entry,
-    pub(crate) context: &'a Context,
-    pub(crate) trail: &'a Trail<'a>,
+/// A call to something that exists, on its way through the checks.
+pub(super) struct Pending<'a> {
+    pub(super) server: &'a Server,
+    place: Place,
+    pub(super) target: Target<'a>,
+    pub(super) entry: &'a Entry,
+    pub(super) context: &'a Context,
+    log: &'a CallLog<'a>,
     ran: &'a AtomicBool,
-    pub(crate) confirmed: bool,
+    has_confirm_argument: bool,
+    pub(super) has_changed_arguments: bool,
 }
 
-impl Admitted<'_> {
-    async fn check_and_run(
-        mut self,
-        target: Target<'_>,
-        arguments: Result<JsonObject>,
-    ) -> Result<ToolOutput> {
+impl Pending<'_> {
+    async fn check_and_run(self, arguments: Result<JsonObject>) -> Result<ToolOutput> {
+        let (server, spec) = (self.server, &self.entry.spec);
         self.check_permissions()?;
         self.check_scopes()?;
-        self.check_rate().await?;
-
+        server
+            .check_rate(self.context.caller(), spec, self.place)
+            .await?;
         let mut arguments = arguments?;
-        if let Some(key) = self.entry.confirm_key {
-            self.confirmed = confirm::take(&mut arguments, key)?;
-        }
-        let arguments = self.entry.validate(arguments)?;
+        let context = server.admit(self.context).await?;
 
-        if let Some(peer) = self.context.peer() {
-            peer.resume(self.context.caller().id()).await?;
-        }
-
-        let middleware = match target {
-            Target::Tool(_) => Next(&self.server.0.middleware),
-            _ => Next(&[]),
+        let confirm_key = self.entry.confirm_key;
+        let has_confirm_argument = confirm_key.map(|key| confirm::take(&mut arguments, key));
+        let pending = Pending {
+            context: &context,
+            has_confirm_argument: has_confirm_argument.transpose()? == Some(true),
+            ..self
         };
-        middleware
-            .run(Call {
-                admitted: self,
-                arguments,
-            })
-            .await
+        let arguments = pending.entry.validate(arguments)?;
+        if let Some(round) = context
+            .round()
+            .filter(|_| pending.place == Place::Outermost)
+        {
+            let may_run_twice = spec.idempotent || !spec.tier.mutates();
+            Box::pin(round.resume(context.caller().id(), may_run_twice)).await?;
+        }
+        let call = Call {
+            pending,
+            arguments,
+            is_stale: false,
+        };
+        Next(&server.0.middleware).run(call).await
     }
 
     fn check_permissions(&self) -> Result<()> {
-        if self.entry.rule != Rule::Deny {
+        if self.entry.rule != Rule::Deny || self.place == Place::Mounted {
             return Ok(());
         }
         let name = self.entry.spec.name();
         let message = format!("The tool `{name}` is turned off by this server's operator");
-        Err(Error::new("denied", message).of_kind(Kind::BadRequest))
+        Err(Error::new(code::DENIED, message).of_kind(Kind::BadRequest))
     }
 
     fn check_scopes(&self) -> Result<()> {
@@ -248,32 +356,34 @@ impl Admitted<'_> {
             self.entry.spec.name,
             missing.join(" and ")
         );
-        Err(Error::new("insufficient_scope", message)
+        Err(Error::new(code::INSUFFICIENT_SCOPE, message)
             .with_hint("Ask the user to sign in again and grant it.")
             .with_detail("scopes", self.entry.spec.scopes.clone()))
     }
 
-    async fn check_rate(&self) -> Result<()> {
-        let (caller, tool) = (self.context.caller(), &self.entry.spec);
-        let limiters = &self.server.0.rate_limiters;
-        if limiters.is_empty() && !caller.is_local() {
-            self.server.0.default_rate_limit.admit(caller, tool).await?;
+    /// What middleware wraps: confirmation, then the handler.
+    pub(super) async fn run(&self, arguments: JsonObject) -> Result<ToolOutput> {
+        let (spec, context) = (&self.entry.spec, self.context);
+        if self.has_changed_arguments {
+            self.log.note_changed(&arguments);
         }
-        for limiter in limiters {
-            limiter.admit(caller, tool).await?;
+        if self.place == Place::Outermost {
+            let call = Unconfirmed {
+                tool: spec,
+                rule: self.entry.rule,
+                has_confirm_argument: self.has_confirm_argument,
+                context,
+                secrets: self.server.secrets(),
+                log: self.log,
+            };
+            confirm::check(&call, &arguments).await?;
         }
-        Ok(())
-    }
-
-    /// What middleware wraps: confirmation, then the tool.
-    pub(crate) async fn run(&self, arguments: JsonObject) -> Result<ToolOutput> {
-        confirm::check(self, &arguments).await?;
-        if self.context.is_cancelled() {
+        if context.is_cancelled() {
             return Err(Error::cancelled());
         }
-        let spec = &self.entry.spec;
         if spec.tier.mutates() {
-            self.trail.started().await?;
+            context.round().inspect(|round| round.begin_write());
+            self.log.started().await?;
         }
         self.ran.store(true, Ordering::Relaxed);
 
@@ -281,43 +391,31 @@ impl Admitted<'_> {
         tokio::select! {
             biased;
             result = catch_panic(&spec.name, work) => result,
-            () = self.context.patience().run_out(spec.timeout) => Err(self.timed_out()),
+            () = context.deadline().elapse(spec.timeout) => Err(self.timed_out()),
             // A write is never abandoned halfway at a client's whim.
-            () = self.context.cancelled(), if !spec.tier.mutates() => Err(Error::cancelled()),
+            () = context.cancelled(), if !spec.tier.mutates() => Err(Error::cancelled()),
         }
     }
 
     async fn invoke(&self, arguments: JsonObject) -> Result<ToolOutput> {
-        let context = self.context.clone();
-        let permit = (self.entry.spec.tier.mutates()).then(|| &**self.context.permit());
+        let (function, context) = (&self.entry.function, self.context);
+        let permit = (self.entry.spec.tier.mutates()).then(|| &**context.permit());
         // If this is dropped, threads and tasks that the tool has started go on without it.
         let revocation = permit.map(WritePermit::revoke_on_drop);
-        let result = match &self.entry.handler {
-            Handler::Function(function) => {
-                let invocation = Invocation {
-                    arguments,
-                    state: Arc::clone(&self.server.0.state),
-                    context,
-                    shape: function.shape,
-                };
-                (function.run)(invocation).await
-            }
-            Handler::Provided {
-                provider, own_name, ..
-            } => {
-                let call = ProviderCall {
-                    name: own_name.clone(),
-                    arguments,
-                    permit: permit.cloned(),
-                    context,
-                };
-                provider.call(call).await
-            }
+        let invocation = Invocation {
+            arguments,
+            state: Arc::clone(&self.server.0.state),
+            context: context.clone(),
+            shape: function.shape,
         };
+        let result = (function.run)(invocation).await;
         if let Some(revocation) = revocation {
             revocation.disarm();
         }
-        result
+        let meta = context.take_result_meta().into_iter();
+        Ok(meta.fold(result?, |output, (key, value)| {
+            output.with_meta(&key, value)
+        }))
     }
 
     fn timed_out(&self) -> Error {
@@ -325,12 +423,12 @@ impl Admitted<'_> {
         let message = format!("`{}` did not finish within {:?}", spec.name, spec.timeout);
         if spec.tier.mutates() {
             Error::new(
-                "timed_out",
+                code::TIMED_OUT,
                 format!("{message}, and its outcome is unknown"),
             )
             .with_hint("Check whether the change was made before you try again.")
         } else {
-            Error::new("timed_out", message).with_hint("Ask for less, or try again later.")
+            Error::new(code::TIMED_OUT, message).with_hint("Ask for less, or try again later.")
         }
     }
 }
@@ -343,7 +441,10 @@ pub(super) async fn catch_panic<T>(name: &str, work: impl Future<Output = Result
         .unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied());
-            let error = Error::new(PANIC_CODE, format!("`{name}` stopped on an internal error"));
+            let error = Error::new(
+                code::INTERNAL_ERROR,
+                format!("`{name}` stopped on an internal error"),
+            );
             Err(error
                 .with_hint("The server's log has the details. It may have done part of its work.")
                 .with_cause(text.unwrap_or("a panic")))

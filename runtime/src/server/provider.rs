@@ -1,34 +1,19 @@
-//! Tools that are known only at run time.
+//! The traits of whatever lists and serves tools, prompts or resources at run time.
 
 use std::future;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use futures::FutureExt;
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
-use super::catalog::Listing;
-use super::entry::{Entry, Handler};
-use super::pipeline::catch_panic;
-use crate::tool::{MAX_NAME_LEN, is_name_char};
+use crate::function::inject::Invocation;
 use crate::{
-    Changes, Context, Error, JsonObject, PermissionFilter, Result, ToolOutput, ToolSpec,
-    WritePermit,
+    Context, JsonObject, ListRequest, Page, PromptSpec, ResourceSpec, Result, Tier, ToolOutput,
+    ToolSpec, WritePermit,
 };
-
-/// How long a provider may keep a client's first list waiting. Its tools can still come later.
-const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
-const LIST_DEADLINE: Duration = Duration::from_secs(120);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const LAST_RETRY: Duration = Duration::from_secs(60);
-const MAX_NAMESPACE_LEN: usize = 32;
 
 /// A source of tools that are known only at run time, such as another server's.
 ///
-/// Its calls pass through the same checks as any other. Its schemas are advertised as given.
+/// Its calls pass through the same checks as any other. Its schemas are advertised as given. All
+/// callers share one list, which scopes and [`Middleware::handle_list`](crate::Middleware::handle_list) narrow.
 #[async_trait]
 pub trait ToolProvider: Send + Sync + 'static {
     /// The tools, under their own names. The answer is kept until [`changed`](Self::changed)
@@ -48,7 +33,81 @@ pub trait ToolProvider: Send + Sync + 'static {
     async fn close(&self) {}
 }
 
-/// A call to a [`ToolProvider`]'s tool that has passed every check.
+/// A source of prompts that are known only at run time. It is asked anew for each request, so it can
+/// answer for that caller. Announce a change with [`Changes::prompts`](crate::Changes::prompts).
+#[async_trait]
+pub trait PromptProvider: Send + Sync + 'static {
+    /// A page of the prompts that this caller may have.
+    async fn prompts(&self, request: &ListRequest) -> Result<Page<PromptSpec>>;
+
+    /// A prompt's messages, one for each block. The arguments are as the client sent them. Fail with
+    /// [`NOT_FOUND`](crate::code::NOT_FOUND) if this caller has no such prompt.
+    async fn get(&self, name: &str, arguments: JsonObject, context: &Context)
+    -> Result<ToolOutput>;
+
+    /// Values for an argument of a prompt, given what has been typed. By default there are none.
+    async fn complete(
+        &self,
+        _prompt: &str,
+        _argument: &str,
+        _typed: &str,
+        _: &Context,
+    ) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A source of resources that are known only at run time, such as the rows of a table. It is asked
+/// anew for each request, so it can answer for that caller. Announce a change with
+/// [`Changes`](crate::Changes).
+///
+/// ```
+/// use grove_mcp::{ListRequest, Page, ResourceProvider, ResourceSpec, async_trait, code, prelude::*};
+///
+/// struct Trees(Vec<String>);
+///
+/// #[async_trait]
+/// impl ResourceProvider for Trees {
+///     async fn resources(&self, request: &ListRequest) -> Result<Page<ResourceSpec>> {
+///         request.page_of(self.0.iter().map(|name| ResourceSpec::new(format!("trees://{name}"), name)))
+///     }
+///
+///     async fn read(&self, uri: &str, _: &Context) -> Result<ToolOutput> {
+///         let name = self.0.iter().find(|name| uri.strip_prefix("trees://") == Some(name));
+///         Ok(Content::text(name.or_fail(code::NOT_FOUND, "No such tree")?).into())
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait ResourceProvider: Send + Sync + 'static {
+    /// A page of the resources that this caller may read. By default none are listed.
+    async fn resources(&self, _: &ListRequest) -> Result<Page<ResourceSpec>> {
+        Ok(Page::last([]))
+    }
+
+    /// A page of [templates](ResourceSpec::template). By default there are none.
+    async fn templates(&self, _: &ListRequest) -> Result<Page<ResourceSpec>> {
+        Ok(Page::last([]))
+    }
+
+    /// What is at an address, which need not have been listed. Fail with
+    /// [`NOT_FOUND`](crate::code::NOT_FOUND) if it is not yours, or not this caller's. A caller may
+    /// subscribe to what it can read.
+    async fn read(&self, uri: &str, context: &Context) -> Result<ToolOutput>;
+
+    /// Values for a variable of a template, given what has been typed. By default there are none.
+    async fn complete(
+        &self,
+        _template: &str,
+        _variable: &str,
+        _typed: &str,
+        _: &Context,
+    ) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A call to a [`ToolProvider`]'s tool, or to a closure, that has passed every check.
 #[derive(Debug)]
 pub struct ProviderCall {
     pub(crate) name: String,
@@ -58,6 +117,17 @@ pub struct ProviderCall {
 }
 
 impl ProviderCall {
+    pub(super) fn new(name: String, tier: Tier, call: Invocation) -> Self {
+        Self {
+            name,
+            arguments: call.arguments,
+            permit: tier
+                .mutates()
+                .then(|| WritePermit::clone(call.context.permit())),
+            context: call.context,
+        }
+    }
+
     /// The provider's own name for the tool.
     pub fn name(&self) -> &str {
         &self.name
@@ -77,151 +147,4 @@ impl ProviderCall {
     pub fn permit(&self) -> Option<&WritePermit> {
         self.permit.as_ref()
     }
-}
-
-/// A provider under its namespace, with its latest list.
-pub(super) struct Mount {
-    source: Arc<Source>,
-    /// Started at first use, since assembly may happen outside a runtime.
-    refresher: OnceLock<AbortOnDropHandle<()>>,
-}
-
-struct Source {
-    namespace: Arc<str>,
-    prefix: String,
-    provider: Arc<dyn ToolProvider>,
-    permissions: PermissionFilter,
-    changes: Changes,
-    listing: watch::Sender<Option<Arc<Listing>>>,
-}
-
-impl Mount {
-    pub(super) fn new(
-        namespace: &str,
-        provider: Arc<dyn ToolProvider>,
-        permissions: PermissionFilter,
-        changes: Changes,
-    ) -> Self {
-        let prefix = match namespace {
-            "" => String::new(),
-            _ => portable_name(namespace, MAX_NAMESPACE_LEN) + "__",
-        };
-        let source = Source {
-            namespace: namespace.into(),
-            prefix,
-            provider,
-            permissions,
-            changes,
-            listing: watch::Sender::new(None),
-        };
-        Self {
-            source: Arc::new(source),
-            refresher: OnceLock::new(),
-        }
-    }
-
-    pub(super) fn prefix(&self) -> &str {
-        &self.source.prefix
-    }
-
-    pub(super) async fn close(&self) {
-        self.source.provider.close().await;
-    }
-
-    pub(super) async fn listing(&self) -> Arc<Listing> {
-        let start = || tokio::spawn(Arc::clone(&self.source).refresh());
-        self.refresher
-            .get_or_init(|| AbortOnDropHandle::new(start()));
-
-        let mut listing = self.source.listing.subscribe();
-        if timeout(FIRST_LIST_DEADLINE, listing.wait_for(Option::is_some))
-            .await
-            .is_err()
-        {
-            self.source.stop_waiting();
-        }
-        listing.borrow().clone().unwrap_or_default()
-    }
-}
-
-impl Source {
-    async fn refresh(self: Arc<Self>) {
-        let mut retry = FIRST_RETRY;
-        loop {
-            let tools = timeout(LIST_DEADLINE, catch_panic("tools", self.provider.tools())).await;
-            match tools.unwrap_or_else(|_| Err(Error::new("timed_out", "it did not answer"))) {
-                Ok(tools) => {
-                    let listing = Arc::new(self.listing_of(tools));
-                    let earlier = self.listing.send_replace(Some(Arc::clone(&listing)));
-                    if earlier.is_some_and(|earlier| !earlier.specs().eq(listing.specs())) {
-                        self.changes.tools();
-                    }
-                    retry = FIRST_RETRY;
-                    if catch_panic("changed", self.provider.changed().map(Ok))
-                        .await
-                        .is_err()
-                    {
-                        sleep(LAST_RETRY).await;
-                    }
-                }
-                Err(error) => {
-                    tracing::warn!("the tools `{}…` cannot be listed: {error}", self.prefix);
-                    self.stop_waiting();
-                    sleep(retry).await;
-                    retry = LAST_RETRY.min(retry * 2);
-                }
-            }
-        }
-    }
-
-    fn stop_waiting(&self) {
-        self.listing.send_if_modified(|listing| {
-            let awaited = listing.is_none();
-            listing.get_or_insert_default();
-            awaited
-        });
-    }
-
-    fn listing_of(&self, tools: Vec<ToolSpec>) -> Listing {
-        let mut listing = Listing::default();
-        for spec in tools {
-            if let Err(error) = self.entry(spec).and_then(|entry| listing.add(entry)) {
-                tracing::warn!("a provided tool is left out: {error}");
-            }
-        }
-        listing
-    }
-
-    fn entry(&self, mut spec: ToolSpec) -> Result<Entry> {
-        let name =
-            self.prefix.clone() + &portable_name(&spec.name, MAX_NAME_LEN - self.prefix.len());
-        // Clients reject the whole list over one such schema.
-        let properties = &spec.input_schema["properties"];
-        if spec.input_schema["type"] != "object"
-            || !(properties.is_object() || properties.is_null())
-        {
-            return Err(Error::assembly(format!("`{name}` does not take an object")));
-        }
-        spec.output_schema
-            .take_if(|schema| schema["type"] != "object");
-        let handler = Handler::Provided {
-            provider: Arc::clone(&self.provider),
-            namespace: Arc::clone(&self.namespace),
-            own_name: std::mem::replace(&mut spec.name, name),
-        };
-        Ok(Entry::new(spec, handler, &self.permissions))
-    }
-}
-
-/// The name itself if clients accept it. Otherwise a likeness, with a hash that keeps it distinct.
-fn portable_name(name: &str, max_len: usize) -> String {
-    let mut portable = name.replace(|each| !is_name_char(each), "_");
-    if portable != name || !(1..=max_len).contains(&name.len()) {
-        // FNV-1a: operators write these names down, so the hash may never change.
-        let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        let suffix = format!("_{:08x}", name.bytes().fold(0x811c_9dc5, mix));
-        portable.truncate(max_len - suffix.len());
-        portable += &suffix;
-    }
-    portable
 }

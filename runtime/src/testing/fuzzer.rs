@@ -9,8 +9,8 @@ use sha2::{Digest, Sha512};
 
 use super::TestClient;
 use super::generator::Generator;
-use crate::server::{Entry, PANIC_CODE};
-use crate::{Content, Error, JsonObject, Result, Rule, lock};
+use crate::server::Entry;
+use crate::{Content, Error, JsonObject, Result, Rule, code, lock};
 
 /// A call that takes longer is dropped, since an argument may well ask a tool to wait.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -177,6 +177,7 @@ impl ArgumentFuzzer {
         let sent = json!(arguments);
         let call = client.call_json(spec.name(), sent.clone());
         let outcome = tokio::time::timeout(PATIENCE, call).await;
+        lock(&client.heard).clear();
         let records = std::mem::take(&mut *lock(&client.records.0));
 
         let may_run = *rule == Rule::Allow || *rule != Rule::Deny && trial.approved;
@@ -202,7 +203,7 @@ impl ArgumentFuzzer {
             }
         }
         match result {
-            Err(error) if error.code() == PANIC_CODE => {
+            Err(error) if error.code() == code::INTERNAL_ERROR => {
                 Verdict::finding("panicked", error.causes().unwrap_or_default())
             }
             Ok(output) if !output.is_error => {

@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::{Tier, ToolSpec};
+use crate::{Icon, Tier, ToolSpec};
+
+const TIER_KEY: &str = "grove/tier";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,8 +22,10 @@ pub(crate) struct Listed<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     output_schema: Option<&'a Value>,
     annotations: Hints,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    icons: &'a [Icon],
     #[serde(rename = "_meta")]
-    meta: Meta,
+    meta: Meta<'a>,
 }
 
 /// Each is sent, since a client assumes the worst of one that is missing.
@@ -33,10 +38,17 @@ struct Hints {
     open_world_hint: bool,
 }
 
-#[derive(Serialize)]
-struct Meta {
-    #[serde(rename = "grove/tier")]
-    tier: Tier,
+struct Meta<'a>(&'a ToolSpec);
+
+impl Serialize for Meta<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry(TIER_KEY, &self.0.tier)?;
+        for (key, value) in self.0.meta.iter().filter(|(key, _)| *key != TIER_KEY) {
+            map.serialize_entry(key, value)?;
+        }
+        map.end()
+    }
 }
 
 impl ToolSpec {
@@ -53,7 +65,8 @@ impl ToolSpec {
                 idempotent_hint: self.idempotent || !self.tier.mutates(),
                 open_world_hint: !self.closed_world,
             },
-            meta: Meta { tier: self.tier },
+            icons: &self.icons,
+            meta: Meta(self),
         }
     }
 }

@@ -15,6 +15,7 @@ mod sse;
 mod streamable;
 mod websocket;
 
+use std::convert::Infallible;
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -22,11 +23,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
-use axum::routing::{get, post};
+use axum::response::IntoResponse;
+use axum::routing::{Route, get, post};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tower_layer::Layer;
+use tower_service::Service;
 
 use self::auth::Auth;
 pub use self::auth::{StaticTokens, TokenVerifier};
@@ -61,6 +65,7 @@ pub struct Http {
     limits: HttpLimits,
     guarded_routes: Router,
     open_routes: Router,
+    layers: Vec<Box<dyn Fn(Router) -> Router + Send + Sync>>,
 }
 
 /// What the handlers share.
@@ -70,6 +75,7 @@ struct Shared {
     auth: Auth,
     limits: HttpLimits,
     keeps_sessions: bool,
+    has_layers: bool,
     sessions: Sessions,
     streams: Arc<Semaphore>,
     body_budget: Arc<Semaphore>,
@@ -91,6 +97,7 @@ impl Http {
             limits: HttpLimits::default(),
             guarded_routes: Router::new(),
             open_routes: Router::new(),
+            layers: Vec::new(),
         }
     }
 
@@ -157,6 +164,22 @@ impl Http {
     /// Adds routes without those checks, such as a load balancer's probe.
     pub fn open_routes(mut self, routes: Router) -> Self {
         self.open_routes = self.open_routes.merge(routes);
+        self
+    }
+
+    /// Wraps every route in a tower layer, as axum's `Router::layer` does: the last one added is the
+    /// outermost. It runs after the checks of `Host` and `Origin`, and before a token is verified.
+    pub fn layer<L>(mut self, layer: L) -> Self
+    where
+        L: Layer<Route> + Clone + Send + Sync + 'static,
+        L::Service: Service<Request, Response: IntoResponse, Error: Into<Infallible>, Future: Send>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+    {
+        self.layers
+            .push(Box::new(move |router| router.layer(layer.clone())));
         self
     }
 
@@ -238,6 +261,7 @@ impl Http {
             guard: self.guard,
             auth: self.auth,
             keeps_sessions: self.sessions,
+            has_layers: !self.layers.is_empty(),
             sessions: Sessions::default(),
             streams: Arc::new(Semaphore::new(self.limits.connections)),
             body_budget: Arc::new(Semaphore::new(body::BUDGET_BYTES)),
@@ -249,22 +273,26 @@ impl Http {
             let admitted = shared.guard.admit(request, |request| next.run(request));
             admitted.await
         };
+        let mcp = post(streamable::post)
+            .get(streamable::get)
+            .delete(streamable::delete);
         let guarded = Router::new()
-            .route(
-                "/mcp",
-                post(streamable::post)
-                    .get(streamable::get)
-                    .delete(streamable::delete),
-            )
+            .route("/mcp", mcp.clone())
+            .route("/mcp/", mcp)
             .route("/sse", get(sse::open))
             .route("/messages", post(sse::post))
             .route("/ws", get(websocket::open))
             .with_state(Arc::clone(&shared))
-            .merge(self.guarded_routes)
-            .layer(from_fn_with_state(Arc::clone(&shared), guard));
-        let router = guarded
-            .merge(auth::metadata_routes(&shared))
-            .merge(self.open_routes);
+            .merge(self.guarded_routes);
+        let open = auth::metadata_routes(&shared).merge(self.open_routes);
+        let layered = |router| {
+            self.layers
+                .iter()
+                .fold(router, |router, layer| layer(router))
+        };
+        let router = layered(guarded)
+            .layer(from_fn_with_state(Arc::clone(&shared), guard))
+            .merge(layered(open));
         (router, shared)
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod lines;
 mod stream;
 
 use std::io;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::lines::{Line, Lines};
 pub(crate) use self::stream::Streams;
 use super::STOP_GRACE;
-use crate::protocol::{Connection, Message, Outbox, Route, decode, oversized};
+use crate::protocol::{Message, Outbox, Route, Session, decode, oversized};
 use crate::{Caller, Server};
 
 /// How long a stopping server waits for a client to read the last replies.
@@ -74,7 +75,7 @@ async fn converse(
     output: impl Sink,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    let connection = Connection::new(server);
+    let session = Session::new(server);
     let outbox = Outbox::default();
     let (broken, finished) = (CancellationToken::new(), CancellationToken::new());
 
@@ -82,18 +83,18 @@ async fn converse(
         let work = async {
             let read = tokio::select! {
                 biased;
-                read = read(input, &connection, &outbox) => read,
+                read = read(input, &session, &outbox) => read,
                 () = stop.cancelled() => {
-                    connection.finish(STOP_GRACE).await;
+                    session.finish(STOP_GRACE).await;
                     Ok(())
                 }
-                never = connection.announce_changes(|| Some(outbox.clone())) => match never {},
+                never = session.announce_changes(|| Some(outbox.clone())) => match never {},
             };
-            stop.run_until_cancelled(connection.drain()).await;
+            stop.run_until_cancelled(session.drain()).await;
             read
         };
         let read = broken.run_until_cancelled(work).await;
-        connection.finish(Duration::ZERO).await;
+        session.finish(Duration::ZERO).await;
         outbox.close();
         finished.cancel();
         read.unwrap_or(Ok(()))
@@ -117,18 +118,14 @@ async fn converse(
     }
 }
 
-async fn read(mut input: impl Source, connection: &Connection, outbox: &Outbox) -> io::Result<()> {
-    let route = Route {
-        caller: &Caller::local(),
-        outbox,
-        mirror: None,
-        budget: None,
-    };
+async fn read(mut input: impl Source, session: &Arc<Session>, outbox: &Outbox) -> io::Result<()> {
+    let caller = Caller::local();
+    let route = Route::new(&caller, outbox);
     let mut lines = Lines::default();
     loop {
         let ended = input.read(lines.buffer()).await? == 0;
         while let Some(line) = lines.next(ended) {
-            connection.receive(message(line), route).await;
+            session.receive(message(line), route).await;
         }
         if ended {
             return Ok(());

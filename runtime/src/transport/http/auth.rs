@@ -134,6 +134,11 @@ impl Shared {
     }
 
     fn challenge(&self, headers: &HeaderMap, endpoint: &str, details: &str) -> String {
+        if self.auth.issuers.is_empty() {
+            return format!("Bearer {}", details.trim_end_matches(", "))
+                .trim_end()
+                .to_owned();
+        }
         let base = self.guard.base_url(headers);
         format!(r#"Bearer {details}resource_metadata="{base}{METADATA}{endpoint}""#)
     }
@@ -145,11 +150,12 @@ pub(super) fn bearer_token(headers: &HeaderMap) -> Option<&str> {
     Some(token.trim()).filter(|token| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty())
 }
 
-/// The documents of RFC 9728. They are public, so any page may read them.
+/// The documents of RFC 9728. They are public, so any page may read them. With no authorization
+/// server there are none, since they would start a sign-in that leads nowhere.
 pub(super) fn metadata_routes(shared: &Arc<Shared>) -> Router {
     let endpoints = ["", "/mcp", "/sse", "/ws"]
         .into_iter()
-        .filter(|_| shared.auth.verifier.is_some());
+        .filter(|_| !shared.auth.issuers.is_empty());
     let add =
         |router: Router<_>, endpoint| router.route(&format!("{METADATA}{endpoint}"), get(metadata));
     endpoints
@@ -160,15 +166,13 @@ pub(super) fn metadata_routes(shared: &Arc<Shared>) -> Router {
 async fn metadata(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap) -> Handled {
     shared.guard.check_host(&uri, &headers)?;
     let endpoint = uri.path().strip_prefix(METADATA).unwrap_or_default();
-    let mut document = json!({
+    let document = json!({
         "resource": shared.guard.base_url(&headers) + endpoint,
         "resource_name": shared.server.identity().name,
         "bearer_methods_supported": ["header"],
         "scopes_supported": shared.server.scopes().await,
+        "authorization_servers": shared.auth.issuers,
     });
-    if !shared.auth.issuers.is_empty() {
-        document["authorization_servers"] = json!(shared.auth.issuers);
-    }
     let mut response = json_response(StatusCode::OK, document.to_string().into_bytes());
     set_header(&mut response, ACCESS_CONTROL_ALLOW_ORIGIN, "*");
     Ok(response)

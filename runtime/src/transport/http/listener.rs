@@ -95,14 +95,15 @@ async fn serve(stream: TcpStream, descriptor: Descriptor, router: Router, shared
     }
 }
 
-/// Nearly every request is a message for `/mcp`, and those are spared the router's layers.
+/// Nearly every request is a message for `/mcp`. Unless the server has layers, those meet the same
+/// guard and handler without the cost of the router.
 fn respond(
     mut request: Request<Incoming>,
     descriptor: &Descriptor,
     router: &TowerToHyperService<Router>,
     shared: &Arc<Shared>,
 ) -> BoxFuture<'static, Result<Response, Infallible>> {
-    if request.method() != Method::POST || request.uri().path() != "/mcp" {
+    if request.method() != Method::POST || request.uri().path() != "/mcp" || shared.has_layers {
         request.extensions_mut().insert(descriptor.clone());
         return router.call(request).boxed();
     }

@@ -67,3 +67,9 @@ pub(super) fn header(
 ) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
+
+impl crate::context::Headers for HeaderMap {
+    fn get(&self, name: &str) -> Option<&str> {
+        header(self, name)
+    }
+}

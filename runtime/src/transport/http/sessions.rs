@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Shared;
 use super::credential::Credential;
 use super::refusal::{Handled, Refusal};
-use crate::protocol::{Connection, Outbox};
+use crate::protocol::{Outbox, Session};
 use crate::transport::STOP_GRACE;
 use crate::{Caller, lock, random_id};
 
@@ -22,13 +22,13 @@ pub(super) struct Sessions(Mutex<Table>);
 
 #[derive(Default)]
 struct Table {
-    by_id: HashMap<String, Arc<Session>>,
+    by_id: HashMap<String, Arc<HttpSession>>,
     per_caller: HashMap<String, usize>,
 }
 
-pub(super) struct Session {
+pub(super) struct HttpSession {
     pub(super) id: String,
-    pub(super) connection: Arc<Connection>,
+    pub(super) protocol: Arc<Session>,
     pub(super) ended: CancellationToken,
     pub(super) only_stream: Option<OnlyStream>,
     /// On Streamable HTTP, the stream for what answers no request.
@@ -44,17 +44,17 @@ pub(super) struct OnlyStream {
 }
 
 /// A session in use. Its idle time counts from when this is dropped.
-pub(super) struct Visit(Arc<Session>);
+pub(super) struct SessionInUse(Arc<HttpSession>);
 
-impl Deref for Visit {
-    type Target = Session;
+impl Deref for SessionInUse {
+    type Target = HttpSession;
 
-    fn deref(&self) -> &Session {
+    fn deref(&self) -> &HttpSession {
         &self.0
     }
 }
 
-impl Drop for Visit {
+impl Drop for SessionInUse {
     fn drop(&mut self) {
         *lock(&self.last_seen) = Instant::now();
     }
@@ -64,12 +64,12 @@ impl Shared {
     pub(super) fn open_session(
         self: &Arc<Self>,
         caller: &Caller,
-        connection: Arc<Connection>,
+        protocol: Arc<Session>,
         only_stream: Option<OnlyStream>,
-    ) -> Handled<Arc<Session>> {
-        let session = Arc::new(Session {
+    ) -> Handled<Arc<HttpSession>> {
+        let session = Arc::new(HttpSession {
             id: random_id().map_err(|error| Refusal::unavailable(error.message()))?,
-            connection,
+            protocol,
             ended: CancellationToken::new(),
             only_stream,
             standing_stream: Mutex::default(),
@@ -116,13 +116,13 @@ impl Shared {
     }
 
     /// Someone else's session is answered like one that does not exist.
-    pub(super) fn session(&self, id: &str, caller: &Caller) -> Handled<Visit> {
+    pub(super) fn session(&self, id: &str, caller: &Caller) -> Handled<SessionInUse> {
         let session = lock(&self.sessions.0).by_id.get(id).cloned();
         let session =
             session.filter(|session| session.owner == caller.id() && !session.ended.is_cancelled());
         let session = session.ok_or_else(unknown_session)?;
         *lock(&session.last_seen) = Instant::now();
-        Ok(Visit(session))
+        Ok(SessionInUse(session))
     }
 
     pub(super) fn stream_permit(&self) -> Handled<OwnedSemaphorePermit> {
@@ -131,24 +131,24 @@ impl Shared {
     }
 
     /// Lasts as long as the session, and clears up after it.
-    async fn keep(self: Arc<Self>, session: Arc<Session>) {
+    async fn keep(self: Arc<Self>, session: Arc<HttpSession>) {
         let grace = tokio::select! {
             biased;
             () = self.stopping.cancelled() => STOP_GRACE,
             () = session.ended.cancelled() => Duration::ZERO,
             () = session.revoked() => Duration::ZERO,
             () = session.gone_idle(self.limits.session_idle) => Duration::ZERO,
-            never = session.connection.announce_changes(|| session.stream()) => match never {},
+            never = session.protocol.announce_changes(|| session.stream()) => match never {},
         };
         session.ended.cancel();
         lock(&self.sessions.0).remove(&session);
-        session.connection.finish(grace).await;
+        session.protocol.finish(grace).await;
         session.stream().inspect(Outbox::close);
     }
 }
 
 impl Table {
-    fn remove(&mut self, session: &Session) {
+    fn remove(&mut self, session: &HttpSession) {
         if self.by_id.remove(&session.id).is_none() {
             return;
         }
@@ -159,7 +159,7 @@ impl Table {
     }
 }
 
-impl Session {
+impl HttpSession {
     /// Replaces the standing stream, since a client that reconnects may not have been seen to leave.
     pub(super) fn open_standing_stream(&self) -> Outbox {
         let outbox = Outbox::default();
@@ -186,7 +186,7 @@ impl Session {
     }
 
     fn is_idle(&self) -> bool {
-        self.stream().is_none() && self.connection.is_idle()
+        self.stream().is_none() && self.protocol.is_idle()
     }
 
     async fn gone_idle(&self, limit: Duration) {

@@ -10,7 +10,7 @@ use super::body::Arriving;
 use super::refusal::{Handled, Refusal};
 use super::sessions::{OnlyStream, unknown_session};
 use super::{Shared, events};
-use crate::protocol::{Connection, Message, Outbox, Route, decode};
+use crate::protocol::{Message, Outbox, Route, Session, decode};
 
 const SESSION_PARAMETER: &str = "sessionId=";
 
@@ -18,13 +18,13 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, headers: HeaderMap) 
     let caller = shared.authenticate(&headers, "/sse").await?;
     let permit = shared.stream_permit()?;
     let outbox = Outbox::default();
-    let connection = Arc::new(Connection::new(shared.server.clone()));
+    let protocol = Session::new(shared.server.clone());
     let credential = shared.credential(&headers, &caller);
     let stream = OnlyStream {
         outbox: outbox.clone(),
         credential: credential.clone(),
     };
-    let session = shared.open_session(&caller, connection, Some(stream))?;
+    let session = shared.open_session(&caller, protocol, Some(stream))?;
 
     let root = shared.guard.public_url.as_ref().map_or("", |url| &url.path);
     let opening = format!(
@@ -64,10 +64,11 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
             let route = Route {
                 caller: &caller,
                 outbox: &stream.outbox,
-                mirror: None,
+                headers: Some(&(Arc::new(parts.headers) as _)),
+                has_mcp_headers: false,
                 budget: share.as_ref(),
             };
-            session.connection.receive(message, route).await;
+            session.protocol.receive(message, route).await;
             Ok(StatusCode::ACCEPTED.into_response())
         }
     }

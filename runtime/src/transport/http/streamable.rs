@@ -13,24 +13,22 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::body::Arriving;
 use super::credential::Credential;
 use super::refusal::{Handled, Refusal, header, json_response, set_header};
-use super::sessions::{Visit, unknown_session};
+use super::sessions::{SessionInUse, unknown_session};
 use super::{Shared, events, websocket};
 use crate::Caller;
 use crate::protocol::{
-    Connection, Message, Mirror, Outbox, RequestId, Revision, Route, RpcError, Verdict, decode,
+    Message, Outbox, RequestId, Revision, Route, RpcError, Session, Verdict, decode, rpc,
 };
 use crate::transport::STOP_GRACE;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
 /// Clients of this revision send no header to name it.
 const UNNAMED_REVISION: Revision = Revision::V2025_03_26;
 
 pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) -> Handled {
     let (parts, body) = request.into_parts();
-    let (headers, body) = (&parts.headers, Arriving::from(body));
+    let (headers, body) = (&Arc::new(parts.headers), Arriving::from(body));
     let caller = shared.authenticate(headers, "/mcp").await?;
     let mut body = shared.read_body(headers, body).await?;
     let share = body.take_share();
@@ -52,12 +50,7 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
         ),
         _ => (None, false, false),
     };
-    let mirror = Mirror {
-        revision: header(headers, REVISION),
-        method: header(headers, METHOD),
-        name: header(headers, NAME),
-    };
-    let revision = match mirror.revision {
+    let revision = match header(headers, REVISION) {
         Some(name) if !is_handshake => Revision::named(name).ok_or_else(|| {
             Refusal::of_request(
                 StatusCode::BAD_REQUEST,
@@ -73,18 +66,19 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
     let session = session_id
         .map(|id| streamable_session(&shared, id, &caller))
         .transpose()?;
-    let connection = match &session {
-        Some(session) => Arc::clone(&session.connection),
-        None => shared.passing_connection(Some(revision).filter(|_| !is_handshake))?,
+    let protocol = match &session {
+        Some(session) => Arc::clone(&session.protocol),
+        None => shared.session_for_one_request(Some(revision).filter(|_| !is_handshake))?,
     };
     let outbox = Outbox::for_one_request();
     let route = Route {
         caller: &caller,
         outbox: &outbox,
-        mirror: Some(&mirror),
+        headers: Some(&(Arc::clone(headers) as _)),
+        has_mcp_headers: true,
         budget: share.as_ref(),
     };
-    connection.receive(message, route).await;
+    protocol.receive(message, route).await;
     let Some(id) = id else {
         return Ok(StatusCode::ACCEPTED.into_response());
     };
@@ -96,18 +90,19 @@ pub(super) async fn post(State(shared): State<Arc<Shared>>, request: Request) ->
     let exchange = Exchange {
         id,
         is_running,
+        leaving_cancels: revision.is_stateless(),
         outbox,
-        connection: Arc::clone(&connection),
-        _watch: (is_running && session.is_none()).then(|| shared.watch_over(&connection)),
+        protocol: Arc::clone(&protocol),
+        _watch: (is_running && session.is_none()).then(|| shared.watch_over(&protocol, revision)),
         _session: session,
         credential: credential.unwrap_or_default(),
     };
     let mut response = exchange.respond(&shared, headers, revision).await;
-    if is_handshake && shared.keeps_sessions && connection.has_handshake() {
+    if is_handshake && shared.keeps_sessions && protocol.has_handshake() {
         set_header(
             &mut response,
             SESSION_ID,
-            &shared.open_session(&caller, connection, None)?.id,
+            &shared.open_session(&caller, protocol, None)?.id,
         );
     }
     Ok(response)
@@ -142,7 +137,7 @@ pub(super) async fn delete(State(shared): State<Arc<Shared>>, headers: HeaderMap
     Ok(StatusCode::NO_CONTENT.into_response())
 }
 
-fn named_session(shared: &Shared, headers: &HeaderMap, caller: &Caller) -> Handled<Visit> {
+fn named_session(shared: &Shared, headers: &HeaderMap, caller: &Caller) -> Handled<SessionInUse> {
     match header(headers, SESSION_ID).filter(|_| shared.keeps_sessions) {
         Some(id) => streamable_session(shared, id, caller),
         None => Err(Refusal::new(
@@ -153,7 +148,7 @@ fn named_session(shared: &Shared, headers: &HeaderMap, caller: &Caller) -> Handl
     }
 }
 
-fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<Visit> {
+fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<SessionInUse> {
     let session = shared.session(id, caller)?;
     session
         .only_stream
@@ -163,31 +158,37 @@ fn streamable_session(shared: &Shared, id: &str, caller: &Caller) -> Handled<Vis
 }
 
 impl Shared {
-    /// A connection for one request that has no session.
-    fn passing_connection(&self, revision: Option<Revision>) -> Handled<Arc<Connection>> {
+    /// What serves a request that belongs to no lasting session.
+    fn session_for_one_request(&self, revision: Option<Revision>) -> Handled<Arc<Session>> {
         // Writes outlive their connections, so the limit on those is not enough.
         let limit = 4 * self.limits.connections + self.limits.sessions;
         if self.tasks.len() > limit {
             return Err(Refusal::at_limit(limit, "requests in flight"));
         }
-        let connection = Connection::new(self.server.clone());
+        let protocol = Session::new(self.server.clone());
         if let Some(revision) = revision.filter(|revision| !revision.is_stateless()) {
-            connection.assume_handshake(revision);
+            protocol.assume_handshake(revision);
         }
-        Ok(Arc::new(connection))
+        Ok(protocol)
     }
 
     /// Sees a request that has no session to its end. Drop the guard once its client has left.
-    fn watch_over(&self, connection: &Arc<Connection>) -> DropGuard {
+    fn watch_over(&self, protocol: &Arc<Session>, revision: Revision) -> DropGuard {
         let departure = CancellationToken::new();
-        let (connection, departed) = (Arc::clone(connection), departure.clone());
+        let (protocol, departed) = (Arc::clone(protocol), departure.clone());
         let stopping = self.stopping.clone();
         self.tasks.spawn(async move {
+            let departure = async {
+                departed.cancelled().await;
+                if !revision.is_stateless() {
+                    protocol.drain().await;
+                }
+            };
             let grace = tokio::select! {
-                () = departed.cancelled() => Duration::ZERO,
+                () = departure => Duration::ZERO,
                 () = stopping.cancelled() => STOP_GRACE,
             };
-            connection.finish(grace).await;
+            protocol.finish(grace).await;
         });
         departure.drop_guard()
     }
@@ -198,10 +199,12 @@ struct Exchange {
     id: RequestId,
     /// Whether it was not answered at once, and so can be cancelled.
     is_running: bool,
+    /// Before 2026-07-28 only a notification cancels a request.
+    leaving_cancels: bool,
     outbox: Outbox,
-    connection: Arc<Connection>,
+    protocol: Arc<Session>,
     _watch: Option<DropGuard>,
-    _session: Option<Visit>,
+    _session: Option<SessionInUse>,
     credential: Credential,
 }
 
@@ -210,7 +213,9 @@ impl Drop for Exchange {
     /// Once that has been answered, its id may already be another's.
     fn drop(&mut self) {
         if !self.outbox.is_closed() {
-            self.connection.abandon(&self.id);
+            if self.leaving_cancels {
+                self.protocol.abandon(&self.id);
+            }
             self.outbox.close();
         }
     }
@@ -265,9 +270,17 @@ impl Exchange {
 fn status(verdict: Option<&Verdict>, revision: Revision) -> StatusCode {
     match verdict {
         Some(Verdict::NeedsScopes(_)) => StatusCode::FORBIDDEN,
-        Some(Verdict::Error(-32022..=-32020)) => StatusCode::BAD_REQUEST,
-        Some(Verdict::Error(-32601)) if revision.is_stateless() => StatusCode::NOT_FOUND,
-        Some(Verdict::Error(-32602 | -32600)) if revision.is_stateless() => StatusCode::BAD_REQUEST,
+        Some(Verdict::Error(rpc::UNSUPPORTED_REVISION..=rpc::HEADER_MISMATCH)) => {
+            StatusCode::BAD_REQUEST
+        }
+        Some(Verdict::Error(rpc::METHOD_NOT_FOUND)) if revision.is_stateless() => {
+            StatusCode::NOT_FOUND
+        }
+        Some(Verdict::Error(rpc::INVALID_PARAMS | rpc::INVALID_REQUEST))
+            if revision.is_stateless() =>
+        {
+            StatusCode::BAD_REQUEST
+        }
         _ => StatusCode::OK,
     }
 }

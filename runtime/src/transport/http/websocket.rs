@@ -24,8 +24,8 @@ use super::credential::Credential;
 use super::events::Closing;
 use super::listener::Descriptor;
 use super::refusal::{Handled, Refusal, set_header};
-use super::sessions::{OnlyStream, Session};
-use crate::protocol::{Connection, Outbox, Route, decode};
+use super::sessions::{HttpSession, OnlyStream};
+use crate::protocol::{Outbox, Route, Session, decode};
 use crate::transport::LAST_REPLY;
 
 const SUBPROTOCOL: &str = "mcp";
@@ -48,14 +48,14 @@ pub(super) async fn open(State(shared): State<Arc<Shared>>, request: Request) ->
         set_header(&mut response, SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL);
     }
     let permit = shared.stream_permit()?;
-    let (outbox, headers) = (Outbox::default(), detached(request.headers()));
+    let (outbox, headers) = (Outbox::default(), Arc::new(detached(request.headers())));
     let credential = shared.credential(&headers, &caller);
     let stream = OnlyStream {
         outbox: outbox.clone(),
         credential: credential.clone(),
     };
-    let connection = Arc::new(Connection::new(shared.server.clone()));
-    let session = shared.open_session(&caller, connection, Some(stream))?;
+    let protocol = Session::new(shared.server.clone());
+    let session = shared.open_session(&caller, protocol, Some(stream))?;
 
     let held = (permit, request.extensions_mut().remove::<Descriptor>());
     let upgrade = hyper::upgrade::on(&mut request);
@@ -96,8 +96,8 @@ fn detached(headers: &HeaderMap) -> HeaderMap {
 
 struct Socket<'a> {
     shared: &'a Shared,
-    session: &'a Session,
-    headers: HeaderMap,
+    session: &'a HttpSession,
+    headers: Arc<HeaderMap>,
     credential: Credential,
     outbox: Outbox,
     output: Mutex<WriteHalf<TokioIo<Upgraded>>>,
@@ -165,11 +165,12 @@ impl Socket<'_> {
             let route = Route {
                 caller: &caller,
                 outbox: &self.outbox,
-                mirror: None,
+                headers: Some(&(Arc::clone(&self.headers) as _)),
+                has_mcp_headers: false,
                 budget: share.as_ref(),
             };
             // Boxed, so that an idle socket holds no room for it.
-            Box::pin((self.session.connection).receive(decode(&message.bytes), route)).await;
+            Box::pin((self.session.protocol).receive(decode(&message.bytes), route)).await;
         }
     }
 

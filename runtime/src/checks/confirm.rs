@@ -6,15 +6,27 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
-use super::redact::MASK;
+use super::CallLog;
 use crate::context::APPROVAL_KEY;
 use crate::schema::coerce::coerce;
 use crate::schema::validate::invalid_arguments;
-use crate::server::Admitted;
-use crate::{Answer, Capability, Error, JsonObject, Result, Rule, ToolSpec};
+use crate::secrets::MASK;
+use crate::{
+    Answer, Capability, Context, Error, JsonObject, Result, Rule, Secrets, ToolSpec, code,
+};
 
 /// The user is shown the arguments whole, or not asked at all.
 const MAX_QUESTION_BYTES: usize = 256 << 10;
+
+/// A call that has yet to meet its rule.
+pub(crate) struct Unconfirmed<'a> {
+    pub(crate) tool: &'a ToolSpec,
+    pub(crate) rule: Rule,
+    pub(crate) has_confirm_argument: bool,
+    pub(crate) context: &'a Context,
+    pub(crate) secrets: &'a Secrets,
+    pub(crate) log: &'a CallLog<'a>,
+}
 
 /// The argument that confirms a call to this tool.
 pub(crate) fn key(tool: &ToolSpec) -> Option<&'static str> {
@@ -44,20 +56,20 @@ pub(crate) fn take(arguments: &mut JsonObject, key: &str) -> Result<bool> {
     }
 }
 
-pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
-    let name = call.entry.spec.name();
-    match call.entry.rule {
+pub(crate) async fn check(call: &Unconfirmed<'_>, arguments: &JsonObject) -> Result<()> {
+    let name = call.tool.name();
+    match call.rule {
         Rule::Allow => Ok(()),
-        Rule::Confirm if call.confirmed => Ok(()),
+        Rule::Confirm if call.has_confirm_argument => Ok(()),
         Rule::Confirm | Rule::Ask if call.context.supports(Capability::Elicitation) => {
             Box::pin(ask_user(call, arguments)).await
         }
         Rule::Confirm => {
-            let key = call.entry.confirm_key.unwrap_or_default();
+            let key = key(call.tool).unwrap_or_default();
             let message = format!("`{name}` needs confirming, and nothing was changed");
-            Err(Error::new("confirmation_required", message)
+            Err(Error::new(code::CONFIRMATION_REQUIRED, message)
                 .with_hint(format!("To carry it out, call again with \"{key}\": true."))
-                .with_detail("would_run", preview(call, &call.trail.show(arguments))))
+                .with_detail("would_run", preview(call, &call.log.show(arguments))))
         }
         Rule::Ask | Rule::Deny => {
             let message =
@@ -69,16 +81,18 @@ pub(crate) async fn check(call: &Admitted<'_>, arguments: &JsonObject) -> Result
 }
 
 /// The form has no fields, so that accepting it can mean only one thing.
-async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
+async fn ask_user(call: &Unconfirmed<'_>, arguments: &JsonObject) -> Result<()> {
     let mut shown = arguments.clone();
-    for secret in call.entry.secret_arguments() {
-        shown.entry(secret).and_modify(|value| *value = MASK.into());
+    for secret in &call.tool.secret_arguments {
+        shown
+            .entry(*secret)
+            .and_modify(|value| *value = MASK.into());
     }
     let mut shown = Value::from(shown);
     // Sorted, so that the question is the same when the call is repeated.
     shown.sort_all_objects();
     // First, since a secret may have a character that is about to be escaped.
-    call.server.secrets().redact_for_user(&mut shown);
+    call.secrets.redact_for_user(&mut shown);
     let shown = shown.to_string();
     let message = format!("Allow this?\n{}", preview(call, &escape_invisible(&shown)));
     if message.len() > MAX_QUESTION_BYTES {
@@ -96,7 +110,7 @@ async fn ask_user(call: &Admitted<'_>, arguments: &JsonObject) -> Result<()> {
         Answer::Declined | Answer::Dismissed => {
             let message = format!(
                 "The user did not approve `{}`, and nothing was changed",
-                call.entry.spec.name
+                call.tool.name
             );
             Err(Error::new("approval_declined", message)
                 .with_hint("Do not try again unless they ask you to."))
@@ -116,8 +130,8 @@ fn escape_invisible(json: &str) -> Cow<'_, str> {
 }
 
 /// What would happen, in the tool's own words.
-fn preview(call: &Admitted<'_>, arguments: &str) -> String {
-    let spec = &call.entry.spec;
+fn preview(call: &Unconfirmed<'_>, arguments: &str) -> String {
+    let spec = call.tool;
     let summary = spec.description.split("\n\n").next().unwrap_or_default();
     format!("{summary}\n{}({arguments})", spec.name)
         .trim_start()

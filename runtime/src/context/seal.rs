@@ -14,7 +14,7 @@ use serde_json::json;
 use sha2::Sha256;
 use tokio::time::Instant;
 
-use super::peer::ANSWER_DEADLINE;
+use super::ANSWER_DEADLINE;
 use crate::error::Kind;
 use crate::{Error, Result, ResultExt, lock, random_id};
 
@@ -35,11 +35,18 @@ pub(crate) struct Seal {
     used: Box<dyn UsedAnswers>,
 }
 
+/// State whose signature is good. It may have expired, or been used.
 #[derive(Serialize, Deserialize)]
-struct Envelope<T> {
+pub(super) struct Signed<T> {
     id: String,
     expires: i64,
-    state: T,
+    pub(super) state: T,
+}
+
+impl<T> Signed<T> {
+    pub(super) fn has_expired(&self, now: Timestamp) -> bool {
+        now.as_second() >= self.expires
+    }
 }
 
 impl Seal {
@@ -69,7 +76,7 @@ impl Seal {
         subject: &str,
         now: Timestamp,
     ) -> Result<String> {
-        let envelope = Envelope {
+        let envelope = Signed {
             id: random_id()?,
             expires: now.as_second() + ANSWER_DEADLINE.as_secs() as i64,
             state,
@@ -79,22 +86,25 @@ impl Seal {
         Ok(format!("{body}.{}", BASE64.encode(signature)))
     }
 
-    pub(super) async fn open<T: DeserializeOwned>(
+    pub(super) fn open<T: DeserializeOwned>(
         &self,
         sealed: &str,
         subject: &str,
-        now: Timestamp,
-    ) -> Result<T> {
-        let envelope: Envelope<T> = self.verify(sealed, subject).ok_or_else(|| {
+    ) -> Result<Signed<T>> {
+        self.verify(sealed, subject).ok_or_else(|| {
             refusal("was altered, or belongs to another call or an earlier run of the server")
-        })?;
-        if now.as_second() >= envelope.expires {
+        })
+    }
+
+    /// Gives the state, this once.
+    pub(super) async fn redeem<T>(&self, signed: Signed<T>, now: Timestamp) -> Result<T> {
+        if signed.has_expired(now) {
             return Err(refusal("has expired"));
         }
-        if !self.used.first_use(&envelope.id, ANSWER_DEADLINE).await? {
+        if !self.used.first_use(&signed.id, ANSWER_DEADLINE).await? {
             return Err(refusal("has been used already"));
         }
-        Ok(envelope.state)
+        Ok(signed.state)
     }
 
     fn verify<T: DeserializeOwned>(&self, sealed: &str, subject: &str) -> Option<T> {
@@ -157,11 +167,11 @@ mod tests {
         let seal = Seal::for_this_process().unwrap();
         let now = Timestamp::UNIX_EPOCH;
         let sealed = seal.close(&7, "call", now).unwrap();
+        let open = async |sealed: &str, subject: &str, now| {
+            seal.redeem(seal.open::<u8>(sealed, subject)?, now).await
+        };
         let problem = async |sealed: &str, subject, now| {
-            seal.open::<u8>(sealed, subject, now)
-                .await
-                .unwrap_err()
-                .to_string()
+            open(sealed, subject, now).await.unwrap_err().to_string()
         };
 
         assert!(
@@ -189,7 +199,7 @@ mod tests {
                 "{index}"
             );
         }
-        assert_eq!(seal.open::<u8>(&sealed, "call", now).await.unwrap(), 7);
+        assert_eq!(open(&sealed, "call", now).await.unwrap(), 7);
         assert!(problem(&sealed, "call", now).await.contains("used already"));
     }
 }

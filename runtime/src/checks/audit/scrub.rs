@@ -9,9 +9,9 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::middleware::redact::MASK;
-use crate::server::Entry;
-use crate::{JsonObject, Secrets};
+use crate::checks::confirm;
+use crate::secrets::MASK;
+use crate::{JsonObject, Secrets, ToolSpec};
 
 const MAX_TEXT_BYTES: usize = 2 << 10;
 /// Each argument has its own allowance, so that a large one cannot hide the rest.
@@ -24,7 +24,7 @@ const CUT: &str = "[truncated]";
 
 pub(super) struct Scrubber<'a> {
     secrets: &'a Secrets,
-    entry: Option<&'a Entry>,
+    tool: Option<&'a ToolSpec>,
     /// The values of this call's secret arguments, which a result may repeat.
     given: Option<Secrets>,
 }
@@ -32,12 +32,12 @@ pub(super) struct Scrubber<'a> {
 impl<'a> Scrubber<'a> {
     pub(super) fn new(
         secrets: &'a Secrets,
-        entry: Option<&'a Entry>,
+        tool: Option<&'a ToolSpec>,
         arguments: Option<&JsonObject>,
     ) -> Self {
         let mut given = None;
-        for name in entry.iter().flat_map(|entry| entry.secret_arguments()) {
-            if let Some(secret) = arguments.and_then(|all| all.get(name)) {
+        for name in tool.iter().flat_map(|tool| &tool.secret_arguments) {
+            if let Some(secret) = arguments.and_then(|all| all.get(*name)) {
                 let secrets = given.get_or_insert_with(Secrets::default);
                 leaves(secret)
                     .take(MAX_SECRET_PARTS)
@@ -46,7 +46,7 @@ impl<'a> Scrubber<'a> {
         }
         Self {
             secrets,
-            entry,
+            tool,
             given,
         }
     }
@@ -69,10 +69,12 @@ impl<'a> Scrubber<'a> {
 
     /// A secret may have been sent under a misspelt name, or to a misspelt tool.
     fn is_masked(&self, name: &str) -> bool {
-        self.entry.is_none_or(|entry| {
-            let declared = entry.spec.input_schema["properties"].get(name).is_some();
-            let mut secrets = entry.secret_arguments();
-            secrets.any(|secret| secret == name || !(declared || entry.confirm_key == Some(name)))
+        self.tool.is_none_or(|tool| {
+            let is_declared = || {
+                tool.input_schema["properties"].get(name).is_some()
+                    || confirm::key(tool) == Some(name)
+            };
+            (tool.secret_arguments.iter()).any(|secret| *secret == name || !is_declared())
         })
     }
 }

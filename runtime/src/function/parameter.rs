@@ -148,6 +148,12 @@ impl Parameter {
         self
     }
 
+    pub(crate) fn description_in<'a>(&self, schema: &'a Value) -> &'a str {
+        schema["properties"][self.name]["description"]
+            .as_str()
+            .unwrap_or_default()
+    }
+
     pub(crate) fn is_required(&self) -> bool {
         self.default.is_none() && !self.optional
     }

@@ -1,15 +1,21 @@
 //! Puts a tool together from what the macro saw.
 
+use std::any::TypeId;
+use std::sync::Arc;
+
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::inject::{Invocation, Need, Running, State};
+use super::inject::{FromCaller, Invocation, Need, Running, State};
 use super::parameter::Parameter;
 use super::returns::Shape;
 use crate::schema::portable::{self, Direction};
 use crate::{Error, JsonObject, Result, ToolSpec};
 
 pub(crate) type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
+
+/// What serves a call: an annotated function, a closure or a provider.
+pub(crate) type Handler = Arc<dyn Fn(Invocation) -> Running + Send + Sync>;
 
 /// An annotated function, as the macro describes it.
 pub struct Definition {
@@ -19,26 +25,52 @@ pub struct Definition {
     needs: Vec<Need>,
     parameters: Vec<Parameter>,
     output: Option<SchemaFn>,
-    run: fn(Invocation) -> Running,
+    run: Handler,
+    /// Whether the spec has its schemas already, as a closure's has.
+    has_schemas: bool,
 }
 
-/// An annotated function, checked and ready to call.
+/// A handler, checked and ready to call.
+#[derive(Clone)]
 pub(crate) struct Function {
-    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) parameters: Arc<[Parameter]>,
+    /// The types that it borrows from its caller.
+    pub(crate) caller_data: Vec<TypeId>,
     pub(crate) shape: Shape,
-    pub(crate) run: fn(Invocation) -> Running,
+    pub(crate) run: Handler,
+}
+
+impl Function {
+    /// A handler that takes its arguments as JSON.
+    pub(crate) fn untyped(run: impl Fn(Invocation) -> Running + Send + Sync + 'static) -> Self {
+        Self {
+            parameters: Arc::default(),
+            caller_data: Vec::new(),
+            shape: Shape::ByValue,
+            run: Arc::new(run),
+        }
+    }
 }
 
 impl Definition {
     pub fn new(spec: ToolSpec, output: Option<SchemaFn>, run: fn(Invocation) -> Running) -> Self {
+        Self {
+            output,
+            has_schemas: false,
+            ..Self::with_schemas(spec, Arc::new(run))
+        }
+    }
+
+    pub(crate) fn with_schemas(spec: ToolSpec, run: Handler) -> Self {
         Self {
             spec,
             uri: "",
             mime_type: None,
             needs: Vec::new(),
             parameters: Vec::new(),
-            output,
+            output: None,
             run,
+            has_schemas: true,
         }
     }
 
@@ -71,23 +103,34 @@ impl Definition {
     }
 
     pub(crate) fn finish_with(self, state: &State) -> Result<(ToolSpec, Function)> {
-        match self.needs.iter().find(|need| !state.contains_key(&need.id)) {
-            Some(need) => Err(need.unmet(&format!("`{}`", self.spec.name))),
-            None => self.finish(),
+        let mut caller_data = Vec::new();
+        for need in &self.needs {
+            let lent = state.get(&need.id);
+            let lent = lent.ok_or_else(|| need.unmet(&format!("`{}`", self.spec.name)))?;
+            caller_data.extend(lent.is::<FromCaller>().then_some(need.id));
         }
+        let (spec, function) = self.finish()?;
+        Ok((
+            spec,
+            Function {
+                caller_data,
+                ..function
+            },
+        ))
     }
 
     pub(crate) fn finish(self) -> Result<(ToolSpec, Function)> {
-        let input_schema = input_schema(&self.parameters)
-            .map_err(|error| Error::assembly(format!("In `{}`, {error}", self.spec.name)))?;
-        let (shape, output_schema) = Shape::of(self.output);
-        let spec = ToolSpec {
-            input_schema,
-            output_schema,
-            ..self.spec
-        };
+        let (mut spec, (shape, output_schema)) = (self.spec, Shape::of(self.output));
+        if !self.has_schemas {
+            spec.input_schema = input_schema(&self.parameters)
+                .map_err(|error| Error::assembly(format!("In `{}`, {error}", spec.name)))?;
+            spec.output_schema = output_schema;
+        }
+        let secret = self.parameters.iter().filter(|parameter| parameter.secret);
+        spec.secret_arguments = secret.map(|parameter| parameter.name).collect();
         let function = Function {
-            parameters: self.parameters,
+            parameters: self.parameters.into(),
+            caller_data: Vec::new(),
             shape,
             run: self.run,
         };

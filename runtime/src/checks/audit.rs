@@ -7,8 +7,8 @@ mod writer;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -18,8 +18,7 @@ use serde_json::value::RawValue;
 
 use self::scrub::Scrubber;
 pub use self::writer::AuditLog;
-use crate::server::Entry;
-use crate::{Caller, Error, JsonObject, Result, ResultExt, Secrets, Tier, ToolOutput};
+use crate::{Caller, Error, JsonObject, Result, ResultExt, Secrets, Tier, ToolOutput, ToolSpec};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -130,14 +129,15 @@ pub enum AuditOutcome {
     Error,
     /// The tool did not run.
     Refused,
-    /// The client was asked a question, and is to repeat the call with its answer.
+    /// The client was asked a question, and is to repeat the call with its answer. A write that has
+    /// started does not end so: it waits.
     Asked,
     /// The client stopped waiting before there was a result.
     Cancelled,
 }
 
 /// Writes one call's records.
-pub(crate) struct Trail<'a> {
+pub(crate) struct CallLog<'a> {
     sinks: &'a [Box<dyn AuditSink>],
     scrubber: Scrubber<'a>,
     call: u64,
@@ -145,31 +145,40 @@ pub(crate) struct Trail<'a> {
     tool: Cow<'a, str>,
     tier: Option<Tier>,
     arguments: Option<Box<RawValue>>,
+    /// What the tool got, if middleware changed it.
+    changed_arguments: OnceLock<Box<RawValue>>,
     arrived: Instant,
 }
 
-impl<'a> Trail<'a> {
+impl<'a> CallLog<'a> {
     pub(crate) fn begin(
         sinks: &'a [Box<dyn AuditSink>],
         secrets: &'a Secrets,
         caller: &'a Caller,
-        (name, entry): (&'a str, Option<&'a Entry>),
+        (name, tool): (&'a str, Option<&'a ToolSpec>),
         arguments: Option<&JsonObject>,
     ) -> Self {
-        let scrubber = Scrubber::new(secrets, entry, arguments);
+        let scrubber = Scrubber::new(secrets, tool, arguments);
         Self {
             sinks,
             call: next_call(),
             caller,
-            tool: if entry.is_some() {
+            tool: if tool.is_some() {
                 name.into()
             } else {
                 scrubber.text(name)
             },
-            tier: entry.map(|entry| entry.spec.tier),
+            tier: tool.map(|tool| tool.tier),
             arguments: arguments.and_then(|arguments| scrubber.arguments(arguments)),
+            changed_arguments: OnceLock::new(),
             scrubber,
             arrived: Instant::now(),
+        }
+    }
+
+    pub(crate) fn note_changed(&self, arguments: &JsonObject) {
+        if let Some(arguments) = self.scrubber.arguments(arguments) {
+            self.changed_arguments.get_or_init(|| arguments);
         }
     }
 
@@ -233,7 +242,7 @@ impl<'a> Trail<'a> {
             caller: self.caller.id(),
             tool: &self.tool,
             tier: self.tier,
-            arguments: self.arguments.as_deref(),
+            arguments: (self.changed_arguments.get().or(self.arguments.as_ref())).map(Box::as_ref),
             outcome,
             code,
             result,

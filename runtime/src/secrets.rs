@@ -30,10 +30,18 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 /// Get the handle from [`ServerBuilder::secrets`](crate::ServerBuilder::secrets). A back end can
 /// keep it, to add a credential that it obtains later.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<Vec<String>>>);
+pub struct Secrets(Arc<RwLock<Known>>);
+
+#[derive(Default)]
+struct Known {
+    /// The longest first.
+    spellings: Vec<String>,
+    /// Those of mounted servers, which may get more later.
+    included: Vec<Secrets>,
+}
 
 /// [`Secrets`] that are not kept alive.
-pub(crate) struct WeakSecrets(Weak<RwLock<Vec<String>>>);
+pub(crate) struct WeakSecrets(Weak<RwLock<Known>>);
 
 impl Secrets {
     /// Adds a secret, which is then also found inside JSON, a URL or base64. One of under four
@@ -43,7 +51,11 @@ impl Secrets {
         if secret.len() < SHORTEST_SECRET {
             return;
         }
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let known = &mut self
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .spellings;
         for form in spellings(secret) {
             if !known.contains(&form) {
                 known.push(form);
@@ -61,12 +73,23 @@ impl Secrets {
     /// Removes only what was added. Anyone can give a text the shape of a token, and so hide it.
     pub(crate) fn redact_known<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        for secret in &*self.0.read().unwrap_or_else(PoisonError::into_inner) {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        for secret in &known.spellings {
             if text.contains(secret) {
                 text = text.replace(secret, MASK).into();
             }
         }
+        for other in &known.included {
+            if let Cow::Owned(masked) = other.redact_known(&text) {
+                text = masked.into();
+            }
+        }
         text
+    }
+
+    pub(crate) fn include(&self, other: &Self) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        known.included.push(other.clone());
     }
 
     /// For what a person is to read and decide on.
@@ -96,6 +119,9 @@ impl Secrets {
         }
         if let Some(structured) = &mut output.structured {
             self.redact_value(structured);
+        }
+        if let Some(rest) = &mut output.rest {
+            self.redact_object(rest);
         }
     }
 
@@ -128,7 +154,7 @@ impl Secrets {
         }
     }
 
-    fn redact_object(&self, fields: &mut JsonObject) {
+    pub(crate) fn redact_object(&self, fields: &mut JsonObject) {
         fields
             .values_mut()
             .for_each(|field| self.redact_value(field));

@@ -52,6 +52,7 @@ impl ResultGuard {
     pub fn fits(&self, output: &ToolOutput) -> bool {
         let json = output.structured.as_ref().map(ToString::to_string);
         binary_len(output) <= self.binary_bytes
+            && rest_len(output) <= self.text_bytes
             && text_len(output).max(json.map_or(0, |json| json.len())) <= self.text_bytes
     }
 
@@ -65,6 +66,7 @@ impl ResultGuard {
             }
         };
         check(binary_len(&output), self.binary_bytes)?;
+        check(rest_len(&output), self.text_bytes)?;
         if let Some(json) = output.structured.as_ref().map(ToString::to_string) {
             check(json.len(), self.text_bytes)?;
             if output.content.is_empty() {
@@ -117,6 +119,11 @@ impl ResultGuard {
 fn text_len(output: &ToolOutput) -> usize {
     let texts = output.content.iter().filter_map(Content::as_text);
     texts.map(str::len).sum()
+}
+
+fn rest_len(output: &ToolOutput) -> usize {
+    let values = output.rest.iter().flat_map(|rest| rest.values());
+    values.map(|value| value.to_string().len()).sum()
 }
 
 fn binary_len(output: &ToolOutput) -> usize {

@@ -1,33 +1,39 @@
-//! Reads the parameters that all requests share, and those of `tools/call`.
+//! Reads, in one pass, the parameters that most requests are made of.
 
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::decode::Text;
 use super::encode::RpcError;
-use super::peer::{Capabilities, Client};
+use super::peer::{Capabilities, ClientProfile};
 use super::revision::Revision;
-use super::round::Round;
+use crate::context::{Headers, Round, Seal};
 use crate::error::Kind;
-use crate::{Capability, Error, JsonObject, LogLevel, Result, ResultExt};
+use crate::tool::headers::decode;
+use crate::{Capability, Error, JsonObject, LogLevel, Result, ResultExt, code};
 
 /// A parsed value takes far more memory than its text, so their number has a limit of its own.
 const MAX_VALUES: usize = 250_000;
 
 #[derive(Default, Deserialize)]
 pub(super) struct Params<'a> {
+    #[serde(skip)]
+    text: Option<&'a str>,
     #[serde(borrow)]
-    pub(super) name: Option<Text<'a>>,
+    name: Option<Text<'a>>,
     #[serde(borrow)]
     arguments: Option<&'a RawValue>,
-    #[serde(borrow, rename = "_meta")]
-    meta: Option<Meta<'a>>,
     #[serde(borrow)]
     uri: Option<Text<'a>>,
+    #[serde(borrow)]
+    cursor: Option<Text<'a>>,
+    #[serde(borrow, rename = "_meta")]
+    raw_meta: Option<&'a RawValue>,
+    #[serde(skip)]
+    meta: Option<Meta<'a>>,
     #[serde(rename = "requestState")]
     state: Option<String>,
     #[serde(rename = "inputResponses")]
@@ -46,23 +52,42 @@ struct Meta<'a> {
     log_level: Option<LogLevel>,
 }
 
-/// The parts of a request that HTTP repeats in headers, for proxies to route by.
-pub(crate) struct Mirror<'a> {
-    pub(crate) revision: Option<&'a str>,
-    pub(crate) method: Option<&'a str>,
-    pub(crate) name: Option<&'a str>,
-}
-
 impl<'a> Params<'a> {
     pub(super) fn read(params: Option<&'a RawValue>) -> Result<Self, RpcError> {
-        match params.map(RawValue::get) {
-            None => Ok(Self::default()),
-            Some(text) if has_too_many_values(text) => Err(RpcError::invalid_params(format!(
-                "The parameters hold more than the limit of {MAX_VALUES} values"
-            ))),
-            Some(text) if text.starts_with('{') => serde_json::from_str(text).map_err(unreadable),
-            Some(_) => Err(RpcError::invalid_params("`params` must be an object")),
+        let Some(text) = params.map(RawValue::get) else {
+            return Ok(Self::default());
+        };
+        if has_too_many_values(text) {
+            let message = format!("The parameters hold more than the limit of {MAX_VALUES} values");
+            return Err(RpcError::invalid_params(message));
         }
+        if !text.starts_with('{') {
+            return Err(RpcError::invalid_params("`params` must be an object"));
+        }
+        let mut params: Self = serde_json::from_str(text).map_err(unreadable)?;
+        let meta = params.raw_meta.map(|meta| serde_json::from_str(meta.get()));
+        (params.text, params.meta) = (Some(text), meta.transpose().map_err(unreadable)?);
+        Ok(params)
+    }
+
+    pub(super) fn text(&self) -> &'a str {
+        self.text.unwrap_or("{}")
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        self.name.as_ref().map(|name| &*name.0)
+    }
+
+    pub(super) fn uri(&self) -> Option<&str> {
+        self.uri.as_ref().map(|uri| &*uri.0)
+    }
+
+    pub(super) fn cursor(&self) -> Option<&str> {
+        self.cursor.as_ref().map(|cursor| &*cursor.0)
+    }
+
+    pub(super) fn raw_meta(&self) -> Option<Box<RawValue>> {
+        self.raw_meta.map(ToOwned::to_owned)
     }
 
     /// The name alone, from parameters that may be unfit to read whole.
@@ -77,7 +102,7 @@ impl<'a> Params<'a> {
     }
 
     /// The client that the request describes, if it does.
-    pub(super) fn take_client(&mut self) -> Result<Option<Arc<Client>>, RpcError> {
+    pub(super) fn take_client(&mut self) -> Result<Option<ClientProfile>, RpcError> {
         let Some(Meta {
             revision: Some(Text(name)),
             capabilities,
@@ -88,10 +113,10 @@ impl<'a> Params<'a> {
         };
         let revision = Revision::named(name).ok_or_else(|| RpcError::unsupported_revision(name))?;
         match capabilities.take() {
-            Some(capabilities) if capabilities.is_object() => Ok(Some(Arc::new(Client {
+            Some(capabilities) if capabilities.is_object() => Ok(Some(ClientProfile {
                 revision,
                 capabilities: Capabilities::declared(&capabilities),
-            }))),
+            })),
             _ if revision.is_stateless() => Err(RpcError::invalid_params(
                 "`_meta` lacks io.modelcontextprotocol/clientCapabilities",
             )),
@@ -110,9 +135,9 @@ impl<'a> Params<'a> {
 
     pub(super) fn take_round(
         &mut self,
-        client: &Client,
-        method: &str,
-        raw: Option<&RawValue>,
+        client: ClientProfile,
+        method: &'static str,
+        seal: &Arc<Seal>,
     ) -> Option<Box<Round>> {
         let may_be_asked = Capability::ALL
             .into_iter()
@@ -120,40 +145,45 @@ impl<'a> Params<'a> {
         if !client.revision.is_stateless() || !(may_be_asked || self.state.is_some()) {
             return None;
         }
-        let responses = self.responses.take().unwrap_or_default();
+        let (state, responses) = (self.state.take(), self.responses.take().unwrap_or_default());
         Some(Box::new(Round::new(
-            method,
-            raw?.get(),
-            self.state.take(),
+            Arc::clone(seal),
+            (method, self.text()),
+            state,
             responses,
         )))
     }
 
     /// A proxy that judged a stateless request by its headers must not have been misled.
-    pub(super) fn check_against(&self, mirror: &Mirror<'_>, method: &str) -> Result<(), RpcError> {
+    pub(super) fn check_against(
+        &self,
+        headers: &dyn Headers,
+        method: &str,
+    ) -> Result<(), RpcError> {
         let Some(Text(revision)) = self.meta.as_ref().and_then(|meta| meta.revision.as_ref())
         else {
             return Ok(());
         };
-        let check = |header, same: bool| {
-            same.then_some(())
+        let check = |header, expected: &str| {
+            let is_same = headers
+                .get(header)
+                .and_then(decode)
+                .is_some_and(|said| said == expected);
+            is_same
+                .then_some(())
                 .ok_or_else(|| RpcError::header_mismatch(header))
         };
-        check("MCP-Protocol-Version", mirror.revision == Some(revision))?;
+        check("MCP-Protocol-Version", revision)?;
         if !Revision::named(revision).is_some_and(Revision::is_stateless) {
             return Ok(());
         }
-        check("Mcp-Method", mirror.method == Some(method))?;
+        check("Mcp-Method", method)?;
         let name = match method {
-            "tools/call" | "prompts/get" => &self.name,
-            "resources/read" => &self.uri,
-            _ => &None,
+            "tools/call" | "prompts/get" => self.name(),
+            "resources/read" => self.uri(),
+            _ => None,
         };
-        check(
-            "Mcp-Name",
-            name.as_ref()
-                .is_none_or(|name| mirror.name.is_some_and(|header| spells(header, &name.0))),
-        )
+        name.map_or(Ok(()), |name| check("Mcp-Name", name))
     }
 
     pub(super) fn arguments(&self) -> Result<JsonObject> {
@@ -169,27 +199,11 @@ impl<'a> Params<'a> {
     }
 }
 
-fn spells(header: &str, text: &str) -> bool {
-    match header
-        .strip_prefix("=?base64?")
-        .and_then(|rest| rest.strip_suffix("?="))
-    {
-        Some(encoded) => BASE64_STANDARD
-            .decode(encoded)
-            .is_ok_and(|bytes| bytes == text.as_bytes()),
-        None => header == text,
-    }
-}
-
-/// Parameters as a value. [`Params::read`] has held them to the limits.
-pub(super) fn parse(params: Option<&RawValue>) -> Result<Value, RpcError> {
-    serde_json::from_str(params.map_or("{}", RawValue::get)).map_err(unreadable)
-}
-
 /// The client's response to a question.
 pub(super) fn answer_in(outcome: Result<&RawValue, &RawValue>) -> Result<Value> {
     let (Ok(raw) | Err(raw)) = outcome;
-    let value = (!has_too_many_values(raw.get())).then(|| parse(Some(raw)).ok());
+    let value =
+        (!has_too_many_values(raw.get())).then(|| serde_json::from_str::<Value>(raw.get()).ok());
     let value = value
         .flatten()
         .or_fail("invalid_answer", "The client's answer cannot be read")?;
@@ -198,7 +212,7 @@ pub(super) fn answer_in(outcome: Result<&RawValue, &RawValue>) -> Result<Value> 
     }
     let reason = value["message"].as_str().unwrap_or("it gave no reason");
     Err(Error::new(
-        "unanswered",
+        code::UNANSWERED,
         format!("The client would not answer: {reason}"),
     ))
 }

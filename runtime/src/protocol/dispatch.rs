@@ -1,0 +1,273 @@
+//! The one `match` that serves every request.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::decode::RequestId;
+use super::encode::{Reply, RpcError, rpc};
+use super::method::{Address, Cursor, Method, Named};
+use super::outbox::{Outbox, Verdict};
+use super::peer::{Capabilities, ClientProfile};
+use super::revision::Revision;
+use super::session::Session;
+use super::shape::{Outcome, Shaped, is_for_the_client, rpc_error};
+use crate::error::Kind;
+use crate::server::{Reference, Step, Target};
+use crate::tool::headers::says;
+use crate::{Content, Context, Error, JsonObject, ListKind, Result, Server, ToolOutput, code};
+
+const MAX_COMPLETIONS: usize = 100;
+
+/// One request, from its start to its reply.
+pub(super) struct InFlight {
+    pub(super) id: RequestId,
+    pub(super) context: Context,
+    pub(super) session: Arc<Session>,
+    pub(super) outbox: Outbox,
+    pub(super) revision: Revision,
+    /// Whether the transport repeats arguments in headers.
+    pub(super) has_mcp_headers: bool,
+}
+
+impl InFlight {
+    pub(super) async fn serve(self, method: Method) {
+        let is_tool_call = matches!(method, Method::CallTool(_));
+        let outcome = self.dispatch(method).await;
+        self.reply(outcome, is_tool_call);
+    }
+
+    /// All but a call to a tool are boxed, since every request would pay for the size of the largest.
+    async fn dispatch(&self, method: Method) -> Result<Outcome> {
+        let done = || Ok(Outcome::Other(json!({})));
+        match method {
+            Method::CallTool(call) => self.call_tool(call).await,
+            Method::GetPrompt(prompt) => Box::pin(self.get_prompt(prompt)).await,
+            Method::ReadResource(Address(uri)) => Box::pin(self.read_resource(uri)).await,
+            Method::Complete(params) => Box::pin(self.complete(json!(params))).await,
+            Method::ListTools(cursor) => Box::pin(self.list(ListKind::Tools, cursor)).await,
+            Method::ListPrompts(cursor) => Box::pin(self.list(ListKind::Prompts, cursor)).await,
+            Method::ListResources(cursor) => Box::pin(self.list(ListKind::Resources, cursor)).await,
+            Method::ListResourceTemplates(cursor) => {
+                Box::pin(self.list(ListKind::ResourceTemplates, cursor)).await
+            }
+            Method::Initialize(params) => Ok(self.initialize(&json!(params))),
+            Method::Discover(()) => Ok(self.discover()),
+            Method::Ping(()) => done(),
+            Method::SetLevel(params) => {
+                self.session.state().log_level =
+                    Some(serde_json::from_value(json!(params)["level"].take())?);
+                done()
+            }
+            Method::Subscribe(Address(uri)) => {
+                Box::pin(self.subscribe(uri)).await.and_then(|()| done())
+            }
+            Method::Unsubscribe(Address(uri)) => {
+                self.session.state().subscriptions.remove(&uri);
+                done()
+            }
+            Method::Listen(params) => Box::pin(self.listen(json!(params.notifications))).await,
+        }
+    }
+
+    async fn call_tool(
+        &self,
+        Named {
+            name,
+            mut arguments,
+        }: Named,
+    ) -> Result<Outcome> {
+        if self.has_mcp_headers
+            && let Ok(given) = arguments
+        {
+            arguments = Box::pin(self.check_header_arguments(&name, given)).await;
+        }
+        let step = self
+            .server()
+            .step(Target::Tool(&name), arguments, &self.context);
+        Ok(outcome_of(step.await?, Outcome::Tool))
+    }
+
+    async fn check_header_arguments(
+        &self,
+        tool: &str,
+        arguments: JsonObject,
+    ) -> Result<JsonObject> {
+        let (entry, mut arguments) = (self.server().find_tool(tool).await, Value::from(arguments));
+        for marked in entry.iter().flat_map(|entry| &entry.header_arguments) {
+            let value = arguments.pointer(&marked.pointer).unwrap_or(&Value::Null);
+            if !says(self.context.header(&marked.header), value) {
+                return Err(RpcError::header_mismatch(&marked.header).into());
+            }
+        }
+        Ok(arguments
+            .as_object_mut()
+            .map(std::mem::take)
+            .unwrap_or_default())
+    }
+
+    async fn get_prompt(&self, Named { name, arguments }: Named) -> Result<Outcome> {
+        match self
+            .server()
+            .step(Target::Prompt(&name), arguments, &self.context)
+            .await
+        {
+            Err(error) if error.code() == code::NOT_FOUND => Err(error.of_kind(Kind::BadRequest)),
+            step => Ok(outcome_of(step?, Outcome::Prompt)),
+        }
+    }
+
+    async fn read_resource(&self, uri: String) -> Result<Outcome> {
+        match self
+            .server()
+            .step(Target::Resource(&uri), Ok(JsonObject::new()), &self.context)
+            .await
+        {
+            Err(error) if [code::UNKNOWN_RESOURCE, code::NOT_FOUND].contains(&error.code()) => {
+                Err(no_resource(error, &uri))
+            }
+            step => Ok(outcome_of(step?, Outcome::Resource)),
+        }
+    }
+
+    async fn complete(&self, params: Value) -> Result<Outcome> {
+        let text = |pointer| params.pointer(pointer).and_then(Value::as_str);
+        let of = match text("/ref/uri") {
+            Some(template) => Reference::Template(template),
+            None => Reference::Prompt(text("/ref/name").unwrap_or_default()),
+        };
+        let [argument, typed] =
+            ["/argument/name", "/argument/value"].map(|at| text(at).unwrap_or_default());
+        let target = Target::Completion {
+            of,
+            argument,
+            typed,
+        };
+        let output = self
+            .server()
+            .call(target, Ok(JsonObject::new()), &self.context);
+        let mut values = output.await?.completions();
+        let total = values.len();
+        values.truncate(MAX_COMPLETIONS);
+        let completion =
+            json!({"values": values, "total": total, "hasMore": total > MAX_COMPLETIONS});
+        Ok(Outcome::Other(json!({"completion": completion})))
+    }
+
+    async fn list(&self, kind: ListKind, Cursor(cursor): Cursor) -> Result<Outcome> {
+        let page = self.server().list(kind, cursor.as_deref(), &self.context);
+        Ok(Outcome::List(kind, page.await?))
+    }
+
+    /// A client that asks for a revision with no handshake, or an unknown one, gets the newest that has one.
+    fn initialize(&self, params: &Value) -> Outcome {
+        let wanted = params["protocolVersion"].as_str().and_then(Revision::named);
+        let revision = wanted
+            .filter(|it| !it.is_stateless())
+            .unwrap_or(Revision::V2025_11_25);
+        let capabilities = Capabilities::declared(&params["capabilities"]);
+        self.session.state().handshake = Some(ClientProfile {
+            revision,
+            capabilities,
+        });
+
+        let identity = self.server().identity();
+        let mut result = self.describe(json!({"protocolVersion": revision.name()}));
+        result["serverInfo"] = json!({"name": identity.name, "version": identity.version});
+        Outcome::Other(result)
+    }
+
+    fn discover(&self) -> Outcome {
+        let revisions = Revision::ALL.map(Revision::name);
+        Outcome::Discovery(self.describe(json!({"supportedVersions": revisions})))
+    }
+
+    /// Only what the server has is offered.
+    fn describe(&self, mut result: Value) -> Value {
+        let server = self.server();
+        let resources = json!({"subscribe": server.has_watchable_resources(), "listChanged": true});
+        let offers = [
+            ("logging", true, json!({})),
+            (
+                "completions",
+                server.has_prompts() || server.has_resources(),
+                json!({}),
+            ),
+            (
+                "prompts",
+                server.has_prompts(),
+                json!({"listChanged": true}),
+            ),
+            ("resources", server.has_resources(), resources),
+            ("tools", true, json!({"listChanged": true})),
+        ];
+        let offered = offers.into_iter().filter(|(_, is_offered, _)| *is_offered);
+        result["capabilities"] = offered.map(|(name, _, details)| (name, details)).collect();
+        if let Some(instructions) = &server.identity().instructions {
+            result["instructions"] = instructions.as_str().into();
+        }
+        result
+    }
+
+    fn reply(self, outcome: Result<Outcome>, is_tool_call: bool) {
+        let (revision, server) = (self.revision, self.server().identity());
+        let outcome = outcome.or_else(|error| {
+            self.note_missing_scopes(&error);
+            let shaped = if is_tool_call && !is_for_the_client(&error, revision) {
+                let failure = ToolOutput::from(Content::text(error.to_json().to_string()));
+                Ok(Outcome::Tool(failure.into_failure()))
+            } else {
+                Err(rpc_error(&error, revision))
+            };
+            self.session.note_error(error);
+            shaped
+        });
+        // First, since the client may use the id again as soon as it has the reply.
+        let _context = self.session.state().in_flight.remove(&self.id);
+        let is_suspended = self
+            .context
+            .round()
+            .is_some_and(|round| round.was_suspended());
+        match outcome {
+            _ if self.context.is_abandoned() => self.outbox.end_request(),
+            Ok(outcome) => {
+                let shaped = Shaped {
+                    outcome: &outcome,
+                    revision,
+                    server,
+                };
+                self.outbox.reply(&Reply(Some(&self.id), Ok(shaped)));
+            }
+            Err(error) => self.outbox.reply(&Reply::error(Some(&self.id), error)),
+        }
+        if !is_suspended {
+            // Whatever still holds the context may say no more.
+            self.context.abandon();
+        }
+    }
+
+    fn note_missing_scopes(&self, error: &Error) {
+        if let (code::INSUFFICIENT_SCOPE, Some(Value::Array(scopes))) =
+            (error.code(), error.detail("scopes"))
+        {
+            let scopes = Vec::from_iter(scopes.iter().filter_map(Value::as_str)).join(" ");
+            self.outbox.judge(Verdict::NeedsScopes(scopes));
+        }
+    }
+
+    pub(super) fn server(&self) -> &Server {
+        &self.session.server
+    }
+}
+
+fn outcome_of(step: Step, done: fn(ToolOutput) -> Outcome) -> Outcome {
+    match step {
+        Step::Done(output) => done(output),
+        Step::InputRequired(questions) => Outcome::InputRequired(questions),
+    }
+}
+
+pub(super) fn no_resource(error: Error, uri: &str) -> Error {
+    (error.of_kind(Kind::Protocol(rpc::RESOURCE_NOT_FOUND)))
+        .with_detail("data", json!({"uri": uri}))
+}

@@ -1,0 +1,169 @@
+//! The requests that a server answers, with their parameters read.
+//!
+//! To add one, give it a line in `methods!` and an arm in `dispatch`. This is the one module that
+//! names rmcp, whose types read the parameters that have a shape of their own.
+
+#![expect(deprecated, reason = "older clients still set a level for logs")]
+
+use rmcp::model::{
+    CompleteRequestParams, InitializeRequestParams, SetLevelRequestParams,
+    SubscriptionsListenRequestParams,
+};
+use serde::de::DeserializeOwned;
+
+use super::encode::RpcError;
+use super::params::{Params, unreadable};
+use super::revision::Revision;
+use crate::{JsonObject, Result, Server};
+
+/// Each line has the method, its variant and parameters, the revisions that have it, and what a
+/// server needs in order to offer it.
+macro_rules! methods {
+    ($($name:literal => $variant:ident($params:ty), $era:ident, $needs:ident;)*) => {
+        pub(super) enum Method {
+            $($variant($params),)*
+        }
+
+        impl Method {
+            pub(super) fn parse(
+                name: &str,
+                params: &Params<'_>,
+                (revision, server): (Revision, &Server),
+            ) -> Result<Self, RpcError> {
+                match name {
+                    $($name if Era::$era.has(revision) && Needs::$needs.is_met_by(server) => {
+                        FromParams::read(params, $name).map(Self::$variant)
+                    })*
+                    _ => Err(RpcError::unknown_method(name)),
+                }
+            }
+
+            pub(super) fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $name,)*
+                }
+            }
+        }
+    };
+}
+
+methods! {
+    "tools/call" => CallTool(Named), Both, Nothing;
+    "tools/list" => ListTools(Cursor), Both, Nothing;
+    "prompts/get" => GetPrompt(Named), Both, Prompts;
+    "prompts/list" => ListPrompts(Cursor), Both, Prompts;
+    "resources/read" => ReadResource(Address), Both, Resources;
+    "resources/list" => ListResources(Cursor), Both, Resources;
+    "resources/templates/list" => ListResourceTemplates(Cursor), Both, Resources;
+    "completion/complete" => Complete(Box<CompleteRequestParams>), Both, PromptsOrResources;
+    "initialize" => Initialize(Box<InitializeRequestParams>), Handshake, Nothing;
+    "ping" => Ping(()), Handshake, Nothing;
+    "logging/setLevel" => SetLevel(Box<SetLevelRequestParams>), Handshake, Nothing;
+    "resources/subscribe" => Subscribe(Address), Handshake, WatchableResources;
+    "resources/unsubscribe" => Unsubscribe(Address), Handshake, WatchableResources;
+    "server/discover" => Discover(()), Stateless, Nothing;
+    "subscriptions/listen" => Listen(Box<SubscriptionsListenRequestParams>), Stateless, Nothing;
+}
+
+/// A tool or a prompt, with its arguments. Unreadable ones are refused in the pipeline, to be audited.
+pub(super) struct Named {
+    pub(super) name: String,
+    pub(super) arguments: Result<JsonObject>,
+}
+
+pub(super) struct Address(pub(super) String);
+
+pub(super) struct Cursor(pub(super) Option<String>);
+
+enum Era {
+    Handshake,
+    Stateless,
+    Both,
+}
+
+enum Needs {
+    Nothing,
+    Prompts,
+    Resources,
+    PromptsOrResources,
+    WatchableResources,
+}
+
+impl Method {
+    /// Whether a stateless client may repeat it with the answers to questions.
+    pub(super) fn can_ask(&self) -> bool {
+        matches!(
+            self,
+            Self::CallTool(_) | Self::GetPrompt(_) | Self::ReadResource(_)
+        )
+    }
+}
+
+impl Era {
+    fn has(self, revision: Revision) -> bool {
+        match self {
+            Self::Handshake => !revision.is_stateless(),
+            Self::Stateless => revision.is_stateless(),
+            Self::Both => true,
+        }
+    }
+}
+
+impl Needs {
+    fn is_met_by(self, server: &Server) -> bool {
+        match self {
+            Self::Nothing => true,
+            Self::Prompts => server.has_prompts(),
+            Self::Resources => server.has_resources(),
+            Self::PromptsOrResources => server.has_prompts() || server.has_resources(),
+            Self::WatchableResources => server.has_watchable_resources(),
+        }
+    }
+}
+
+trait FromParams: Sized {
+    fn read(params: &Params<'_>, method: &str) -> Result<Self, RpcError>;
+}
+
+impl FromParams for () {
+    fn read(_: &Params<'_>, _: &str) -> Result<Self, RpcError> {
+        Ok(())
+    }
+}
+
+impl FromParams for Named {
+    fn read(params: &Params<'_>, _: &str) -> Result<Self, RpcError> {
+        let name = params
+            .name()
+            .ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
+        Ok(Self {
+            name: name.to_owned(),
+            arguments: params.arguments(),
+        })
+    }
+}
+
+impl FromParams for Address {
+    fn read(params: &Params<'_>, method: &str) -> Result<Self, RpcError> {
+        Ok(Self(params.uri().ok_or_else(|| misfit(method))?.to_owned()))
+    }
+}
+
+impl FromParams for Cursor {
+    fn read(params: &Params<'_>, _: &str) -> Result<Self, RpcError> {
+        Ok(Self(params.cursor().map(str::to_owned)))
+    }
+}
+
+impl<T: DeserializeOwned> FromParams for Box<T> {
+    fn read(params: &Params<'_>, method: &str) -> Result<Self, RpcError> {
+        serde_json::from_str(params.text()).map_err(|error| match error.is_data() {
+            true => misfit(method),
+            false => unreadable(error),
+        })
+    }
+}
+
+fn misfit(method: &str) -> RpcError {
+    RpcError::invalid_params(format!("The parameters do not fit `{method}`"))
+}

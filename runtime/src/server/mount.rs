@@ -1,0 +1,332 @@
+//! Another server's tools, prompts and resources, offered under a prefix.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::tools::{MAX_NAMESPACE_LEN, Origin, SourceSpec};
+use super::{Entry, Reference, Target};
+use crate::function::definition::Function;
+use crate::function::inject::{Invocation, Running};
+use crate::tool::{MAX_NAME_LEN, is_name_char};
+use crate::{
+    Context, Error, JsonObject, ListRequest, Page, PromptProvider, PromptSpec, ResourceProvider,
+    ResourceSpec, Result, ResultGuard, Server, ServerBuilder, Tier, ToolOutput, ToolSpec, code,
+};
+
+/// The far server holds each call to its own deadline. This one only ends a wait for a hung server.
+const LAST_DEADLINE: Duration = Duration::from_secs(3600);
+
+/// What [`ServerBuilder::mount`] takes: a [`Server`], a [`ServerBuilder`], or a `Client`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be mounted",
+    label = "give a `Server`, a `ServerBuilder` or a `Client`"
+)]
+pub trait Mountable {
+    #[doc(hidden)]
+    fn __mount(self, outer: &mut ServerBuilder, prefix: Prefix) -> Result<()>;
+}
+
+/// Makes `name` into `PREFIX__name`, and `notes://a` into `PREFIX+notes://a`. It may be empty.
+#[derive(Clone, Debug, Default)]
+pub struct Prefix(Option<Arc<Spellings>>);
+
+#[derive(Debug)]
+struct Spellings {
+    given: String,
+    of_names: String,
+    of_uris: String,
+}
+
+/// Whose deadline, caps and redaction hold for what a provider serves.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Limits {
+    Outer,
+    /// It has met its own deadline and caps, and is redacted once more.
+    Inner,
+    /// It is passed on as it is.
+    #[cfg(feature = "client")]
+    Relayed,
+}
+
+/// A provider of prompts or resources, as a server holds it.
+pub(super) struct Mounted<P: ?Sized> {
+    pub(super) provider: Arc<P>,
+    pub(super) prefix: Prefix,
+    pub(super) limits: Limits,
+    /// Whether a change to one of its resources reaches this server.
+    pub(super) announces_updates: bool,
+}
+
+impl Mountable for ServerBuilder {
+    fn __mount(self, outer: &mut ServerBuilder, prefix: Prefix) -> Result<()> {
+        self.assemble(false)?.__mount(outer, prefix)
+    }
+}
+
+impl Mountable for Server {
+    fn __mount(self, outer: &mut ServerBuilder, prefix: Prefix) -> Result<()> {
+        outer.secrets.include(self.secrets());
+        self.changes().forward_to(outer.changes(), prefix.clone());
+        let server = Arc::new(self.clone());
+        if self.has_prompts() {
+            outer.add_prompts(Arc::clone(&server) as _, prefix.clone(), Limits::Inner);
+        }
+        if self.has_resources() {
+            outer.add_resources(
+                server,
+                prefix.clone(),
+                Limits::Inner,
+                self.has_watchable_resources(),
+            );
+        }
+        outer.sources.push(SourceSpec {
+            namespace: prefix.as_str().to_owned(),
+            links: if self.has_resources() {
+                prefix
+            } else {
+                Prefix::default()
+            },
+            origin: Origin::Server(self),
+        });
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl PromptProvider for Server {
+    async fn prompts(&self, request: &ListRequest) -> Result<Page<PromptSpec>> {
+        Ok(self
+            .list_when_mounted(request.clone())
+            .await?
+            .map(|item| PromptSpec(item.into_json())))
+    }
+
+    async fn get(
+        &self,
+        name: &str,
+        arguments: JsonObject,
+        context: &Context,
+    ) -> Result<ToolOutput> {
+        self.call_when_mounted(Target::Prompt(name), arguments, context)
+            .await
+    }
+
+    async fn complete(
+        &self,
+        prompt: &str,
+        argument: &str,
+        typed: &str,
+        context: &Context,
+    ) -> Result<Vec<String>> {
+        let target = Target::Completion {
+            of: Reference::Prompt(prompt),
+            argument,
+            typed,
+        };
+        Ok(self
+            .call_when_mounted(target, JsonObject::new(), context)
+            .await?
+            .completions())
+    }
+}
+
+#[async_trait]
+impl ResourceProvider for Server {
+    async fn resources(&self, request: &ListRequest) -> Result<Page<ResourceSpec>> {
+        Ok(self
+            .list_when_mounted(request.clone())
+            .await?
+            .map(|item| ResourceSpec(item.into_json())))
+    }
+
+    async fn templates(&self, request: &ListRequest) -> Result<Page<ResourceSpec>> {
+        self.resources(request).await
+    }
+
+    async fn read(&self, uri: &str, context: &Context) -> Result<ToolOutput> {
+        self.call_when_mounted(Target::Resource(uri), JsonObject::new(), context)
+            .await
+    }
+
+    async fn complete(
+        &self,
+        template: &str,
+        argument: &str,
+        typed: &str,
+        context: &Context,
+    ) -> Result<Vec<String>> {
+        let target = Target::Completion {
+            of: Reference::Template(template),
+            argument,
+            typed,
+        };
+        Ok(self
+            .call_when_mounted(target, JsonObject::new(), context)
+            .await?
+            .completions())
+    }
+}
+
+impl Prefix {
+    pub(super) fn new(prefix: &str) -> Result<Self> {
+        if prefix.is_empty() {
+            return Ok(Self::default());
+        }
+        // It becomes part of a tool's name and of an address's scheme.
+        let starts_well = prefix.starts_with(|first: char| first.is_ascii_alphabetic());
+        if !starts_well || prefix.len() > MAX_NAMESPACE_LEN || !prefix.chars().all(is_name_char) {
+            return Err(
+                Error::assembly(format!("`{prefix}` cannot be a prefix")).with_hint(
+                    "Start with a letter, and use up to 32 ASCII letters, digits, `_` or `-`.",
+                ),
+            );
+        }
+        Ok(Self(Some(Arc::new(Spellings {
+            given: prefix.to_owned(),
+            of_names: format!("{prefix}__"),
+            of_uris: format!("{}+", prefix.to_ascii_lowercase().replace('_', "-")),
+        }))))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        self.0.as_ref().map_or("", |prefix| &prefix.given)
+    }
+
+    fn of_names(&self) -> &str {
+        self.0.as_ref().map_or("", |prefix| &prefix.of_names)
+    }
+
+    pub(super) fn of_uris(&self) -> &str {
+        self.0.as_ref().map_or("", |prefix| &prefix.of_uris)
+    }
+
+    pub(super) fn own_name<'a>(&self, name: &'a str) -> Option<&'a str> {
+        name.strip_prefix(self.of_names())
+    }
+
+    pub(super) fn own_uri<'a>(&self, uri: &'a str) -> Option<&'a str> {
+        uri.strip_prefix(self.of_uris())
+    }
+
+    pub(super) fn on_prompt(&self, mut listed: JsonObject) -> JsonObject {
+        if let Some(Value::String(name)) = listed.get_mut("name") {
+            name.insert_str(0, self.of_names());
+        }
+        listed
+    }
+
+    pub(super) fn on_resource(&self, mut listed: JsonObject) -> JsonObject {
+        for key in ["uri", "uriTemplate"] {
+            if let Some(Value::String(uri)) = listed.get_mut(key) {
+                uri.insert_str(0, self.of_uris());
+            }
+        }
+        listed
+    }
+
+    pub(super) fn on_contents(&self, mut output: ToolOutput) -> ToolOutput {
+        for uri in output
+            .content
+            .iter_mut()
+            .filter_map(|block| block.uri_mut())
+        {
+            uri.insert_str(0, self.of_uris());
+        }
+        output
+    }
+
+    /// Keeps the links in a result working. A client fetches a web address by itself.
+    pub(super) fn on_output(&self, mut output: ToolOutput) -> ToolOutput {
+        let uris = output
+            .content
+            .iter_mut()
+            .filter_map(|block| block.uri_mut());
+        for uri in uris.filter(|uri| !uri.starts_with("https://") && !uri.starts_with("http://")) {
+            uri.insert_str(0, self.of_uris());
+        }
+        output
+    }
+}
+
+impl Limits {
+    pub(crate) fn on(self, mut spec: ToolSpec) -> ToolSpec {
+        if self != Self::Outer {
+            spec.timeout = LAST_DEADLINE;
+            spec.result_guard = Some(ResultGuard::new(usize::MAX).with_binary_bytes(usize::MAX));
+            spec.verbatim = self != Self::Inner;
+        }
+        spec
+    }
+
+    /// The entry for one request to a provider, which the audit log knows as `kind:name`.
+    pub(super) fn entry(
+        self,
+        kind: &str,
+        name: &str,
+        run: impl Fn(Invocation) -> Running + Send + Sync + 'static,
+    ) -> Arc<Entry> {
+        let name = &name[..name.floor_char_boundary(4 * MAX_NAME_LEN)];
+        let spec = self.on(ToolSpec::new(format!("{kind}:{name}"), Tier::Read));
+        Arc::new(Entry::read(spec, Function::untyped(run)))
+    }
+}
+
+impl<P: ?Sized> Mounted<P> {
+    /// The providers to ask, in order: the one whose prefix fits, or else all that have none.
+    pub(super) fn candidates(
+        all: &[Self],
+        fits: impl Fn(&Prefix) -> bool,
+    ) -> Option<(Vec<Self>, Limits)> {
+        let fitting = all.iter().filter(|mounted| fits(&mounted.prefix));
+        let longest = fitting
+            .clone()
+            .map(|mounted| mounted.prefix.as_str().len())
+            .max()?;
+        let chosen = Vec::from_iter(
+            fitting
+                .filter(|it| it.prefix.as_str().len() == longest)
+                .cloned(),
+        );
+        let agreed = |limits: &Limits| chosen.iter().all(|mounted| mounted.limits == *limits);
+        let limits = Some(chosen[0].limits)
+            .filter(agreed)
+            .unwrap_or(Limits::Outer);
+        Some((chosen, limits))
+    }
+}
+
+impl<P: ?Sized> Clone for Mounted<P> {
+    fn clone(&self) -> Self {
+        Self {
+            provider: Arc::clone(&self.provider),
+            prefix: self.prefix.clone(),
+            ..*self
+        }
+    }
+}
+
+/// The answer of the first provider that has what is asked for.
+pub(super) async fn first_found<P: ?Sized, Asking: Future<Output = Result<ToolOutput>>>(
+    candidates: Vec<Mounted<P>>,
+    ask: impl Fn(Mounted<P>) -> Asking,
+) -> Result<ToolOutput> {
+    let mut answer = Err(Error::new(code::NOT_FOUND, "There is no such thing"));
+    for mounted in candidates {
+        answer = ask(mounted).await;
+        let absent = [
+            code::NOT_FOUND,
+            code::UNKNOWN_PROMPT,
+            code::UNKNOWN_RESOURCE,
+        ];
+        if !answer
+            .as_ref()
+            .is_err_and(|error| absent.contains(&error.code()))
+        {
+            break;
+        }
+    }
+    answer
+}

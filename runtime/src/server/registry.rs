@@ -1,0 +1,187 @@
+//! Closures as tools, and tools that come and go while the server runs.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Entry;
+use super::tools::{ToolTable, entry_of, twice};
+use crate::function::definition::Definition;
+use crate::function::inject::{Invocation, Running, State};
+use crate::function::returns::{IntoOutput, Shape};
+use crate::schema::portable::{self, Direction};
+use crate::schema::validate::invalid_arguments;
+use crate::tool::{MAX_NAME_LEN, is_name_char};
+use crate::{Changes, Error, PermissionFilter, ProviderCall, Result, ToolSpec, lock};
+
+/// Adds tools to a running server and removes them, and tells its clients.
+///
+/// Get it from [`ServerBuilder::registry`](crate::ServerBuilder::registry). To use it in a tool, add
+/// it as state.
+///
+/// ```
+/// use grove_mcp::{Tier, ToolSpec, prelude::*};
+///
+/// #[grove_type]
+/// struct Guest {
+///     name: String,
+/// }
+///
+/// let server = Server::builder("greeter", "1.0.0");
+/// let registry = server.registry();
+/// for (name, word) in [("greet", "Hello"), ("see_off", "Goodbye")] {
+///     let spec = ToolSpec::new(name, Tier::Read).with_description(format!("Say {word}."));
+///     registry.add(spec, move |guest: Guest, _| async move { Ok(format!("{word}, {}!", guest.name)) })?;
+/// }
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    tools: Mutex<Registered>,
+    is_in_use: AtomicBool,
+    changes: Changes,
+}
+
+#[derive(Default)]
+struct Registered {
+    table: ToolTable,
+    permissions: PermissionFilter,
+    /// The names of the server's functions.
+    taken: HashSet<String>,
+}
+
+impl Registry {
+    pub(super) fn new(changes: Changes) -> Self {
+        Self(Arc::new(Shared {
+            tools: Mutex::default(),
+            is_in_use: AtomicBool::new(false),
+            changes,
+        }))
+    }
+
+    /// Adds a closure as a tool, under the same checks as any other. It fails if the name is taken.
+    ///
+    /// The input schema is that of `Arguments`, a struct. To keep the schema in `spec`, take a
+    /// [`Value`]. The closure may return whatever an annotated function may.
+    pub fn add<Arguments, Output, Work>(
+        &self,
+        spec: ToolSpec,
+        closure: impl Fn(Arguments, ProviderCall) -> Work + Send + Sync + 'static,
+    ) -> Result<()>
+    where
+        Arguments: JsonSchema + DeserializeOwned,
+        Output: IntoOutput,
+        Work: Future<Output = Result<Output>> + Send + 'static,
+    {
+        check_name(&spec.name)?;
+        let definition = definition_of(spec, closure);
+        let mut tools = lock(&self.0.tools);
+        let entry = entry_of(definition, &State::new(), &tools.permissions)?;
+        tools.add(entry)?;
+        self.0.changes.tools();
+        Ok(())
+    }
+
+    /// Removes a tool that was added here, and says whether there was one. Its calls in flight finish.
+    pub fn remove(&self, name: &str) -> bool {
+        let was_there = lock(&self.0.tools).table.remove(name);
+        if was_there {
+            self.0.changes.tools();
+        }
+        was_there
+    }
+
+    pub(super) fn hand_out(&self) -> Self {
+        self.0.is_in_use.store(true, Ordering::Relaxed);
+        self.clone()
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.0.is_in_use.load(Ordering::Relaxed)
+    }
+
+    /// Decides the rules anew for the tools that were added before assembly.
+    pub(super) fn install(
+        &self,
+        permissions: &PermissionFilter,
+        taken: HashSet<String>,
+    ) -> Result<()> {
+        let mut tools = lock(&self.0.tools);
+        (tools.permissions, tools.taken) = (permissions.clone(), taken);
+        for early in std::mem::take(&mut tools.table).entries() {
+            let parts = (early.spec.clone(), early.function.clone());
+            tools.add(Entry::tool(parts, early.validator.clone(), permissions)?)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<Arc<Entry>> {
+        self.is_in_use()
+            .then(|| lock(&self.0.tools).table.get(name))?
+    }
+
+    pub(super) fn entries(&self) -> Vec<Arc<Entry>> {
+        lock(&self.0.tools).table.entries().cloned().collect()
+    }
+}
+
+impl Registered {
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        if self.taken.contains(entry.spec.name()) {
+            return Err(twice(entry.spec.name()));
+        }
+        self.table.add(entry)
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    if (1..=MAX_NAME_LEN).contains(&name.len()) && name.chars().all(is_name_char) {
+        return Ok(());
+    }
+    Err(
+        Error::assembly(format!("Some clients reject the name `{name}`"))
+            .with_hint("Use 1 to 64 ASCII letters, digits, `_` or `-`."),
+    )
+}
+
+fn definition_of<Arguments, Output, Work>(
+    mut spec: ToolSpec,
+    closure: impl Fn(Arguments, ProviderCall) -> Work + Send + Sync + 'static,
+) -> Definition
+where
+    Arguments: JsonSchema + DeserializeOwned,
+    Output: IntoOutput,
+    Work: Future<Output = Result<Output>> + Send + 'static,
+{
+    let mut generator = Direction::Input.generator();
+    let mut schema = Arguments::json_schema(&mut generator).to_value();
+    if schema.is_object() {
+        portable::rewrite(&mut schema, Direction::Input);
+        portable::attach_definitions(&mut schema, generator, Direction::Input);
+        spec.input_schema = schema;
+    }
+    let (name, tier) = (spec.name.clone(), spec.tier);
+    let run = move |call: Invocation| -> Running {
+        let decoded = serde_path_to_error::deserialize(Value::from(call.arguments.clone()));
+        let work = decoded
+            .map(|arguments| closure(arguments, ProviderCall::new(name.clone(), tier, call)))
+            .map_err(|error| {
+                invalid_arguments(&[format!("`{}`: {}", error.path(), error.inner())])
+            });
+        Box::pin(async move { work?.await?.into_output(Shape::ByValue) })
+    };
+    Definition::with_schemas(spec, Arc::new(run))
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Registry").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,259 @@
+//! A provider or a mounted server under its namespace, with its latest list of tools.
+
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::ToolTable;
+use crate::function::definition::Function;
+use crate::schema::validate::Validator;
+use crate::server::mount::Prefix;
+use crate::server::pipeline::catch_panic;
+use crate::server::{Change, Entry, Target};
+use crate::tool::{MAX_NAME_LEN, is_name_char};
+use crate::{
+    Changes, Context, Error, PermissionFilter, ProviderCall, Result, Server, ToolProvider,
+    ToolSpec, code,
+};
+
+/// How long a provider may keep a client's first list waiting. Its tools can still come later.
+const FIRST_LIST_DEADLINE: Duration = Duration::from_secs(10);
+const LIST_DEADLINE: Duration = Duration::from_secs(120);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LAST_RETRY: Duration = Duration::from_secs(60);
+/// Lets a mounted server meet its own deadline first, and record that.
+const MOUNT_GRACE: Duration = Duration::from_secs(1);
+pub(in crate::server) const MAX_NAMESPACE_LEN: usize = 32;
+
+pub(in crate::server) enum Origin {
+    Provider(Arc<dyn ToolProvider>),
+    Server(Server),
+}
+
+/// A source as the builder holds it.
+pub(in crate::server) struct SourceSpec {
+    pub(in crate::server) namespace: String,
+    pub(in crate::server) origin: Origin,
+    /// Put before the addresses in its results, if its resources are mounted too.
+    pub(in crate::server) links: Prefix,
+}
+
+pub(super) struct Source {
+    lister: Arc<Lister>,
+    /// Started at first use, since assembly may happen outside a runtime.
+    task: OnceLock<AbortOnDropHandle<()>>,
+}
+
+struct Lister {
+    namespace: Arc<str>,
+    prefix: String,
+    origin: Origin,
+    links: Prefix,
+    permissions: PermissionFilter,
+    changes: Changes,
+    table: watch::Sender<Option<Arc<ToolTable>>>,
+}
+
+impl Source {
+    pub(super) fn new(spec: SourceSpec, permissions: PermissionFilter, changes: Changes) -> Self {
+        let prefix = match spec.namespace.as_str() {
+            "" => String::new(),
+            namespace => portable_name(namespace, MAX_NAMESPACE_LEN) + "__",
+        };
+        let lister = Lister {
+            namespace: spec.namespace.into(),
+            prefix,
+            origin: spec.origin,
+            links: spec.links,
+            permissions,
+            changes,
+            table: watch::Sender::new(None),
+        };
+        Self {
+            lister: Arc::new(lister),
+            task: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn prefix(&self) -> &str {
+        &self.lister.prefix
+    }
+
+    /// Whether a tool of this name is known not to come from here.
+    pub(super) fn cannot_have(&self, name: &str) -> bool {
+        match (name.strip_prefix(self.prefix()), &self.lister.origin) {
+            (None, _) => true,
+            (Some(name), Origin::Server(server)) => server.0.tools.cannot_have(name),
+            (Some(_), Origin::Provider(_)) => false,
+        }
+    }
+
+    /// Boxed, since a mounted server may have sources of its own.
+    pub(super) fn close(&self) -> BoxFuture<'_, ()> {
+        match &self.lister.origin {
+            Origin::Provider(provider) => provider.close(),
+            Origin::Server(server) => server.close().boxed(),
+        }
+    }
+
+    pub(super) async fn table(&self) -> Arc<ToolTable> {
+        let start = || tokio::spawn(Arc::clone(&self.lister).follow());
+        self.task.get_or_init(|| AbortOnDropHandle::new(start()));
+
+        let mut table = self.lister.table.subscribe();
+        let first = timeout(FIRST_LIST_DEADLINE, table.wait_for(Option::is_some));
+        if first.await.is_err() {
+            self.lister.stop_waiting();
+        }
+        table.borrow().clone().unwrap_or_default()
+    }
+
+    /// The names here of the tools that a mounted server keeps from this caller.
+    pub(super) async fn hidden(&self, context: &Context) -> Result<HashSet<String>> {
+        let Origin::Server(server) = &self.lister.origin else {
+            return Ok(HashSet::new());
+        };
+        let shown = server.tools_when_mounted(context.clone()).await?;
+        let shown =
+            HashSet::<String>::from_iter(shown.iter().map(|it| self.lister.name_of(it.name())));
+        let table = self.table().await;
+        let names = table.entries().map(|entry| &entry.spec.name);
+        Ok(names
+            .filter(|name| !shown.contains(*name))
+            .cloned()
+            .collect())
+    }
+}
+
+impl Lister {
+    /// Boxed, since a mounted server may have sources of its own.
+    fn follow(self: Arc<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            match &self.origin {
+                Origin::Provider(provider) => self.follow_provider(provider).await,
+                Origin::Server(server) => self.follow_server(server).await,
+            }
+        })
+    }
+
+    async fn follow_provider(&self, provider: &Arc<dyn ToolProvider>) {
+        let mut retry = FIRST_RETRY;
+        loop {
+            let tools = timeout(LIST_DEADLINE, catch_panic("tools", provider.tools())).await;
+            match tools.unwrap_or_else(|_| Err(Error::new(code::TIMED_OUT, "it did not answer"))) {
+                Ok(tools) => {
+                    self.publish(tools.into_iter().map(|spec| self.provided(provider, spec)));
+                    retry = FIRST_RETRY;
+                    if catch_panic("changed", provider.changed().map(Ok))
+                        .await
+                        .is_err()
+                    {
+                        sleep(LAST_RETRY).await;
+                    }
+                }
+                Err(error) => {
+                    tracing::warn!("the tools `{}…` cannot be listed: {error}", self.prefix);
+                    self.stop_waiting();
+                    sleep(retry).await;
+                    retry = LAST_RETRY.min(retry * 2);
+                }
+            }
+        }
+    }
+
+    async fn follow_server(&self, server: &Server) {
+        let mut changes = server.changes().subscribe();
+        loop {
+            let entries = server.entries().await;
+            self.publish(entries.iter().map(|entry| self.mounted(server, entry)));
+            while !matches!(changes.next(Vec::new).await, Change::Tools) {}
+        }
+    }
+
+    fn publish(&self, entries: impl Iterator<Item = Result<Entry>>) {
+        let mut table = ToolTable::default();
+        for entry in entries {
+            let added = entry.and_then(|mut entry| {
+                entry.namespace = Some(Arc::clone(&self.namespace));
+                table.add(entry)
+            });
+            if let Err(error) = added {
+                tracing::warn!("a provided tool is left out: {error}");
+            }
+        }
+        let table = Arc::new(table);
+        let earlier = self.table.send_replace(Some(Arc::clone(&table)));
+        if earlier.is_some_and(|earlier| !earlier.specs().eq(table.specs())) {
+            self.changes.tools();
+        }
+    }
+
+    fn stop_waiting(&self) {
+        self.table.send_if_modified(|table| {
+            let awaited = table.is_none();
+            table.get_or_insert_default();
+            awaited
+        });
+    }
+
+    fn provided(&self, provider: &Arc<dyn ToolProvider>, mut spec: ToolSpec) -> Result<Entry> {
+        let name = self.name_of(&spec.name);
+        let own_name = std::mem::replace(&mut spec.name, name);
+        super::check_schemas(&mut spec)?;
+        let (provider, links, tier) = (Arc::clone(provider), self.links.clone(), spec.tier);
+        let function = Function::untyped(move |call| {
+            let (provider, links) = (Arc::clone(&provider), links.clone());
+            let call = ProviderCall::new(own_name.clone(), tier, call);
+            Box::pin(async move { Ok(links.on_output(provider.call(call).await?)) })
+        });
+        let validator = Arc::new(Validator::default());
+        Entry::tool((spec, function), Some(validator), &self.permissions)
+    }
+
+    /// The outer server decides the rule and has the call confirmed, once. A rule that the inner one
+    /// has chosen is a floor for that.
+    fn mounted(&self, server: &Server, inner: &Entry) -> Result<Entry> {
+        let chosen = server.0.permissions.chosen(&inner.spec);
+        let spec = ToolSpec {
+            name: self.name_of(&inner.spec.name),
+            least_rule: (chosen.map(|rule| rule.or_stricter(inner.spec.least_rule)))
+                .or(inner.spec.least_rule),
+            timeout: inner.spec.timeout.saturating_add(MOUNT_GRACE),
+            ..inner.spec.clone()
+        };
+        let (server, links, name) = (server.clone(), self.links.clone(), inner.spec.name.clone());
+        let mut function = Function::untyped(move |call| {
+            let (server, links, name) = (server.clone(), links.clone(), name.clone());
+            Box::pin(async move {
+                let output =
+                    server.call_when_mounted(Target::Tool(&name), call.arguments, &call.context);
+                Ok(links.on_output(output.await?))
+            })
+        });
+        function.parameters = Arc::clone(&inner.function.parameters);
+        Entry::tool((spec, function), inner.validator.clone(), &self.permissions)
+    }
+
+    fn name_of(&self, own_name: &str) -> String {
+        self.prefix.clone() + &portable_name(own_name, MAX_NAME_LEN - self.prefix.len())
+    }
+}
+
+/// The name itself if clients accept it. Otherwise a likeness, with a hash that keeps it distinct.
+fn portable_name(name: &str, max_len: usize) -> String {
+    let mut portable = name.replace(|each| !is_name_char(each), "_");
+    if portable != name || !(1..=max_len).contains(&name.len()) {
+        // FNV-1a: operators write these names down, so the hash may never change.
+        let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        let suffix = format!("_{:08x}", name.bytes().fold(0x811c_9dc5, mix));
+        portable.truncate(max_len - suffix.len());
+        portable += &suffix;
+    }
+    portable
+}
