@@ -2,13 +2,14 @@
 
 mod builder;
 mod connection;
+mod demux;
 mod events;
 mod exchange;
 mod headers;
 mod http;
 mod mount;
 mod remote_tool;
-mod router;
+mod session;
 mod stdio;
 
 use std::collections::HashSet;
@@ -22,11 +23,13 @@ use tokio_util::sync::DropGuard;
 
 pub use self::builder::ClientBuilder;
 use self::builder::Endpoint;
-use self::connection::Connection;
-use self::exchange::Principal;
+use self::connection::ClientConnection;
+use self::exchange::ParentCall;
 pub use self::remote_tool::RemoteTool;
 use crate::checks::confirm;
-use crate::{Context, Error, FromOutput, JsonObject, ProviderCall, Request, Result, ToolOutput};
+use crate::{
+    Context, Error, FromOutput, JsonObject, ProviderCall, Request, Result, ToolOutput, code,
+};
 
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
@@ -34,7 +37,7 @@ const MAX_TOOLS: usize = 10_000;
 /// A client of another MCP server, on whichever revision that server speaks.
 ///
 /// Clones share one connection, which ends when the last is dropped. To drop a request's future
-/// cancels it at the server. A request that fails is never sent again.
+/// cancels it at the server. A request that may have run is never sent again.
 ///
 /// ```no_run
 /// use grove_mcp::{Client, json};
@@ -49,8 +52,8 @@ const MAX_TOOLS: usize = 10_000;
 /// ```
 #[derive(Clone)]
 pub struct Client {
-    connection: Arc<Connection>,
-    principal: Option<Principal>,
+    connection: Arc<ClientConnection>,
+    parent: Option<ParentCall>,
     confirms: bool,
     _open: Arc<DropGuard>,
 }
@@ -69,7 +72,7 @@ impl Client {
 
     /// The revision of the protocol that was agreed, such as `2025-11-25`.
     pub fn revision(&self) -> &'static str {
-        self.connection.revision.name()
+        self.connection.session().revision().name()
     }
 
     /// What the server tells a model of how to use it.
@@ -93,13 +96,14 @@ impl Client {
         self.working_for(context.clone(), false)
     }
 
-    /// The server's tools from every page, each once.
+    /// The server's tools from every page, each once. Over HTTP on 2026-07-28, a tool with an
+    /// invalid `x-mcp-header` is left out.
     pub async fn tools(&self) -> Result<Vec<RemoteTool>> {
         if !self.offers("tools") {
             return Ok(Vec::new());
         }
-        let tools = self.within_deadline("tools/list", self.pages()).await?;
-        self.connection.remember(&tools);
+        let mut tools = self.within_deadline("tools/list", self.pages()).await?;
+        self.connection.note_tool_headers(&mut tools);
         Ok(tools)
     }
 
@@ -115,7 +119,7 @@ impl Client {
         if output.is_failure() {
             return Err(output
                 .to_error()
-                .unwrap_or_else(|| Error::new("failed", output.text())));
+                .unwrap_or_else(|| Error::new(code::FAILED, output.text())));
         }
         R::Output::__from_output(output, function.shape)
     }
@@ -128,7 +132,7 @@ impl Client {
         }
         let mut params = json!({"name": tool});
         params["arguments"] = arguments;
-        output_in(self.request("tools/call", params).await?)
+        parse_output(self.request("tools/call", params).await?)
     }
 
     /// Passes on a call that a [`ToolProvider`](crate::ToolProvider) was given,
@@ -142,33 +146,33 @@ impl Client {
     pub(crate) async fn request(&self, method: &str, params: Value) -> Result<Value> {
         let Value::Object(params) = params else {
             let message = "A request's parameters must be an object";
-            return Err(Error::new("invalid_request", message));
+            return Err(Error::new(code::INVALID_REQUEST, message));
         };
         let request = self
             .connection
-            .request(method, params, self.principal.as_ref());
-        match &self.principal {
-            Some(principal) => principal.unless_cancelled(request).await,
+            .request(method, params, self.parent.as_ref());
+        match &self.parent {
+            Some(parent) => parent.unless_cancelled(request).await,
             None => self.within_deadline(method, request).await,
         }
     }
 
     /// Waits until the tools may have changed since this last returned. It serves one waiter.
     pub async fn tools_changed(&self) {
-        self.connection.router.tools_changed.notified().await;
+        self.connection.demux.tools_changed.notified().await;
     }
 
-    /// Waits until the connection has ended for good: the process has gone, or the HTTP session.
-    /// An HTTP server that keeps no session can come back, so its connection never ends by itself.
+    /// Waits until the connection has ended for good: the process has gone, or an HTTP server has
+    /// lost its session and refuses a new one. An HTTP server that is only away can come back.
     pub async fn closed(&self) {
-        self.connection.router.closed.cancelled().await;
+        self.connection.demux.closed.cancelled().await;
     }
 
     /// Ends the connection for every clone, and waits until the server's processes have gone.
     pub async fn close(&self) {
-        self.connection.router.close("the client closed it");
-        self.connection.router.tasks.close();
-        self.connection.router.tasks.wait().await;
+        self.connection.demux.close("the client closed it");
+        self.connection.demux.tasks.close();
+        self.connection.demux.tasks.wait().await;
     }
 
     /// Like [`on_behalf_of`](Self::on_behalf_of), for requests that change nothing.
@@ -178,12 +182,12 @@ impl Client {
 
     /// Passes on changes to the server's prompts and resources.
     pub(crate) fn announce_to(&self, changes: crate::Changes) {
-        self.connection.router.changes.get_or_init(|| changes);
+        self.connection.demux.changes.get_or_init(|| changes);
     }
 
     fn working_for(&self, context: Context, only_reads: bool) -> Self {
         Self {
-            principal: Some(Principal {
+            parent: Some(ParentCall {
                 context,
                 only_reads,
             }),
@@ -229,7 +233,7 @@ impl Client {
         let deadline = self.connection.deadline;
         timeout(deadline, work).await.unwrap_or_else(|_| {
             let message = format!("The server did not answer `{method}` within {deadline:?}");
-            Err(Error::new("timed_out", message).with_hint(OUTCOME_UNKNOWN))
+            Err(Error::new(code::TIMED_OUT, message).with_hint(OUTCOME_UNKNOWN))
         })
     }
 }
@@ -239,12 +243,12 @@ const OUTCOME_UNKNOWN: &str =
 
 fn disconnected(reason: &str) -> Error {
     let message = format!("The connection to the server has ended: {reason}");
-    Error::new("disconnected", message).with_hint(OUTCOME_UNKNOWN)
+    Error::new(code::DISCONNECTED, message).with_hint(OUTCOME_UNKNOWN)
 }
 
 fn invalid_reply(problem: &str) -> Error {
     let message = format!("The server's reply cannot be used: {problem}");
-    Error::new("invalid_reply", message)
+    Error::new(code::INVALID_REPLY, message)
 }
 
 fn too_large() -> Error {
@@ -252,7 +256,7 @@ fn too_large() -> Error {
     invalid_reply(&format!("it is over the limit of {limit} MiB"))
 }
 
-fn output_in(result: Value) -> Result<ToolOutput> {
+fn parse_output(result: Value) -> Result<ToolOutput> {
     let output = match result {
         Value::Object(result) => ToolOutput::from_result(result),
         _ => None,

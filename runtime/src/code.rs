@@ -2,6 +2,8 @@
 //!
 //! A server is free to make up others.
 
+/// A record could not be written to the audit log.
+pub const AUDIT_UNAVAILABLE: &str = "audit_unavailable";
 /// The call was cancelled.
 pub const CANCELLED: &str = "cancelled";
 /// A write needs `"confirm": true`.
@@ -34,6 +36,29 @@ pub const UNKNOWN_RESOURCE: &str = "unknown_resource";
 pub const UNANSWERED: &str = "unanswered";
 /// An answer came to a write that no longer waits for it, or that waits in another process.
 pub const NOT_WAITING: &str = "not_waiting";
+
+/// A client cannot start its server, or set itself up.
+pub const CANNOT_START: &str = "cannot_start";
+/// A client was given an address that is not an http or https URL.
+pub const INVALID_URL: &str = "invalid_url";
+/// A client was given a header that it cannot send.
+pub const INVALID_HEADER: &str = "invalid_header";
+/// A client was given parameters that are not an object.
+pub const INVALID_REQUEST: &str = "invalid_request";
+/// A client's request never reached the server.
+pub const UNREACHABLE: &str = "unreachable";
+/// The server turned a client's request away unrun, in a new session too.
+pub const SESSION_LOST: &str = "session_lost";
+/// A client's server went away, so the request may or may not have run.
+pub const DISCONNECTED: &str = "disconnected";
+/// A client got a protocol error, which is whole in the detail `remote`.
+pub const REMOTE_ERROR: &str = "remote_error";
+/// A client got an HTTP status with no protocol error. It is in the detail `status`.
+pub const HTTP_ERROR: &str = "http_error";
+/// A client got a reply that cannot be read, or is over a limit.
+pub const INVALID_REPLY: &str = "invalid_reply";
+/// Another server's tool failed, and gave no code.
+pub const FAILED: &str = "failed";
 
 /// A call asked two questions under one key.
 pub(crate) const REPEATED_QUESTION: &str = "repeated_question";

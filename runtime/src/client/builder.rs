@@ -7,11 +7,11 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::connection::{Connection, Link};
-use super::http::Http;
-use super::router::Router;
+use super::connection::{ClientConnection, ClientTransport};
+use super::demux::Demux;
+use super::http::HttpTransport;
 use super::{Client, stdio};
-use crate::{Error, Result};
+use crate::{Error, Result, code};
 
 /// Says how to reach a server. End with [`connect`](Self::connect).
 #[must_use]
@@ -62,7 +62,7 @@ impl ClientBuilder {
             let may_retry = !self.legacy && matches!(self.endpoint, Endpoint::Stdio(_));
             match self.attempt().await {
                 // Some older servers exit when the first message is not `initialize`.
-                Err(error) if may_retry && error.code() == "disconnected" => {
+                Err(error) if may_retry && error.code() == code::DISCONNECTED => {
                     self.legacy = true;
                     self.attempt().await
                 }
@@ -71,24 +71,27 @@ impl ClientBuilder {
         };
         timeout(deadline, attempts).await.unwrap_or_else(|_| {
             let message = format!("The server did not answer within {deadline:?} of connecting");
-            Err(Error::new("timed_out", message))
+            Err(Error::new(code::TIMED_OUT, message))
         })
     }
 
     async fn attempt(&mut self) -> Result<Client> {
-        let router = Arc::new(Router::default());
-        let open = router.closed.clone().drop_guard();
-        let link = match &mut self.endpoint {
+        let demux = Arc::new(Demux::default());
+        let open = demux.closed.clone().drop_guard();
+        let transport = match &mut self.endpoint {
             Endpoint::Stdio(_) if !self.headers.is_empty() => {
                 let message = "Headers go only with a server that is reached over HTTP";
-                return Err(Error::new("invalid_header", message));
+                return Err(Error::new(code::INVALID_HEADER, message));
             }
-            Endpoint::Stdio(command) => Link::Stdio(stdio::start(command, &router)?),
-            Endpoint::Http(url) => Link::Http(Http::new(url, &self.headers, &router)?),
+            Endpoint::Stdio(command) => ClientTransport::Stdio(stdio::start(command, &demux)?),
+            Endpoint::Http(url) => {
+                ClientTransport::Http(HttpTransport::new(url, &self.headers, &demux)?)
+            }
         };
         Ok(Client {
-            connection: Connection::open(link, router, self.deadline, self.legacy).await?,
-            principal: None,
+            connection: ClientConnection::open(transport, demux, self.deadline, self.legacy)
+                .await?,
+            parent: None,
             confirms: false,
             _open: Arc::new(open),
         })

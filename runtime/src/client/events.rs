@@ -1,18 +1,37 @@
 //! Reads server-sent events, in bounded memory.
 
+use std::time::Duration;
+
+use reqwest::header::HeaderValue;
+
 use super::too_large;
 use crate::Result;
 use crate::protocol::MAX_MESSAGE_BYTES;
 
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct EventParser {
     line: Vec<u8>,
     data: Vec<u8>,
     /// Whether the last line ended in a carriage return, to which a line feed may belong.
     after_return: bool,
+    /// The id of the event that is being read, which counts only once that event is whole.
+    next_id: Option<Vec<u8>>,
+    /// Where the stream can be resumed.
+    pub(super) last_id: Option<HeaderValue>,
+    /// How long the server wants a client to wait before it connects again.
+    pub(super) retry: Option<Duration>,
 }
 
-impl Events {
+impl EventParser {
+    /// Drops an event that was cut short, before the stream is resumed.
+    pub(super) fn restart(&mut self) {
+        *self = Self {
+            last_id: self.last_id.take(),
+            retry: self.retry,
+            ..Self::default()
+        };
+    }
+
     /// The data of each event that this chunk completes.
     pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Vec<Vec<u8>>> {
         let mut events = Vec::new();
@@ -38,9 +57,22 @@ impl Events {
     fn end_line(&mut self) -> Option<Vec<u8>> {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        if let Some(data) = line.strip_prefix(b"data:") {
-            self.data.extend(data.strip_prefix(b" ").unwrap_or(data));
-            self.data.push(b'\n');
+        let mut parts = line.splitn(2, |&byte| byte == b':');
+        let (field, value) = (parts.next(), parts.next().unwrap_or_default());
+        let value = value.strip_prefix(b" ").unwrap_or(value);
+        match field {
+            Some(b"data") => self.data.extend(value.iter().chain(b"\n")),
+            Some(b"id") => self.next_id = Some(value.to_vec()),
+            Some(b"retry") => {
+                let millis = String::from_utf8_lossy(value).parse().ok();
+                self.retry = millis.map(Duration::from_millis).or(self.retry);
+            }
+            _ => {}
+        }
+        if let Some(id) = self.next_id.take_if(|_| line.is_empty()) {
+            self.last_id = HeaderValue::from_bytes(&id)
+                .ok()
+                .filter(|id| !id.is_empty());
         }
         (line.is_empty() && self.data.pop().is_some()).then(|| std::mem::take(&mut self.data))
     }
@@ -56,7 +88,7 @@ mod tests {
             let stream = "\u{feff}data: a\ndata:b\n\n: alive\n\nid: 1\ndata: c\n\ndata: cut";
             let stream = stream.replace('\n', ending);
             for size in 1..stream.len() {
-                let mut events = Events::default();
+                let mut events = EventParser::default();
                 let chunks = stream.as_bytes().chunks(size);
                 let found = Vec::from_iter(chunks.flat_map(|chunk| events.feed(chunk).unwrap()));
                 assert_eq!(found, [&b"a\nb"[..], b"c"]);

@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -9,9 +10,10 @@ use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
 use serde_json::{Value, json};
 
-use super::connection::{Connection, Link, identity};
+use super::connection::{ClientConnection, ClientTransport, identity};
+use super::demux::refusal;
 use super::invalid_reply;
-use super::router::refusal;
+use super::session::ClientSession;
 use crate::protocol::Revision;
 use crate::{Capability, Context, Error, JsonObject, LogLevel, Result, ResultExt, code};
 
@@ -22,34 +24,43 @@ const ROUND_PAUSE: Duration = Duration::from_millis(250);
 
 /// The running call that a request is made for.
 #[derive(Clone)]
-pub(super) struct Principal {
+pub(super) struct ParentCall {
     pub(super) context: Context,
     /// Whether the request is known to change nothing.
     pub(super) only_reads: bool,
 }
 
-impl Connection {
+impl ClientConnection {
     /// Makes a request, in as many rounds as the server's questions take.
     pub(super) async fn request(
         &self,
         method: &str,
         mut params: JsonObject,
-        principal: Option<&Principal>,
+        parent: Option<&ParentCall>,
     ) -> Result<Value> {
-        if !self.revision.is_stateless() {
-            return self
-                .exchange(self.revision, method, params, principal)
-                .await;
+        let session = self.live_session().await?;
+        if !session.revision().is_stateless() {
+            return match self
+                .exchange(&session, method, params.clone(), parent)
+                .await
+            {
+                // The server turned it away before running it, so it is safe to send once more.
+                Err(error) if error.code() == code::SESSION_LOST => {
+                    let session = self.live_session().await?;
+                    self.exchange(&session, method, params, parent).await
+                }
+                outcome => outcome,
+            };
         }
         for round in 0..MAX_ROUNDS {
-            let exchange = self.exchange(self.revision, method, params.clone(), principal);
+            let exchange = self.exchange(&session, method, params.clone(), parent);
             let result = exchange.await?;
             match result["resultType"].as_str() {
                 None | Some("complete") => return Ok(result),
                 Some("input_required") => {}
                 Some(other) => return Err(invalid_reply(&format!("it is of the type `{other}`"))),
             }
-            let answers = answer_round(round, &result["inputRequests"], principal).await?;
+            let answers = answer_round(round, &result["inputRequests"], parent).await?;
             params.insert("inputResponses".to_owned(), answers.into());
             match result.get("requestState").filter(|state| !state.is_null()) {
                 Some(state) => params.insert("requestState".to_owned(), state.clone()),
@@ -64,32 +75,33 @@ impl Connection {
     /// Sends one request and waits for its result, which is an object.
     pub(super) async fn exchange(
         &self,
-        revision: Revision,
+        session: &Arc<ClientSession>,
         method: &str,
         mut params: JsonObject,
-        principal: Option<&Principal>,
+        parent: Option<&ParentCall>,
     ) -> Result<Value> {
-        let context = principal.map(|principal| &principal.context);
-        let (id, mut inbox) = self.router.expect(context)?;
-        let mut open = Open {
+        let context = parent.map(|parent| &parent.context);
+        let (id, mut inbox) = self.demux.expect(context)?;
+        let mut open = CancelOnDrop {
             connection: self,
+            session,
             id,
             needs_cancelling: !matches!(method, "initialize" | "server/discover"),
         };
-        describe(&mut params, id, revision, context);
+        add_meta(&mut params, id, session.revision(), context);
         let mut request = json!({"jsonrpc": "2.0", "id": id, "method": method});
         request["params"] = params.into();
 
         let mut sending = pin!(async {
-            match &self.link {
-                Link::Stdio(outbox) => {
+            match &self.transport {
+                ClientTransport::Stdio(outbox) => {
                     outbox.wait_for_room().await;
                     outbox.send(&request);
                 }
-                Link::Http(http) => {
-                    let ended = http.request(revision, id, &request).await;
+                ClientTransport::Http(http) => {
+                    let ended = http.request(session, id, &request).await;
                     // This queues behind the reply, if there was one.
-                    self.router.fail(id, ended).await;
+                    self.demux.fail(id, ended).await;
                 }
             }
             pending::<()>().await;
@@ -100,22 +112,24 @@ impl Connection {
                 biased;
                 message = inbox.recv() => message,
                 Some(answer) = questions.next() => {
-                    self.post(answer);
+                    self.post(session, answer);
                     continue;
                 }
                 () = &mut sending => continue,
             };
-            let message = message.unwrap_or_else(|| Err(self.router.why_closed()))?;
-            match (message["method"].as_str(), message.get("id"), principal) {
+            let message = message.unwrap_or_else(|| Err(self.demux.why_closed()))?;
+            match (message["method"].as_str(), message.get("id"), parent) {
                 (None, ..) => {
                     open.needs_cancelling = false;
                     return result_in(message);
                 }
-                (Some(_), Some(_), Some(principal)) if questions.len() < MAX_QUESTIONS => {
-                    questions.push(principal.answer_request(message));
+                (Some(_), Some(_), Some(parent)) if questions.len() < MAX_QUESTIONS => {
+                    questions.push(parent.answer_request(message));
                 }
-                (Some(_), Some(id), _) => self.post(refusal(id, "Nobody can be asked")),
-                (Some(method), None, Some(principal)) => principal.tell(method, &message["params"]),
+                (Some(_), Some(id), _) => self.post(session, refusal(id, "Nobody can be asked")),
+                (Some(method), None, Some(parent)) => {
+                    parent.pass_notification(method, &message["params"])
+                }
                 (Some(_), None, None) => {}
             }
         }
@@ -123,29 +137,32 @@ impl Connection {
 }
 
 /// Cancels a request that is dropped before its reply.
-struct Open<'a> {
-    connection: &'a Connection,
+struct CancelOnDrop<'a> {
+    connection: &'a ClientConnection,
+    session: &'a Arc<ClientSession>,
     id: u64,
     needs_cancelling: bool,
 }
 
-impl Drop for Open<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        let Connection { link, revision, .. } = self.connection;
-        self.connection.router.forget(self.id);
-        let hanging_up_cancels = matches!(link, Link::Http(_)) && revision.is_stateless();
+        self.connection.demux.forget(self.id);
+        let hanging_up_cancels = self.connection.is_stateless_http();
         if self.needs_cancelling && !hanging_up_cancels {
-            self.connection.post(json!({
-                "jsonrpc": "2.0",
-                "method": "notifications/cancelled",
-                "params": {"requestId": self.id},
-            }));
+            self.connection.post(
+                self.session,
+                json!({
+                    "jsonrpc": "2.0",
+                    "method": "notifications/cancelled",
+                    "params": {"requestId": self.id},
+                }),
+            );
         }
     }
 }
 
-impl Principal {
-    /// A server that is stopping sees a write to its end. Only the client's own word cancels one.
+impl ParentCall {
+    /// Shutting down cancels reads, but lets a write finish. Only its caller can cancel a write.
     pub(super) async fn unless_cancelled(
         &self,
         request: impl Future<Output = Result<Value>>,
@@ -161,7 +178,7 @@ impl Principal {
         }
     }
 
-    fn tell(&self, method: &str, params: &Value) {
+    fn pass_notification(&self, method: &str, params: &Value) {
         match (method, params["progress"].as_f64()) {
             ("notifications/progress", Some(done)) => {
                 let message = params["message"].as_str().unwrap_or_default();
@@ -210,7 +227,7 @@ impl Principal {
 async fn answer_round(
     round: usize,
     questions: &Value,
-    principal: Option<&Principal>,
+    parent: Option<&ParentCall>,
 ) -> Result<JsonObject> {
     let Some(questions) = questions.as_object().filter(|all| !all.is_empty()) else {
         tokio::time::sleep(ROUND_PAUSE).await;
@@ -220,13 +237,13 @@ async fn answer_round(
         let problem = format!("it asks more than {MAX_QUESTIONS} questions at once");
         return Err(invalid_reply(&problem));
     }
-    let principal = principal.or_fail(
-        "unanswered",
+    let parent = parent.or_fail(
+        code::UNANSWERED,
         "The server has a question, and nobody can be asked",
     )?;
     let answers = questions.iter().map(|(key, request)| async move {
         // The prefix keeps a server from posing as this one's own request for approval.
-        let answer = principal
+        let answer = parent
             .ask(&format!("remote/{round}/{key}"), request)
             .await?;
         Ok::<_, Error>((key.clone(), answer))
@@ -234,8 +251,8 @@ async fn answer_round(
     Ok(JsonObject::from_iter(try_join_all(answers).await?))
 }
 
-/// Says in `_meta` what the client at the far end of the chain wants, and can do.
-fn describe(params: &mut JsonObject, id: u64, revision: Revision, context: Option<&Context>) {
+/// Puts the original caller's capabilities, log level and wish for progress in `_meta`.
+fn add_meta(params: &mut JsonObject, id: u64, revision: Revision, context: Option<&Context>) {
     let peer = context.map(Context::peer);
     let mut meta = match params.shift_remove("_meta") {
         Some(Value::Object(meta)) => meta,
@@ -267,7 +284,7 @@ fn result_in(mut reply: Value) -> Result<Value> {
     if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
         let message = error["message"].as_str();
         let message = message.unwrap_or("The server refused, and gave no reason");
-        return Err(Error::new("remote_error", message).with_detail("remote", error.clone()));
+        return Err(Error::new(code::REMOTE_ERROR, message).with_detail("remote", error.clone()));
     }
     let result = reply.get_mut("result").map(Value::take);
     let result = result.filter(Value::is_object);

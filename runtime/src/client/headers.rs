@@ -6,28 +6,27 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::RemoteTool;
+use crate::tool::headers::{HeaderArgument, header_arguments};
 
 /// For each tool, the arguments that its schema marks with `x-mcp-header`.
-pub(super) struct Mirrored(HashMap<String, Vec<Argument>>);
+pub(super) struct ToolHeaders(HashMap<String, Vec<HeaderArgument>>);
 
-struct Argument {
-    header: String,
-    pointer: String,
-}
-
-impl Mirrored {
-    pub(super) fn of(tools: &[RemoteTool]) -> Self {
-        let marked = |tool: &RemoteTool| marked(&tool.as_json()["inputSchema"], "");
-        Self(
-            tools
-                .iter()
-                .map(|tool| (tool.name().to_owned(), marked(tool)))
-                .collect(),
-        )
+impl ToolHeaders {
+    /// Removes the tools whose marks are invalid, since no call of theirs could have the right headers.
+    pub(super) fn of_valid(tools: &mut Vec<RemoteTool>) -> Self {
+        let mut by_tool = HashMap::new();
+        tools.retain(|tool| {
+            let name = tool.name();
+            header_arguments(&tool.as_json()["inputSchema"])
+                .map(|arguments| by_tool.insert(name.to_owned(), arguments))
+                .inspect_err(|problem| tracing::warn!("The tool {name:?} is left out: {problem}"))
+                .is_ok()
+        });
+        Self(by_tool)
     }
 }
 
-pub(super) fn of(request: &Value, mirrored: Option<&Mirrored>) -> Vec<(String, String)> {
+pub(super) fn of(request: &Value, tool_headers: Option<&ToolHeaders>) -> Vec<(String, String)> {
     let (method, params) = (&request["method"], &request["params"]);
     let mut headers = vec![("mcp-method", method)];
     match method.as_str() {
@@ -36,29 +35,16 @@ pub(super) fn of(request: &Value, mirrored: Option<&Mirrored>) -> Vec<(String, S
         _ => {}
     }
     let tool = params["name"].as_str().filter(|_| method == "tools/call");
-    let arguments = tool.and_then(|tool| mirrored?.0.get(tool));
+    let arguments = tool.and_then(|tool| tool_headers?.0.get(tool));
     headers.extend(arguments.into_iter().flatten().filter_map(|argument| {
         let value = params["arguments"].pointer(&argument.pointer)?;
         Some((argument.header.as_str(), value))
     }));
-    let spelt = |(name, value): (&str, &Value)| Some((name.to_owned(), spell(value)?));
+    let spelt = |(name, value): (&str, &Value)| Some((name.to_owned(), header_text(value)?));
     headers.into_iter().filter_map(spelt).collect()
 }
 
-fn marked(schema: &Value, pointer: &str) -> Vec<Argument> {
-    let mut found = Vec::new();
-    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        let pointer = format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"));
-        found.extend(marked(property, &pointer));
-        if let Some(header) = property["x-mcp-header"].as_str() {
-            let header = format!("mcp-param-{header}");
-            found.push(Argument { header, pointer });
-        }
-    }
-    found
-}
-
-fn spell(value: &Value) -> Option<String> {
+fn header_text(value: &Value) -> Option<String> {
     let text = match value {
         Value::String(text) => text,
         Value::Bool(_) | Value::Number(_) => return Some(value.to_string()),

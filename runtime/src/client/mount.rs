@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Client, invalid_reply, output_in};
+use super::{Client, invalid_reply, parse_output};
 use crate::checks::confirm;
 use crate::error::Kind;
 use crate::protocol::rpc;
@@ -159,7 +159,7 @@ impl ToolProvider for RemoteTools {
     }
 }
 
-/// If the far server wants a call confirmed, this one sees to that in its place, so that once is enough.
+/// Removes the far server's confirmation argument and requires this server's, so a caller confirms once.
 fn take_confirm_key(spec: &mut ToolSpec) -> Option<String> {
     let properties = spec
         .input_schema
@@ -191,7 +191,7 @@ impl PromptProvider for Client {
         context: &Context,
     ) -> Result<ToolOutput> {
         let params = json!({"name": name, "arguments": arguments});
-        output_in(self.pass_on("prompts/get", params, context).await?)
+        parse_output(self.pass_on("prompts/get", params, context).await?)
     }
 
     async fn complete(
@@ -228,7 +228,7 @@ impl ResourceProvider for Client {
     }
 
     async fn read(&self, uri: &str, context: &Context) -> Result<ToolOutput> {
-        output_in(
+        parse_output(
             self.pass_on("resources/read", json!({"uri": uri}), context)
                 .await?,
         )

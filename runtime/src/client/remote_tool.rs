@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{Tier, ToolSpec};
+use crate::{Icon, Tier, ToolSpec};
+
+const TIER_KEY: &str = "grove/tier";
 
 /// A tool as another server lists it.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +28,7 @@ impl RemoteTool {
     /// The tier that the server claims: its own if it is built on this crate, `read` if it hints
     /// that the tool only reads, and otherwise `write`. Believe only a server that you trust.
     pub fn claimed_tier(&self) -> Tier {
-        let named = self.0["_meta"]["grove/tier"].as_str();
+        let named = self.0["_meta"][TIER_KEY].as_str();
         let hinted = match self.hint("readOnlyHint") {
             Some(true) => Tier::Read,
             _ => Tier::Write,
@@ -35,7 +37,7 @@ impl RemoteTool {
     }
 
     /// The tool for a [`ToolProvider`](crate::ToolProvider) to offer under this tier, with its
-    /// title, description, schemas and hints. `readOnlyHint` follows the tier.
+    /// title, description, schemas, hints, icons and `_meta`. `readOnlyHint` follows the tier.
     pub fn to_spec(&self, tier: Tier) -> ToolSpec {
         let tool = &self.0;
         let schema = |key| tool.get(key).filter(|schema| !schema.is_null()).cloned();
@@ -43,6 +45,9 @@ impl RemoteTool {
             .as_str()
             .or(tool["annotations"]["title"].as_str());
         let only_reads = self.hint("readOnlyHint") == Some(true);
+        let icons = tool["icons"].as_array().into_iter().flatten();
+        let mut meta = tool["_meta"].as_object().cloned().unwrap_or_default();
+        meta.shift_remove(TIER_KEY);
         let plain = ToolSpec::new(self.name(), tier);
         ToolSpec {
             title: title.map(str::to_owned),
@@ -53,6 +58,8 @@ impl RemoteTool {
             idempotent: self.hint("idempotentHint").unwrap_or(false),
             closed_world: self.hint("openWorldHint") == Some(false),
             may_only_read: self.hint("readOnlyHint") != Some(false),
+            icons: icons.filter_map(parse_icon).collect(),
+            meta,
             ..plain
         }
     }
@@ -60,4 +67,19 @@ impl RemoteTool {
     fn hint(&self, name: &str) -> Option<bool> {
         self.0["annotations"][name].as_bool()
     }
+}
+
+/// Keeps only what is well formed, since a client may reject a whole list for one bad icon.
+fn parse_icon(listed: &Value) -> Option<Icon> {
+    let icon = Icon::new(listed["src"].as_str()?);
+    let icon = listed["mimeType"]
+        .as_str()
+        .into_iter()
+        .fold(icon, Icon::with_mime_type);
+    let sizes = listed["sizes"].as_array().into_iter().flatten();
+    let icon = sizes.filter_map(Value::as_str).fold(icon, Icon::with_size);
+    Some(match listed["theme"].as_str() {
+        Some(theme @ ("dark" | "light")) => icon.for_dark_theme(theme == "dark"),
+        _ => icon,
+    })
 }

@@ -10,19 +10,19 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::timeout;
 
-use super::router::{Router, own_id};
+use super::demux::{Demux, own_id};
 use super::too_large;
 use crate::protocol::{Message, Outbox, oversized};
 use crate::transport::stdio::lines::{Line, Lines};
-use crate::{Error, Result, ResultExt};
+use crate::{Error, Result, ResultExt, code};
 
 /// How long a server has to exit after its input closes, and again after `SIGTERM`.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// How far apart a process's exit and the end of its output may be.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const OUTPUT_GRACE: Duration = Duration::from_millis(200);
 
 /// Starts the server, and returns the way to its input.
-pub(super) fn start(command: &mut Command, router: &Arc<Router>) -> Result<Outbox> {
+pub(super) fn start(command: &mut Command, demux: &Arc<Demux>) -> Result<Outbox> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.process_group(0).spawn().map_err(|error| {
         let command = command.as_std();
@@ -30,52 +30,53 @@ pub(super) fn start(command: &mut Command, router: &Arc<Router>) -> Result<Outbo
         let place = command.get_current_dir();
         let place = place.map_or_else(String::new, |folder| format!(" in {}", folder.display()));
         Error::new(
-            "cannot_start",
+            code::CANNOT_START,
             format!("Cannot start `{program}`{place}: {error}"),
         )
     })?;
     let streams = child.stdin.take().zip(child.stdout.take());
     let id = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let group = Group {
+    let group = ProcessGroup {
         id,
         _watchdog: id.and_then(watchdog),
         leader: child,
     };
-    let (input, output) = streams.or_fail("cannot_start", "The server has no standard streams")?;
+    let (input, output) =
+        streams.or_fail(code::CANNOT_START, "The server has no standard streams")?;
     let outbox = Outbox::default();
-    let supervision = supervise(group, input, output, outbox.clone(), Arc::clone(router));
-    router.tasks.spawn(supervision);
+    let supervision = supervise(group, input, output, outbox.clone(), Arc::clone(demux));
+    demux.tasks.spawn(supervision);
     Ok(outbox)
 }
 
 async fn supervise(
-    mut group: Group,
+    mut group: ProcessGroup,
     input: ChildStdin,
     output: ChildStdout,
     outbox: Outbox,
-    router: Arc<Router>,
+    demux: Arc<Demux>,
 ) {
-    let mut reading = pin!(read(output, &outbox, &router));
+    let mut reading = pin!(read(output, &outbox, &demux));
     let mut has_read_all = false;
     tokio::select! {
         () = &mut reading => has_read_all = true,
         () = write(input, &outbox) => {}
         // Its own children may keep the output open.
         _ = group.leader.wait() => {}
-        () = router.closed.cancelled() => {}
+        () = demux.closed.cancelled() => {}
     }
     outbox.close();
     if !has_read_all {
-        let _ = timeout(LAST_WORDS, &mut reading).await;
+        let _ = timeout(OUTPUT_GRACE, &mut reading).await;
     }
-    match timeout(LAST_WORDS, group.leader.wait()).await {
-        Ok(Ok(status)) => router.close(&format!("its process ended ({status})")),
-        _ => router.close("its process closed a standard stream"),
+    match timeout(OUTPUT_GRACE, group.leader.wait()).await {
+        Ok(Ok(status)) => demux.close(&format!("its process ended ({status})")),
+        _ => demux.close("its process closed a standard stream"),
     }
     group.stop().await;
 }
 
-async fn read(mut output: ChildStdout, outbox: &Outbox, router: &Router) {
+async fn read(mut output: ChildStdout, outbox: &Outbox, demux: &Demux) {
     let mut lines = Lines::default();
     let mut ended = false;
     while !ended {
@@ -83,7 +84,7 @@ async fn read(mut output: ChildStdout, outbox: &Outbox, router: &Router) {
         while let Some(line) = lines.next(ended) {
             match line {
                 Line::Whole(bytes) => {
-                    let answer = router.deliver(bytes, None).await;
+                    let answer = demux.deliver(bytes, None).await;
                     if let Some(answer) = answer.filter(|_| !outbox.is_full()) {
                         outbox.send(&answer);
                     }
@@ -92,7 +93,7 @@ async fn read(mut output: ChildStdout, outbox: &Outbox, router: &Router) {
                     if let Message::Invalid { id: Some(id), .. } = oversized(head, tail)
                         && let Some(id) = own_id(&id)
                     {
-                        router.fail(id, too_large()).await;
+                        demux.fail(id, too_large()).await;
                     }
                 }
             }
@@ -109,13 +110,13 @@ async fn write(mut input: ChildStdin, outbox: &Outbox) {
 }
 
 /// A server and whatever it has started. They are killed when this is dropped.
-struct Group {
+struct ProcessGroup {
     id: Option<Pid>,
     leader: Child,
     _watchdog: Option<Child>,
 }
 
-/// Takes the steps of [`Group::stop`] if this process is killed outright, which closes the shell's
+/// Takes the steps of [`ProcessGroup::stop`] if this process is killed outright, which closes the shell's
 /// input. The shell is in the group, so it ends with the rest. A system with no shell goes without.
 fn watchdog(group: Pid) -> Option<Child> {
     let pause = format!("sleep {}", EXIT_GRACE.as_secs());
@@ -129,7 +130,7 @@ fn watchdog(group: Pid) -> Option<Child> {
     shell.process_group(group.as_raw_pid()).spawn().ok()
 }
 
-impl Group {
+impl ProcessGroup {
     async fn stop(mut self) {
         for signal in [Signal::TERM, Signal::KILL] {
             if timeout(EXIT_GRACE, self.leader.wait()).await.is_ok() {
@@ -148,7 +149,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
     }

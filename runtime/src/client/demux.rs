@@ -8,7 +8,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::headers::Mirrored;
+use super::headers::ToolHeaders;
 use super::{disconnected, invalid_reply};
 use crate::protocol::{Message, RequestId, decode};
 use crate::{Changes, Context, Error, Result, lock};
@@ -17,8 +17,8 @@ use crate::{Changes, Context, Error, Result, lock};
 const BACKLOG: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Router {
-    requests: Mutex<Requests>,
+pub(super) struct Demux {
+    requests: Mutex<PendingRequests>,
     reason: OnceLock<String>,
     pub(super) closed: CancellationToken,
     /// What has to finish before the connection has left nothing behind.
@@ -29,21 +29,21 @@ pub(super) struct Router {
     /// Where changes to prompts and resources are passed on.
     pub(super) changes: OnceLock<Changes>,
     /// Forgotten when the tools change.
-    pub(super) mirrored: Mutex<Option<Mirrored>>,
+    pub(super) tool_headers: Mutex<Option<ToolHeaders>>,
 }
 
 #[derive(Default)]
-struct Requests {
+struct PendingRequests {
     last_id: u64,
-    waiting: BTreeMap<u64, Waiting>,
+    waiting: BTreeMap<u64, PendingRequest>,
 }
 
-struct Waiting {
+struct PendingRequest {
     inbox: mpsc::Sender<Result<Value>>,
     context: Option<Context>,
 }
 
-impl Router {
+impl Demux {
     /// The id for a new request, and where its messages will arrive.
     pub(super) fn expect(
         &self,
@@ -57,7 +57,9 @@ impl Router {
         let id = requests.last_id;
         let (inbox, messages) = mpsc::channel(BACKLOG);
         let context = context.cloned();
-        requests.waiting.insert(id, Waiting { inbox, context });
+        requests
+            .waiting
+            .insert(id, PendingRequest { inbox, context });
         Ok((id, messages))
     }
 
@@ -82,7 +84,7 @@ impl Router {
             }
         };
         let recipient = match (message["method"].as_str(), message.get("id")) {
-            (None, _) => origin.or(message["id"].as_u64()),
+            (None, _) => message["id"].as_u64().or(origin),
             (Some("ping"), Some(id)) => {
                 return Some(json!({"jsonrpc": "2.0", "id": id, "result": {}}));
             }
@@ -119,16 +121,22 @@ impl Router {
     /// The stream of changes has opened. If it is late, or back after a break, some may be lost.
     pub(super) fn note_listening(&self) {
         if self.listening.is_cancelled() {
-            self.note_change("notifications/tools/list_changed");
+            self.note_all_changed();
         }
         self.listening.cancel();
+    }
+
+    pub(super) fn note_all_changed(&self) {
+        for list in ["tools", "prompts", "resources"] {
+            self.note_change(&format!("notifications/{list}/list_changed"));
+        }
     }
 
     fn note_change(&self, method: &str) {
         match (method, self.changes.get()) {
             ("notifications/subscriptions/acknowledged", _) => self.note_listening(),
             ("notifications/tools/list_changed", _) => {
-                *lock(&self.mirrored) = None;
+                *lock(&self.tool_headers) = None;
                 self.tools_changed.notify_one();
             }
             ("notifications/prompts/list_changed", Some(changes)) => changes.prompts(),
