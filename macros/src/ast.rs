@@ -15,9 +15,16 @@ use crate::valid;
 pub(crate) struct Tool<'a> {
     pub(crate) flavor: Flavor,
     pub(crate) function: &'a Function,
+    pub(crate) owner: Option<&'a Owner<'a>>,
     pub(crate) keys: ToolKeys,
     pub(crate) name: LitStr,
     pub(crate) inputs: Vec<Input<'a>>,
+}
+
+/// The `impl` block that a method is in.
+pub(crate) struct Owner<'a> {
+    pub(crate) ty: &'a Type,
+    pub(crate) completers: Vec<&'a Ident>,
 }
 
 pub(crate) enum Input<'a> {
@@ -40,7 +47,7 @@ pub(crate) struct Function {
     pub(crate) attrs: Vec<Attribute>,
     pub(crate) vis: Visibility,
     pub(crate) sig: Signature,
-    body: TokenStream,
+    pub(crate) body: TokenStream,
 }
 
 impl<'a> Tool<'a> {
@@ -48,6 +55,7 @@ impl<'a> Tool<'a> {
         flavor: Flavor,
         keys: TokenStream,
         function: &'a Function,
+        owner: Option<&'a Owner<'a>>,
     ) -> Result<Self> {
         let sig = &function.sig;
         let mut errors = Errors::default();
@@ -56,7 +64,10 @@ impl<'a> Tool<'a> {
         errors.keep(valid::signature(sig));
 
         let case = keys.as_ref().ok().and_then(|keys| keys.options.rename_all);
-        let inputs = sig.inputs.iter().map(|input| Input::from_syn(input, case));
+        let inputs = sig
+            .inputs
+            .iter()
+            .map(|input| Input::from_syn(input, case, owner));
         let inputs = inputs.filter_map(|input| errors.keep(input)).collect();
         errors.finish()?;
 
@@ -65,12 +76,27 @@ impl<'a> Tool<'a> {
         let tool = Self {
             flavor,
             function,
+            owner,
             name: keys.options.name.clone().unwrap_or_else(own_name),
             keys,
             inputs,
         };
         valid::tool(&tool)?;
         Ok(tool)
+    }
+
+    /// The struct that stands for the function.
+    pub(crate) fn handle(&self) -> Ident {
+        let ident = &self.function.sig.ident;
+        (self.owner).map_or_else(|| ident.clone(), |_| self.flavor.method_handle(ident))
+    }
+
+    /// The method of this block that `complete = ..` names, as `Self::name` or as `name`.
+    pub(crate) fn completing_method(&self, completer: &Expr) -> Option<&Ident> {
+        let written = completer.to_token_stream().to_string().replace(' ', "");
+        let name = written.strip_prefix("Self::").unwrap_or(&written);
+        let mut methods = self.owner?.completers.iter().copied();
+        methods.find(|method| *method == name)
     }
 
     pub(crate) fn arguments(&self) -> impl Iterator<Item = &Argument<'a>> {
@@ -82,11 +108,18 @@ impl<'a> Tool<'a> {
 }
 
 impl<'a> Input<'a> {
-    fn from_syn(input: &'a FnArg, case: Option<Case>) -> Result<Self> {
-        let FnArg::Typed(parameter) = input else {
-            let message = "a tool is a free function; \
-                write `state: &YourType` and register the value with `.state(..)`";
-            return Err(Error::new_spanned(input, message));
+    fn from_syn(input: &'a FnArg, case: Option<Case>, owner: Option<&Owner<'a>>) -> Result<Self> {
+        let parameter = match (input, owner) {
+            (FnArg::Typed(parameter), _) => parameter,
+            (FnArg::Receiver(receiver), Some(owner)) => {
+                valid::receiver(receiver)?;
+                return Ok(Self::Injected(owner.ty));
+            }
+            (FnArg::Receiver(_), None) => {
+                let message = "this is a method; write `#[grove_tools]` on its `impl` block, \
+                    and add the value with `.toolset(..)`";
+                return Err(Error::new_spanned(input, message));
+            }
         };
         let ty = ungrouped(&parameter.ty);
         if let Type::Reference(reference) = ty {
@@ -135,7 +168,9 @@ impl Parse for Function {
         let attrs = input.call(Attribute::parse_outer)?;
         let vis = input.parse()?;
         if input.peek(syn::Token![struct]) || input.peek(syn::Token![impl]) {
-            return Err(input.error("write this attribute on an `async fn`"));
+            return Err(input.error(
+                "write this attribute on a function, and `#[grove_tools]` on an `impl` block",
+            ));
         }
         Ok(Self {
             attrs,

@@ -1,6 +1,6 @@
 //! Parses the keys of `#[grove_tool]` and `#[arg]`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
@@ -29,6 +29,9 @@ pub(crate) struct ToolOptions {
     pub(crate) uri: Option<LitStr>,
     pub(crate) mime_type: Option<LitStr>,
     pub(crate) title: Option<LitStr>,
+    pub(crate) icons: Option<Vec<Expr>>,
+    /// A JSON object, in its braces.
+    pub(crate) meta: Option<TokenTree>,
     pub(crate) scopes: Option<Vec<LitStr>>,
     pub(crate) timeout_ms: Option<u64>,
     pub(crate) result_bytes: Option<Expr>,
@@ -56,6 +59,8 @@ impl ToolKeys {
             "tier" => set(&mut tier, &meta, parse_tier),
             "name" => set(&mut options.name, &meta, text),
             "title" => set(&mut options.title, &meta, text),
+            "icon" => set(&mut options.icons, &meta, one_or_list),
+            "meta" => set(&mut options.meta, &meta, object),
             "scopes" => set(&mut options.scopes, &meta, scopes),
             "timeout" => set(&mut options.timeout_ms, &meta, milliseconds),
             "result_bytes" => set(&mut options.result_bytes, &meta, expression),
@@ -80,6 +85,7 @@ pub(crate) struct ArgKeys {
     pub(crate) clamp: Option<Span>,
     pub(crate) secret: Option<Span>,
     pub(crate) rename: Option<LitStr>,
+    pub(crate) header: Option<LitStr>,
     pub(crate) complete: Option<Expr>,
 }
 
@@ -99,11 +105,12 @@ impl ArgKeys {
                 "clamp" => set(&mut keys.clamp, &meta, flag),
                 "secret" => set(&mut keys.secret, &meta, flag),
                 "rename" => set(&mut keys.rename, &meta, text),
+                "header" => set(&mut keys.header, &meta, header),
                 "complete" => set(&mut keys.complete, &meta, expression),
                 _ => Err(unknown_key(
                     &meta,
                     &[
-                        "default", "min", "max", "clamp", "secret", "rename", "complete",
+                        "default", "min", "max", "clamp", "secret", "rename", "header", "complete",
                     ],
                 )),
             })?;
@@ -166,6 +173,33 @@ fn text(meta: &ParseNestedMeta) -> Result<LitStr> {
 
 fn expression(meta: &ParseNestedMeta) -> Result<Expr> {
     meta.value()?.parse()
+}
+
+fn one_or_list(meta: &ParseNestedMeta) -> Result<Vec<Expr>> {
+    Ok(match expression(meta)? {
+        Expr::Array(list) => list.elems.into_iter().collect(),
+        one => vec![one],
+    })
+}
+
+fn object(meta: &ParseNestedMeta) -> Result<TokenTree> {
+    let value = meta.value()?;
+    if !value.peek(syn::token::Brace) {
+        return Err(
+            value.error(r#"write a JSON object, as in `meta = {"example.com/team": "ops"}`"#)
+        );
+    }
+    value.parse()
+}
+
+fn header(meta: &ParseNestedMeta) -> Result<LitStr> {
+    const FORM: &str = r#"write the name of a header, as in `header = "Region"`"#;
+    let name = text(meta).map_err(|_| meta.error(FORM))?;
+    let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    if name.value().is_empty() || !name.value().bytes().all(is_token) {
+        return Err(Error::new(name.span(), FORM));
+    }
+    Ok(name)
 }
 
 fn default_value(meta: &ParseNestedMeta) -> Result<DefaultValue> {

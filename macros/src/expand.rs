@@ -6,23 +6,65 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, ReturnType};
+use syn::{Ident, ReturnType, Type};
 
-use crate::ast::{Argument, Input, Tool};
+use crate::ast::{Argument, Input, Owner, Tool};
 use crate::attr::{self, DefaultValue, Tier};
 use crate::flavor::Flavor;
 
-pub(crate) fn tool(tool: &Tool) -> TokenStream {
+/// A free function, with a struct of the same name as its handle.
+pub(crate) fn function(tool: &Tool) -> TokenStream {
     let function = tool.function;
-    let ident = &function.sig.ident;
-    let request = request(tool);
-    let returned = Returned::of(&function.sig.output);
+    let (vis, ident) = (&function.vis, &function.sig.ident);
+    let doc = match tool.flavor {
+        Flavor::Tool => format!("The handle and typed request of the tool [`{ident}()`]."),
+        _ => format!("The handle of [`{ident}()`]."),
+    };
+    let (fields, implementation) = (fields(tool), implementation(tool));
+    quote! {
+        #function
+
+        #[doc = #doc]
+        #[allow(non_camel_case_types, missing_docs)]
+        #vis struct #ident { #fields }
+
+        #implementation
+    }
+}
+
+/// The fields of the handle, which make a tool's a typed request.
+pub(crate) fn fields(tool: &Tool) -> TokenStream {
+    let vis = tool.owner.is_none().then_some(&tool.function.vis);
+    let arguments = tool.arguments().filter(|_| tool.flavor == Flavor::Tool);
+    let field = |Argument {
+                     ident, ty, docs, ..
+                 }: &Argument| quote!(#(#[doc = #docs])* #vis #ident: #ty,);
+    arguments.map(field).collect()
+}
+
+/// Checks that calls can share a type, and gives the function that boxes it as state.
+pub(crate) fn shared(ty: &Type) -> TokenStream {
+    quote_spanned!(ty.span()=> ::grove_mcp::__private::shared::<#ty>())
+}
+
+/// One item, which implements the handle's traits.
+pub(crate) fn implementation(tool: &Tool) -> TokenStream {
+    let ident = tool.handle();
+    let returned = Returned::of(&tool.function.sig.output);
     let Returned { ty, output, span } = &returned;
+    let request = (tool.flavor == Flavor::Tool).then(|| request(tool, output));
     let codecs = tool.arguments().map(|argument| {
         let (codec, ty) = (codec(argument), argument.ty);
+        let new = if looks_like_state(ty) {
+            "new_unless_state"
+        } else {
+            "new"
+        };
+        let new = Ident::new(new, ty.span());
         quote_spanned! {ty.span()=>
             const #codec: ::grove_mcp::__private::Codec<#ty> =
-                ::grove_mcp::__private::Codec::<#ty>::new();
+                ::grove_mcp::__private::Codec::<#ty>::#new()
+                    .with_null(::grove_mcp::__private::Nullable::<#ty>::NULL);
         }
     });
     // A macro sees only names, so the compiler says whether the type is a `Result`.
@@ -36,17 +78,15 @@ pub(crate) fn tool(tool: &Tool) -> TokenStream {
     let (handle_trait, output_type) = (tool.flavor.handle_trait(), tool.flavor.output_type(output));
 
     quote! {
-        #function
-        #request
-
         #[allow(non_upper_case_globals)]
         const _: () = {
             #[allow(unused_imports)]
-            use ::grove_mcp::__private::{FromState as _, NoSchema as _, NotResult as _};
+            use ::grove_mcp::__private::{FromState as _, NoSchema as _, NotNullable as _, NotResult as _};
 
             #(#codecs)*
             #returns
             #handler
+            #request
 
             #[automatically_derived]
             impl #handle_trait for #ident {
@@ -85,38 +125,61 @@ fn codec(argument: &Argument) -> Ident {
     format_ident!("__CODEC_{}", argument.ident)
 }
 
-fn request(tool: &Tool) -> TokenStream {
-    let (vis, ident) = (&tool.function.vis, &tool.function.sig.ident);
-    if tool.flavor != Flavor::Tool {
-        let doc = format!("The handle of [`{ident}()`].");
-        return quote! {
-            #[doc = #doc]
-            #[allow(non_camel_case_types)]
-            #vis struct #ident {}
-        };
-    }
-    let doc = format!("The handle and typed request of the tool [`{ident}()`].");
+/// Only chooses the advice for a type that has no schema: an `Arc<str>` is a sound argument.
+fn looks_like_state(ty: &Type) -> bool {
+    const NAMES: [&str; 9] = [
+        "Arc",
+        "Mutex",
+        "RwLock",
+        "Pool",
+        "Caller",
+        "Changes",
+        "Context",
+        "WritePermit",
+        "DangerousPermit",
+    ];
+    let Type::Path(path) = ty else { return false };
+    let last = path.path.segments.last();
+    last.is_some_and(|last| NAMES.iter().any(|name| last.ident == name))
+}
+
+fn request(tool: &Tool, output: &TokenStream) -> TokenStream {
+    let handle = tool.handle();
     let fields = Vec::from_iter(tool.arguments().map(|argument| argument.ident));
     let types = Vec::from_iter(tool.arguments().map(|argument| argument.ty));
-    let docs = tool.arguments().map(|argument| &argument.docs);
     let names = tool.arguments().map(|argument| &argument.name);
-    quote! {
-        #[doc = #doc]
-        #[allow(non_camel_case_types, missing_docs)]
-        #vis struct #ident {
-            #( #(#[doc = #docs])* #vis #fields: #types, )*
+    // The `for` defers each bound, so a tool whose arguments cannot be serialized still compiles.
+    let bounds = quote!(#( for<'__a> #types: ::grove_mcp::__private::serde::Serialize, )*);
+    let constructor = tool.owner.map(|Owner { ty, .. }| {
+        let (vis, method) = (&tool.function.vis, &tool.function.sig.ident);
+        let name = format_ident!("call_{}", method, span = Span::call_site());
+        let doc = format!("A typed request for the tool `{}`.", tool.name.value());
+        quote! {
+            impl #ty {
+                #[doc = #doc]
+                #[allow(dead_code, clippy::too_many_arguments)]
+                #vis fn #name(#(#fields: #types),*) -> impl ::grove_mcp::Request<Output = #output>
+                where
+                    #bounds
+                {
+                    #handle { #(#fields),* }
+                }
+            }
         }
+    });
+    quote! {
+        #constructor
 
-        // The `for` defers each bound, so a tool whose arguments cannot be serialized still compiles.
         #[automatically_derived]
-        impl ::grove_mcp::Request for #ident
+        impl ::grove_mcp::Request for #handle
         where
-            #( for<'__a> #types: ::grove_mcp::__private::serde::Serialize, )*
+            #bounds
         {
             fn __arguments(&self) -> ::grove_mcp::Result<::grove_mcp::JsonObject> {
-                ::grove_mcp::__private::object([
-                    #( (#names, ::grove_mcp::__private::json(&self.#fields)), )*
-                ])
+                ::grove_mcp::__private::object([#(
+                    (!::grove_mcp::__private::Nullable::<#types>::is_absent(&self.#fields))
+                        .then(|| (#names, ::grove_mcp::__private::json(&self.#fields))),
+                )*])
             }
         }
     }
@@ -142,18 +205,27 @@ fn handler(tool: &Tool, returned: &Returned) -> TokenStream {
             }
         }
     });
-    let (ty, result) = (&returned.ty, quote!(#ident(#(#inputs),*).await));
+    let checks = tool.inputs.iter().filter_map(|input| match input {
+        Input::Argument(_) => None,
+        Input::Injected(ty) => Some(shared(ty)),
+    });
+    let owner = tool.owner.map(|Owner { ty, .. }| quote!(<#ty>::));
+    let wait = tool.function.sig.asyncness.map(|_| quote!(.await));
+    let (ty, result) = (&returned.ty, quote!(#owner #ident(#(#inputs),*) #wait));
     let result = quote_spanned! {returned.span=>
         <#ty as ::grove_mcp::__private::Outcome<__IS_RESULT>>::into_result(#result)?
     };
-    // Spanned at the name, which is then where a future that is not `Send` is reported.
+    let body = quote!(#(#takes)* __RETURNS.encode(#result, &#call));
+    let running = match wait {
+        // Spanned at the name, which is then where a future that is not `Send` is reported.
+        Some(_) => quote_spanned!(ident.span()=> ::std::boxed::Box::pin(async move { #body })),
+        None => quote!(::grove_mcp::__private::blocking(#call, |mut #call| { #body })),
+    };
     quote_spanned! {ident.span()=>
         #[allow(unused_mut, non_snake_case)]
         fn __run(mut #call: ::grove_mcp::__private::Invocation) -> ::grove_mcp::__private::Running {
-            ::std::boxed::Box::pin(async move {
-                #(#takes)*
-                __RETURNS.encode(#result, &#call)
-            })
+            #(let _ = #checks;)*
+            #running
         }
     }
 }
@@ -163,6 +235,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
     let tier = format_ident!("{}", tier_name(tool));
     let docs = attr::doc_lines(&tool.function.attrs);
     let title = options.title.iter();
+    let (icons, meta) = (options.icons.iter().flatten(), options.meta.iter());
     let (uri, mime_type) = (options.uri.iter(), options.mime_type.iter());
     let scopes = options.scopes.iter().flatten();
     let timeout_ms = options.timeout_ms.iter();
@@ -176,7 +249,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
     let flags = flags.into_iter().flatten();
     let inputs = tool.inputs.iter().map(|input| match input {
         Input::Argument(argument) => {
-            let parameter = parameter(argument);
+            let parameter = parameter(tool, argument);
             quote!(parameter(#parameter))
         }
         Input::Injected(ty) => quote!(needs(::grove_mcp::__private::Inject::<#ty>::state())),
@@ -186,6 +259,7 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
             ::grove_mcp::ToolSpec::new(#name, ::grove_mcp::Tier::#tier)
                 .with_description(::grove_mcp::__private::doc(&[#(#docs),*]))
                 #(.with_title(#title))*
+                #(.with_icon(#icons))*
                 #(.with_scope(#scopes))*
                 #(.with_timeout(::core::time::Duration::from_millis(#timeout_ms)))*
                 #(.with_result_guard(::grove_mcp::ResultGuard::new(#result_bytes)))*
@@ -193,13 +267,14 @@ fn definition(tool: &Tool, output: &TokenStream) -> TokenStream {
             ::grove_mcp::__private::SchemaOf::<#output>::schema(),
             __run,
         )
+        #(.with_meta(::grove_mcp::json!(#meta)))*
         #(.at(#uri))*
         #(.of_type(#mime_type))*
         #(.#inputs)*
     }
 }
 
-fn parameter(argument: &Argument) -> TokenStream {
+fn parameter(tool: &Tool, argument: &Argument) -> TokenStream {
     let Argument {
         name,
         docs,
@@ -215,7 +290,12 @@ fn parameter(argument: &Argument) -> TokenStream {
         DefaultValue::Given(value) => quote!(#value),
     });
     let (min, max) = (keys.min.iter(), keys.max.iter());
-    let complete = keys.complete.iter();
+    let complete = keys.complete.iter().map(|completer| {
+        let method = tool.completing_method(completer);
+        let handle = method.map(|method| Flavor::Completion.method_handle(method));
+        handle.map_or_else(|| quote!(#completer), |handle| quote!(#handle))
+    });
+    let header = keys.header.iter();
     let clamp = keys.clamp.map(|_| quote!(.clamped()));
     let secret = keys.secret.map(|_| quote!(.secret()));
     quote! {
@@ -224,6 +304,7 @@ fn parameter(argument: &Argument) -> TokenStream {
             #(.with_min(#min))*
             #(.with_max(#max))*
             #(.completed_by::<#complete>())*
+            #(.in_header(#header))*
             #clamp
             #secret
     }

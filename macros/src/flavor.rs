@@ -1,7 +1,9 @@
 //! What a function is made into. All four are tools underneath, and differ in their keys.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Ident, Path};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Flavor {
@@ -12,10 +14,37 @@ pub(crate) enum Flavor {
 }
 
 impl Flavor {
+    pub(crate) fn of_attribute(path: &Path) -> Option<Self> {
+        let name = path.segments.last()?.ident.to_string();
+        let all = [Self::Tool, Self::Prompt, Self::Resource, Self::Completion];
+        (all.into_iter()).find(|each| name.strip_prefix("grove_") == Some(each.noun()))
+    }
+
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+            Self::Completion => "completion",
+        }
+    }
+
+    /// The method of `Toolset` that adds one. A completion is added by what names it.
+    pub(crate) fn adder(self) -> Option<Ident> {
+        (self != Self::Completion).then(|| format_ident!("{}", self.noun()))
+    }
+
+    /// The name of the private struct that stands for a method.
+    pub(crate) fn method_handle(self, method: &Ident) -> Ident {
+        format_ident!("__{}_{}", self.noun(), method.unraw().to_string())
+    }
+
     pub(crate) fn keys(self) -> Vec<&'static str> {
         let common = [
             "name",
             "title",
+            "icon",
+            "meta",
             "scopes",
             "timeout",
             "result_bytes",

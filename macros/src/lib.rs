@@ -4,14 +4,17 @@
 
 mod ast;
 mod attr;
+mod block;
+mod data;
 mod errors;
 mod expand;
 mod fallback;
 mod flavor;
+mod template;
 mod valid;
 
 use proc_macro::TokenStream;
-use quote::quote;
+use quote::ToTokens;
 
 use crate::flavor::Flavor;
 
@@ -43,24 +46,22 @@ pub fn grove_completion(keys: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn grove_type(keys: TokenStream, item: TokenStream) -> TokenStream {
     syn::parse_macro_input!(keys as syn::parse::Nothing);
-    let item = proc_macro2::TokenStream::from(item);
-    quote! {
-        #[derive(
-            ::grove_mcp::__private::serde::Serialize,
-            ::grove_mcp::__private::serde::Deserialize,
-            ::grove_mcp::__private::schemars::JsonSchema,
-        )]
-        #[serde(crate = "::grove_mcp::__private::serde")]
-        #[schemars(crate = "::grove_mcp::__private::schemars")]
-        #item
-    }
-    .into()
+    data::expand(item.into()).into()
+}
+
+#[expect(missing_docs, reason = "documented where `grove-mcp` exports it")]
+#[proc_macro_attribute]
+pub fn grove_tools(keys: TokenStream, item: TokenStream) -> TokenStream {
+    block::expand(keys.into(), item.into()).into()
 }
 
 fn annotate(flavor: Flavor, keys: TokenStream, item: TokenStream) -> TokenStream {
     let function = syn::parse_macro_input!(item as ast::Function);
-    match ast::Tool::from_syn(flavor, keys.into(), &function) {
-        Ok(tool) => expand::tool(&tool),
+    if keys.to_string() == block::EXPANDED {
+        return function.into_token_stream().into();
+    }
+    match ast::Tool::from_syn(flavor, keys.into(), &function, None) {
+        Ok(tool) => expand::function(&tool),
         Err(error) => fallback::tool(flavor, &function, &error),
     }
     .into()

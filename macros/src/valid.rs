@@ -5,17 +5,16 @@ use std::collections::HashSet;
 use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{
-    Attribute, Error, LitStr, Result, ReturnType, Signature, Type, TypeImplTrait, TypeReference,
+    Attribute, Error, ItemImpl, Receiver, ReceiverKind, Result, ReturnType, Signature, Type,
+    TypeImplTrait, TypeReference,
 };
 
 use crate::ast::{Tool, ungrouped};
 use crate::attr::{self, ArgKeys, Tier};
 use crate::flavor::Flavor;
+use crate::template;
 
 pub(crate) fn signature(sig: &Signature) -> Result<()> {
-    if sig.asyncness.is_none() {
-        return refuse(sig.fn_token, "a tool is async; write `async fn`");
-    }
     if !sig.generics.params.is_empty() {
         let message = "a tool has one schema, so it cannot be generic; write concrete types";
         return refuse(&sig.generics, message);
@@ -23,6 +22,34 @@ pub(crate) fn signature(sig: &Signature) -> Result<()> {
     match &sig.output {
         ReturnType::Type(_, ty) => Owned::check(ty, Place::Result),
         ReturnType::Default => Ok(()),
+    }
+}
+
+pub(crate) fn block(block: &ItemImpl, has_methods: bool) -> Result<()> {
+    if let Some((name, _)) = &block.trait_ {
+        return refuse(
+            name,
+            "write the tools in the type's own block, `impl YourType { .. }`",
+        );
+    }
+    if !block.generics.params.is_empty() {
+        let message = "state is found by its concrete type; write one, as in `impl Desk<Sqlite>`";
+        return refuse(&block.generics, message);
+    }
+    if !has_methods {
+        let message = "this block offers nothing; write `#[grove_tool(tier = \"..\")]` on a method";
+        return refuse(&block.self_ty, message);
+    }
+    Ok(())
+}
+
+pub(crate) fn receiver(receiver: &Receiver) -> Result<()> {
+    match receiver.kind {
+        ReceiverKind::Reference(_, _, None) => Ok(()),
+        _ => refuse(
+            receiver,
+            "calls share this value; write `&self`, with a `Mutex` around what changes",
+        ),
     }
 }
 
@@ -75,6 +102,7 @@ pub(crate) fn tool(tool: &Tool) -> Result<()> {
         return Err(Error::new(span, message));
     }
     flavor(tool)?;
+    (tool.arguments()).try_for_each(|argument| argument_keys(tool, &argument.keys))?;
     let mut names = HashSet::new();
     match tool.arguments().find(|each| !names.insert(&each.name)) {
         Some(twin) => {
@@ -82,6 +110,33 @@ pub(crate) fn tool(tool: &Tool) -> Result<()> {
             refuse(twin.ident, &message)
         }
         None => Ok(()),
+    }
+}
+
+fn argument_keys(tool: &Tool, keys: &ArgKeys) -> Result<()> {
+    if let Some(header) = keys.header.as_ref().filter(|_| tool.flavor != Flavor::Tool) {
+        return refuse(
+            header,
+            "only a tool's arguments are repeated in headers; remove this",
+        );
+    }
+    if let Some(header) = keys.header.as_ref().filter(|_| keys.secret.is_some()) {
+        return refuse(
+            header,
+            "proxies read and log headers; remove `header` from a secret",
+        );
+    }
+    match &keys.complete {
+        Some(completer)
+            if matches!(completer, syn::Expr::Path(it) if it.path.segments[0].ident == "Self")
+                && tool.completing_method(completer).is_none() =>
+        {
+            refuse(
+                completer,
+                "name a method of this block that has `#[grove_completion]`",
+            )
+        }
+        _ => Ok(()),
     }
 }
 
@@ -103,41 +158,8 @@ fn flavor(tool: &Tool) -> Result<()> {
             ident,
             "a resource needs an address; write `uri = \"notes://all\"`",
         ),
-        (Flavor::Resource, Some(uri), _) => template(tool, uri),
+        (Flavor::Resource, Some(uri), _) => template::check(tool, uri),
         _ => Ok(()),
-    }
-}
-
-/// The template's variables have to be the function's arguments.
-fn template(tool: &Tool, uri: &LitStr) -> Result<()> {
-    let text = uri.value();
-    let braces = String::from_iter(text.matches(['{', '}']));
-    if !text.contains(':') || braces != "{}".repeat(braces.len() / 2) {
-        return refuse(
-            uri,
-            "write an address with a scheme, as in \"notes://all\" or \"notes://by-id/{id}\"",
-        );
-    }
-    let variables = text.split(['{', '}']).skip(1).step_by(2);
-    let variables = Vec::from_iter(variables.map(|name| name.trim_start_matches('+')));
-    if let Some(name) = variables
-        .iter()
-        .find(|name| tool.arguments().all(|each| each.name != **name))
-    {
-        return refuse(
-            uri,
-            &format!("nothing takes `{{{name}}}`; add the parameter `{name}: String`"),
-        );
-    }
-    match tool
-        .arguments()
-        .find(|each| !variables.contains(&each.name.as_str()))
-    {
-        Some(unused) => refuse(
-            unused.ident,
-            &format!("the address lacks this; add `{{{}}}` to `uri`", unused.name),
-        ),
-        None => Ok(()),
     }
 }
 

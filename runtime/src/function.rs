@@ -1,6 +1,8 @@
 //! The support that `#[grove_tool]` and its siblings expand to.
 
 #[doc(hidden)]
+pub(crate) mod blocking;
+#[doc(hidden)]
 pub(crate) mod definition;
 #[doc(hidden)]
 pub(crate) mod inject;

@@ -48,16 +48,17 @@ pub use async_trait::async_trait;
 #[cfg(feature = "http")]
 #[doc(no_inline)]
 pub use axum;
-/// Makes an async function suggest values for an argument of a prompt or a resource template.
+/// Makes a function suggest values for an argument of a prompt or a resource template.
 ///
 /// Its one owned parameter is what the user has typed so far, and it returns a `Vec<String>`.
 /// Name it in the argument's `#[arg(complete = ..)]`. An enum is completed without one.
 pub use grove_mcp_macros::grove_completion;
-/// Makes an async function a prompt, which a user can choose in their client.
+/// Makes a function a prompt, which a user can choose in their client.
 ///
 /// Parameters are as for [`grove_tool`], with no permit. A `String` becomes the user's message, and
 /// each block of a [`ToolOutput`] one message, the user's unless [`Content::by_assistant`] made it.
-/// The keys are `name`, `title`, `scopes`, `timeout`, `result_bytes`, `rename_all` and `verbatim`.
+/// The keys are `name`, `title`, `icon`, `meta`, `scopes`, `timeout`, `result_bytes`,
+/// `rename_all` and `verbatim`.
 ///
 /// ```
 /// use grove_mcp::prelude::*;
@@ -77,10 +78,13 @@ pub use grove_mcp_macros::grove_completion;
 /// let server = Server::builder("reviews", "1.0.0").prompt::<review>();
 /// ```
 pub use grove_mcp_macros::grove_prompt;
-/// Makes an async function a resource, which a client reads by its address.
+/// Makes a function a resource, which a client reads by its address.
 ///
 /// In `uri`, `{name}` stands for one path segment and `{+name}` for any text. Each is an owned
 /// parameter, which arrives percent-decoded and so may hold anything, `/` and `..` included.
+/// `{?status,limit}` at the end names the variables of a query, which come in any order. Give each
+/// an `Option` or a default. Letters outside ASCII match as written and percent-encoded.
+///
 /// Return a `String`, a value to send as JSON, or [`Content`]. Fail with the code `not_found` when
 /// nothing is at the address. The other keys are `mime_type` and those of [`grove_prompt`].
 ///
@@ -96,10 +100,14 @@ pub use grove_mcp_macros::grove_prompt;
 /// let server = Server::builder("book", "1.0.0").resource::<chapter>();
 /// ```
 pub use grove_mcp_macros::grove_resource;
-/// Makes an async function a tool.
+/// Makes a function a tool.
 ///
 #[doc = include_str!("function/guide.md")]
 pub use grove_mcp_macros::grove_tool;
+/// Makes the annotated methods of an `impl` block a [`Toolset`].
+///
+#[doc = include_str!("function/methods.md")]
+pub use grove_mcp_macros::grove_tools;
 /// Makes a struct or enum usable as a tool's argument or result.
 ///
 /// It derives `Serialize`, `Deserialize` and `JsonSchema`, with no dependency on serde or schemars
@@ -147,7 +155,7 @@ pub mod prelude {
     pub use crate::{
         Caller, Content, Context, DangerousPermit, Error, Result, ResultExt, Server, ServerBuilder,
         ToolOutput, Toolset, WritePermit, grove_completion, grove_prompt, grove_resource,
-        grove_tool, grove_type,
+        grove_tool, grove_tools, grove_type,
     };
 }
 
@@ -156,11 +164,12 @@ pub mod prelude {
 pub mod __private {
     pub use {schemars, serde};
 
+    pub use crate::function::blocking::blocking;
     pub use crate::function::definition::{Definition, doc};
     pub use crate::function::inject::{
-        DangerousTier, FromState, Inject, Invocation, ReadTier, Running, WriteTier,
+        DangerousTier, FromState, Inject, Invocation, ReadTier, Running, WriteTier, shared,
     };
-    pub use crate::function::parameter::{Codec, json, object};
+    pub use crate::function::parameter::{Codec, NotNullable, Nullable, json, object};
     pub use crate::function::returns::{
         IsResult, NoSchema, NotResult, Outcome, Returns, SchemaOf, Success,
     };

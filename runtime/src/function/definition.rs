@@ -84,6 +84,13 @@ impl Definition {
         self
     }
 
+    pub fn with_meta(mut self, meta: Value) -> Self {
+        if let Value::Object(meta) = meta {
+            self.spec.meta.extend(meta);
+        }
+        self
+    }
+
     pub fn at(mut self, uri: &'static str) -> Self {
         self.uri = uri;
         self

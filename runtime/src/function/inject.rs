@@ -51,6 +51,28 @@ impl Need {
     }
 }
 
+/// A type that calls on several threads can borrow at once.
+#[diagnostic::on_unimplemented(
+    message = "calls share the server's state, so `{Self}` has to be `Send` and `Sync`",
+    label = "put this type, or the fields of it that are not `Sync`, in a `std::sync::Mutex`",
+    note = "for a connection, write `&Mutex<Connection>`, and add it with `.state(Mutex::new(connection))`"
+)]
+pub trait Shared: Any + Sized {
+    fn boxed(self) -> Box<dyn Any + Send + Sync>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Any + Send + Sync> Shared for T {
+    fn boxed(self) -> Box<dyn Any + Send + Sync> {
+        Box::new(self)
+    }
+}
+
+/// The one place where the type of a borrowed parameter meets its bounds.
+pub fn shared<T: Shared>() -> fn(T) -> Box<dyn Any + Send + Sync> {
+    T::boxed
+}
+
 pub struct Inject<T>(PhantomData<T>);
 
 pub trait FromState<T> {

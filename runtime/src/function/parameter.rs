@@ -1,5 +1,7 @@
 //! A tool's owned parameters: their schemas, defaults and bounds, and how they are read.
 
+use std::marker::PhantomData;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,12 +49,49 @@ impl<T: JsonSchema + DeserializeOwned> Argument for T {
     }
 }
 
+/// An [`Argument`], with the advice that suits an `Arc`, a `Mutex` or a permit.
+#[diagnostic::on_unimplemented(
+    message = "the model cannot supply a `{Self}`; to get it from the server, borrow it",
+    label = "write `&` before this type",
+    note = "owned parameters come from the model, and need `#[grove_type]`"
+)]
+pub trait NotState: Argument {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Argument> NotState for T {}
+
+/// Tells a null from an absent argument. The compiler finds the inherent items if `T` is an
+/// `Option<Option<_>>` under any name, else [`NotNullable`]'s.
+pub struct Nullable<T>(PhantomData<T>);
+
+/// Makes the value that a null stands for, if that differs from an absent argument's.
+type Null<T> = Option<fn() -> T>;
+
+impl<T> Nullable<Option<Option<T>>> {
+    pub const NULL: Null<Option<Option<T>>> = Some(|| Some(None));
+
+    pub fn is_absent(value: &Option<Option<T>>) -> bool {
+        value.is_none()
+    }
+}
+
+pub trait NotNullable<T> {
+    const NULL: Null<T> = None;
+
+    fn is_absent(_: &T) -> bool {
+        false
+    }
+}
+
+impl<T> NotNullable<T> for Nullable<T> {}
+
 /// An `Argument`'s functions, usable without its bounds.
 pub struct Codec<T> {
     schema: SchemaFn,
     decode: fn(Value) -> Decoded<T>,
     try_decode: fn(&Value) -> Decoded<()>,
     optional: fn() -> bool,
+    null: Null<T>,
 }
 
 impl<T> Codec<T> {
@@ -66,7 +105,19 @@ impl<T> Codec<T> {
             decode: T::decode,
             try_decode: T::try_decode,
             optional: T::is_optional,
+            null: None,
         }
+    }
+
+    pub const fn new_unless_state() -> Self
+    where
+        T: NotState,
+    {
+        Self::new()
+    }
+
+    pub const fn with_null(self, null: Null<T>) -> Self {
+        Self { null, ..self }
     }
 
     pub fn parameter(&self, name: &'static str, description: String) -> Parameter {
@@ -76,6 +127,8 @@ impl<T> Codec<T> {
             type_schema: self.schema,
             try_decode: self.try_decode,
             optional: (self.optional)(),
+            nullable: self.null.is_some(),
+            header: None,
             default: None,
             min: None,
             max: None,
@@ -87,6 +140,9 @@ impl<T> Codec<T> {
 
     pub fn take(&self, call: &mut Invocation, name: &str) -> Result<T> {
         let value = call.arguments.get_mut(name).map(Value::take);
+        if let (Some(Value::Null), Some(null)) = (&value, self.null) {
+            return Ok(null());
+        }
         let decoded = (self.decode)(value.unwrap_or_default());
         decoded.map_err(|error| invalid_arguments(&[describe(name, &error)]))
     }
@@ -108,6 +164,8 @@ pub struct Parameter {
     type_schema: SchemaFn,
     try_decode: fn(&Value) -> Decoded<()>,
     optional: bool,
+    nullable: bool,
+    header: Option<&'static str>,
     default: Option<Value>,
     min: Option<Value>,
     max: Option<Value>,
@@ -135,6 +193,11 @@ impl Parameter {
 
     pub fn completed_by<C: Completion>(mut self) -> Self {
         self.completer = Some(C::__definition);
+        self
+    }
+
+    pub fn in_header(mut self, header: &'static str) -> Self {
+        self.header = Some(header);
         self
     }
 
@@ -168,7 +231,9 @@ impl Parameter {
     }
 
     pub(crate) fn fill_default(&self, arguments: &mut JsonObject) {
-        if let Some(default) = &self.default {
+        // `None` is written as null, which a nullable parameter would read as `Some(None)`.
+        if let Some(default) = (self.default.as_ref()).filter(|it| !(self.nullable && it.is_null()))
+        {
             let entry = arguments.entry(self.name);
             entry.or_insert_with(|| default.clone());
         }
@@ -198,6 +263,15 @@ impl Parameter {
         let parts = [self.description.as_str(), &bounds, own];
         let description =
             Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ");
+        if self.nullable {
+            schema
+                .as_object_mut()
+                .map(|it| it.shift_remove("description"));
+            schema = serde_json::json!({"anyOf": [schema, {"type": "null"}]});
+        }
+        if let Some(header) = self.header {
+            schema["x-mcp-header"] = header.into();
+        }
         if !description.is_empty() {
             schema["description"] = description.into();
         }
@@ -271,9 +345,10 @@ pub fn json(value: &impl Serialize) -> Result<Value> {
 }
 
 /// The arguments of a typed request.
-pub fn object<const N: usize>(fields: [(&str, Result<Value>); N]) -> Result<JsonObject> {
+pub fn object<const N: usize>(fields: [Option<(&str, Result<Value>)>; N]) -> Result<JsonObject> {
     fields
         .into_iter()
+        .flatten()
         .map(|(name, value)| Ok((name.to_owned(), value?)))
         .collect()
 }

@@ -65,14 +65,14 @@ impl Toolset {
 
     /// Adds a value that functions borrow by its type. A server can have one of each type.
     pub fn state<T: Any + Send + Sync>(self, value: T) -> Self {
-        self.lend::<T>(Box::new(value))
+        self.__lend::<T>(Box::new(value))
     }
 
     /// Lets functions borrow the `T` that is attached to their caller, by
     /// [`Caller::with_data`](crate::Caller::with_data) or by [middleware](crate::Middleware::admit).
     /// For a caller who has none, they are not listed and their calls fail.
     pub fn caller_data<T: Any + Send + Sync>(self) -> Self {
-        self.lend::<T>(Box::new(FromCaller))
+        self.__lend::<T>(Box::new(FromCaller))
     }
 
     /// Adds all of another group, after what is here. `None` adds nothing.
@@ -100,7 +100,8 @@ impl Toolset {
         self
     }
 
-    fn lend<T: Any>(mut self, value: Box<dyn Any + Send + Sync>) -> Self {
+    #[doc(hidden)]
+    pub fn __lend<T: Any>(mut self, value: Box<dyn Any + Send + Sync>) -> Self {
         let (id, name) = (TypeId::of::<T>(), type_name::<T>());
         self.lent.push(Lent { id, name, value });
         self
