@@ -9,10 +9,24 @@ use serde_json::{Map, Value};
 
 use crate::link::{MAX_MESSAGE_BYTES, too_long};
 
-/// A client for `url` that follows no redirect, so that a token goes nowhere else.
-pub(crate) fn client(url: &Url) -> Result<Client, String> {
+const MAX_REDIRECTS: usize = 5;
+
+/// Follows 307 and 308, which keep the method and the body. A token must not reach another origin.
+pub(crate) fn same_origin_redirects() -> redirect::Policy {
+    redirect::Policy::custom(|attempt| {
+        let keeps_method = matches!(attempt.status().as_u16(), 307 | 308);
+        let stays = attempt.previous().first().map(Url::origin) == Some(attempt.url().origin());
+        if keeps_method && stays && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
+    })
+}
+
+pub(crate) fn client(url: &Url, redirects: redirect::Policy) -> Result<Client, String> {
     choose_cryptography();
-    let mut builder = Client::builder().redirect(redirect::Policy::none());
+    let mut builder = Client::builder().redirect(redirects).referer(false);
     if url.scheme() == "http" {
         // Reading the system's certificates takes longer than most cases do.
         builder = builder.tls_certs_only([]).no_proxy();

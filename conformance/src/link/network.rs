@@ -94,7 +94,7 @@ async fn converse(
     events: SyncSender<Event>,
 ) -> Result<(), String> {
     let peer = Peer {
-        client: http::client(&address.url)?,
+        client: http::client(&address.url, http::same_origin_redirects())?,
         address,
         token,
         events,
@@ -166,6 +166,9 @@ fn refusal(status: StatusCode, body: &[u8]) -> String {
     let body = excerpt(String::from_utf8_lossy(body).trim());
     let hint = match status {
         StatusCode::UNAUTHORIZED => "\nnote: give a token with --token, or a `token` entry",
+        _ if status.is_redirection() => {
+            "\nnote: only a few 307 or 308 redirects on the same origin are followed"
+        }
         _ => "",
     };
     format!("the server answered with HTTP {status}: {body}{hint}")

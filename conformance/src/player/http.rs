@@ -1,6 +1,7 @@
 //! The plain HTTP requests that a case makes of its server, as for signing in.
 
 use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -55,7 +56,8 @@ impl Player<'_> {
         let url = address.resolve(&bindings.fill_text(&exchange.target))?;
         let method = exchange.method.parse::<Method>();
         let method = method.map_err(|cause| cause.to_string())?;
-        let mut request = http::client(&url)?.request(method, url);
+        // A case states each redirect as a step of its own.
+        let mut request = http::client(&url, Policy::none())?.request(method, url);
         let stated = &exchange.request;
         for (name, value) in &stated.headers {
             request = request.header(name, bindings.fill_text(value));

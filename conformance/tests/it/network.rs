@@ -152,3 +152,38 @@ fn check_passes_over_each_transport_and_needs_the_token() {
         check(url, "token-of-nobody", 1, "HTTP 401");
     }
 }
+
+#[test]
+fn only_a_redirect_that_keeps_the_origin_and_the_method_is_followed() {
+    let folder = Folder::with_case(&format!("token token-of-robin\n{WHOAMI}"));
+    for (url, code, phrase) in [
+        ("http://127.0.0.1:{port}/moved", 0, "2 passed"),
+        ("http://127.0.0.1:{port}/moved/sse", 0, "2 passed"),
+        ("ws://127.0.0.1:{port}/moved", 0, "2 passed"),
+        ("http://127.0.0.1:{port}/elsewhere", 1, "HTTP 307"),
+        ("http://127.0.0.1:{port}/circle", 1, "HTTP 307"),
+        ("http://127.0.0.1:{port}/see-other", 1, "HTTP 303"),
+    ] {
+        let mut command = folder.command();
+        command.args(["--url", url, "--"]).arg(network_server());
+        exits(command.arg("{port}"), code, &[phrase]);
+    }
+}
+
+#[test]
+fn check_wants_no_oauth_metadata_from_a_server_with_static_tokens() {
+    let folder = Folder::with_case("");
+    let mut command = Command::new(HARNESS);
+    (command.current_dir(folder.path()).env_clear()).env("HOME", folder.path());
+    command.args(["check", "--url", URLS[0], "--token", "token-of-robin", "--"]);
+    let output = command
+        .arg(network_server())
+        .arg("{port}")
+        .output()
+        .unwrap();
+    let report = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{report}");
+    for word in ["oauth", "well-known", "authorization"] {
+        assert!(!report.to_lowercase().contains(word), "{report}");
+    }
+}

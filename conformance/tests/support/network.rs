@@ -8,7 +8,7 @@ use axum::Router;
 use axum::http::header::{CONTENT_TYPE, LOCATION};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use grove_mcp::prelude::*;
 use grove_mcp::{Caller, Http, Server, StaticTokens};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -18,14 +18,22 @@ use tokio::net::{TcpListener, TcpStream};
 async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let port: u16 = env::args().nth(1).unwrap_or_default().parse()?;
     let listener = TcpListener::bind(("127.0.0.1", port)).await?;
-    println!("{}", listener.local_addr()?.port());
+    let port = listener.local_addr()?.port();
+    println!("{port}");
 
     let server = Server::builder("network", "1").tool::<whoami>();
     let tokens = StaticTokens::default()
         .with("token-of-robin", Caller::new("robin"))
         .with("token-of-wren", Caller::new("wren"));
     let back = [(LOCATION, "http://client.test/back?code=c0de&state=s")];
+    let elsewhere = Redirect::temporary(&format!("http://localhost:{port}/mcp"));
     let routes = Router::new()
+        .route("/moved", any(Redirect::temporary("/moved/")))
+        .route("/moved/", any(Redirect::permanent("/mcp")))
+        .route("/moved/sse", any(Redirect::temporary("/sse")))
+        .route("/elsewhere", any(elsewhere))
+        .route("/circle", any(Redirect::temporary("/circle")))
+        .route("/see-other", any(Redirect::to("/mcp")))
         .route("/authorize", get(async || Redirect::to("/consent?for=7")))
         .route("/consent", get((StatusCode::FOUND, back)))
         .route("/token", post(token));
