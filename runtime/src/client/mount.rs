@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Client, invalid_reply, parse_output};
+use super::{Client, MAX_PAGES, invalid_reply, parse_output};
 use crate::checks::confirm;
 use crate::error::Kind;
 use crate::protocol::rpc;
@@ -102,6 +102,24 @@ impl Client {
         })
     }
 
+    /// False if the list cannot be read to its end.
+    async fn lacks_prompt(&self, name: &str, context: &Context) -> bool {
+        let mut params = json!({});
+        for _ in 0..MAX_PAGES {
+            let Ok(page) = self.pass_on("prompts/list", params.clone(), context).await else {
+                break;
+            };
+            let mut prompts = page["prompts"].as_array().into_iter().flatten();
+            match &page["nextCursor"] {
+                _ if prompts.any(|prompt| prompt["name"] == name) => break,
+                Value::Null => return true,
+                cursor if *cursor == params["cursor"] => break,
+                cursor => params["cursor"] = cursor.clone(),
+            }
+        }
+        false
+    }
+
     async fn completions(
         &self,
         of: Value,
@@ -191,7 +209,16 @@ impl PromptProvider for Client {
         context: &Context,
     ) -> Result<ToolOutput> {
         let params = json!({"name": name, "arguments": arguments});
-        parse_output(self.pass_on("prompts/get", params, context).await?)
+        match self.pass_on("prompts/get", params, context).await {
+            // An unknown name and a bad argument have the same number, so the list has to decide.
+            Err(error)
+                if error.kind() == Kind::Protocol(rpc::INVALID_PARAMS)
+                    && self.lacks_prompt(name, context).await =>
+            {
+                Err(Error::new(code::NOT_FOUND, error.message()))
+            }
+            result => parse_output(result?),
+        }
     }
 
     async fn complete(

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use grove_mcp::{
     Client, Error, ProviderCall, Result, ServerBuilder, ToolOutput, ToolProvider, ToolSpec,
-    async_trait,
+    async_trait, code,
 };
 use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
@@ -103,7 +103,7 @@ impl ToolProvider for Upstream {
         // Without a session, nothing else shows that an HTTP server has gone.
         if result
             .as_ref()
-            .is_err_and(|error| error.code() == "unreachable")
+            .is_err_and(|error| error.code() == code::UNREACHABLE)
         {
             client.close().await;
         }
