@@ -1,5 +1,7 @@
 //! The argument fuzzer finds each kind of fault, and leaves a sound server alone.
 
+mod reach;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -101,10 +103,8 @@ async fn shrinking_does_not_follow_a_poisoned_lock() {
     let fuzzer = fuzzer(|it| it.state(Mutex::new(())).tool::<label>());
     let finding = fuzzer.run(200).await.unwrap_err();
     let first = finding.detail("before_shrinking").unwrap();
-    assert_eq!(
-        format!("{finding:?}"),
-        format!("fuzz_finding: label {first} panicked\nbefore_shrinking: {first}\ntoo long")
-    );
+    assert_eq!(finding.message(), format!("label {first} panicked"));
+    assert_eq!(finding.hint(), Some("too long"));
 }
 
 #[tokio::test]
@@ -144,8 +144,9 @@ async fn writes_run_only_when_they_are_let() {
         fuzzer.run(50).await.unwrap();
         assert_eq!(felled.0.load(Ordering::Relaxed), 0, "{rule:?}");
 
-        let successes = fuzzer.with_writes().run(50).await.unwrap()["fell"];
-        assert_eq!(felled.0.load(Ordering::Relaxed), successes as usize);
+        let successes = fuzzer.with_writes().run(50).await.unwrap();
+        let successes = successes.get("fell").map_or(0, |count| *count as usize);
+        assert_eq!(felled.0.load(Ordering::Relaxed), successes);
         assert_eq!(successes == 0, rule == Rule::Deny, "{rule:?}");
     }
 }
