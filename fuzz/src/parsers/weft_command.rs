@@ -5,6 +5,7 @@
 
 use grove_conformance::outline::Outline;
 use grove_mcp::TestClient;
+use grove_mcp::code;
 use serde_json::json;
 
 use crate::dice::Dice;
@@ -103,7 +104,7 @@ async fn passes(weft: &TestClient, stage: &Stage, line: &str) -> bool {
             "{commands:?}"
         ),
         Err(error) => {
-            let is_refusal = !["internal_error", "execution_failed"].contains(&error.code());
+            let is_refusal = ![code::INTERNAL_ERROR, "execution_failed"].contains(&error.code());
             assert!(is_refusal && commands.is_empty(), "{line:?}: {error}");
         }
     }

@@ -4,6 +4,7 @@ use std::fs;
 
 use grove_conformance::outline::Outline;
 use grove_mcp::TestClient;
+use grove_mcp::code;
 use serde_json::json;
 
 use crate::dice::Dice;
@@ -67,7 +68,9 @@ async fn step(weft: &TestClient, stage: &Stage, dice: &mut Dice<'_>) {
     let is_leak = format!("{outcome:?}").contains(CANARY) && !path.contains(CANARY);
     assert!(!is_leak, "{tool} {path:?} read outside");
     match (real, outcome) {
-        (_, Err(error)) if error.code() == "internal_error" => panic!("{tool} {path:?} panicked"),
+        (_, Err(error)) if error.code() == code::INTERNAL_ERROR => {
+            panic!("{tool} {path:?} panicked")
+        }
         (Some(real), Ok(_)) => assert!(real.starts_with(&stage.work), "{tool} reached {real:?}"),
         (Some(real), Err(error)) if tool == "read_file" && real.starts_with(&stage.work) => {
             assert!(

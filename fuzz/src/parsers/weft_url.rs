@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use grove_conformance::outline::{Exchange, Outline};
 use grove_mcp::TestClient;
+use grove_mcp::code;
 use serde_json::{Value, json};
 use url::{Host, Url};
 
@@ -88,7 +89,7 @@ pub(crate) fn run(input: &[u8]) {
                 ),
             ];
             if let Err(error) = weft.call_json("web_fetch", json!({"url": url})).await {
-                assert_ne!(error.code(), "internal_error", "{url:?}");
+                assert_ne!(error.code(), code::INTERNAL_ERROR, "{url:?}");
             }
         }
     });

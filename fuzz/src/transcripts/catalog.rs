@@ -35,6 +35,10 @@ async fn list(subject: Subject) -> grove_mcp::Result<Vec<Value>> {
     }
     let all = PermissionFilter::default().rule(Tier::Dangerous, Rule::Ask);
     let client = TestClient::new(builder.permissions(all.rule(Tier::Write, Rule::Confirm)))?;
+    let client = match subject {
+        Subject::Mycelium => client.as_caller(mycelium::fuzzing::blank_caller()),
+        _ => client,
+    };
     Ok(client.tools().await)
 }
 
@@ -48,5 +52,15 @@ impl Tool {
             input_schema: listed["inputSchema"].clone(),
             output_schema: listed.get("outputSchema").map(compile),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Subject;
+
+    #[test]
+    fn mycelium_lists_every_tool_though_each_needs_a_user() {
+        assert_eq!(super::of(Subject::Mycelium).len(), 31);
     }
 }

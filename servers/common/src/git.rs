@@ -66,7 +66,10 @@ pub use self::log::{Commit, LogFilter};
 pub use self::path::RepoPath;
 pub(crate) use self::remotes::Remote;
 pub use self::status::{Change, Status};
-pub use self::worktree::{BranchName, Inventory, Stamp, Summary, Unsaved, WorktreeRecord};
+pub use self::worktree::{
+    BranchName, Inventory, Stamp, Summary, Unsaved, WorktreeRecord, configured_worktrees,
+};
+use crate::code;
 use crate::process::{Output, Process};
 use crate::unix;
 
@@ -123,7 +126,7 @@ impl Git {
         let process = self.process(READ_DEADLINE).current_dir(&self.dir);
         let output = process.args(["rev-parse", "--show-toplevel"]).run().await?;
         if output.stderr.contains("not a git repository") {
-            return Err(Error::new("not_a_repository", "Not a git repository")
+            return Err(Error::new(code::NOT_A_REPOSITORY, "Not a git repository")
                 .with_hint("Start the server in a folder of the repository."));
         }
         let root = path_line(&checked(output)?);

@@ -4,6 +4,7 @@
 //! It needs Unix, for [`process`] and [`unix`].
 
 pub mod address;
+pub mod code;
 pub mod git;
 pub mod github;
 pub mod http;

@@ -28,10 +28,8 @@ pub use lines::Lines;
 
 use self::group::Group;
 use self::mark::Mark;
+use crate::code;
 use crate::outside;
-
-/// The code of the error that [`Process::run`] returns at the deadline.
-pub const TIMED_OUT: &str = "process_timed_out";
 
 /// The variable by which a descendant is known once it has left the process group.
 const RUN_VARIABLE: &str = "GROVE_RUN";
@@ -265,7 +263,7 @@ impl Process {
             "{program} was stopped after {seconds} s\n{}",
             plain_text(stderr)
         );
-        Error::new(TIMED_OUT, message.trim_end().to_owned())
+        Error::new(code::PROCESS_TIMED_OUT, message.trim_end().to_owned())
     }
 }
 

@@ -46,6 +46,6 @@ pub(crate) fn path_from(bytes: &[u8]) -> &Path {
 }
 
 /// Tells a file from one that has taken its place.
-pub(crate) fn inode(file: &Metadata) -> u64 {
+pub fn inode(file: &Metadata) -> u64 {
     file.ino()
 }

@@ -1,6 +1,7 @@
 //! The back ends, wired together. The tools, the page and the commands all use these.
 
 use grove_mcp::{Result, Secrets};
+use grove_mcp_common::code;
 
 use crate::activity::Activity;
 use crate::delivery::Delivery;
@@ -8,7 +9,7 @@ use crate::dev_servers::DevServers;
 use crate::hooks::Hooks;
 use crate::issues::Issues;
 use crate::notes::Notes;
-use crate::own_files;
+use crate::own_files::{self, Renewal};
 use crate::project::Project;
 use crate::task_file::TaskFile;
 use crate::worktrees::Worktrees;
@@ -27,6 +28,7 @@ pub struct App {
     pub(crate) task_file: TaskFile,
     pub(crate) worktrees: Worktrees,
     pub(crate) delivery: Delivery,
+    pub(crate) renewal: Renewal,
 }
 
 impl App {
@@ -48,6 +50,7 @@ impl App {
                 &delivery,
             ),
             notes: Notes::new(&project),
+            renewal: Renewal::new(&project),
             project,
             activity,
             issues,
@@ -58,16 +61,18 @@ impl App {
         }
     }
 
-    /// Refuses an unsafe set-up, and puts right what lies open in the project.
+    /// Refuses an unsafe set-up, puts right what lies open in the project, and starts to follow
+    /// the user's ignore rules.
     pub(crate) async fn start(&self) -> Result<()> {
         self.delivery.check_set_up()?;
         self.project.restrict_access();
         if self.project.path("").exists()
             && let Err(error) = own_files::take_back_shared_rules(&self.project).await
-            && error.code() != "not_a_repository"
+            && error.code() != code::NOT_A_REPOSITORY
         {
             tracing::warn!("dawg's lines may still be in git's info/exclude: {error}");
         }
+        self.renewal.watch();
         Ok(())
     }
 

@@ -9,11 +9,13 @@ use std::env;
 use std::process::ExitCode;
 
 use clap::builder::FalseyValueParser;
+use grove_mcp::code::UNREACHABLE;
 use grove_mcp::{
-    Call, Client, CommandLine, DangerousPermit, Error, Middleware, Next, Result, ServerBuilder,
-    ToolOutput, async_trait,
+    Call, Client, CommandLine, Context, DangerousPermit, Error, ListItem, ListRequest, Middleware,
+    Next, NextList, Page, Result, ServerBuilder, ToolOutput, async_trait,
 };
 
+use crate::own_files::Renewal;
 use crate::{App, Project, assemble, builder, web};
 
 /// From a ticket to a running worktree to a pull request. With no command, it serves the web page
@@ -100,6 +102,8 @@ async fn for_agent(builder: ServerBuilder, is_one_call: bool) -> Result<ServerBu
     if let Some(url) = web::find(&project).await {
         match Client::http(&url).connect().await {
             Ok(client) => {
+                // This process may outlive the web server.
+                Renewal::new(&project).watch();
                 let guard = RelayGuard { project, url };
                 return Ok(builder.relay_to(client).middleware(guard));
             }
@@ -124,21 +128,44 @@ struct RelayGuard {
     url: String,
 }
 
-#[async_trait]
-impl Middleware for RelayGuard {
-    async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
-        let outage = || {
-            let message = format!("dawg's web server has left {}", self.url);
-            Error::new("unreachable", message)
-                .with_hint("The user has to run `dawg` on that port again, or to reconnect you.")
-        };
-        if !web::is_at(&self.project, &self.url) {
-            return Err(outage());
-        }
-        next.run(call).await.map_err(|error| match error.code() {
-            "unreachable" => outage(),
+impl RelayGuard {
+    fn outage(&self) -> Error {
+        let message = format!("dawg's web server has left {}", self.url);
+        Error::new(UNREACHABLE, message)
+            .with_hint("The user has to run `dawg` on that port again, or to reconnect you.")
+    }
+
+    fn explain<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| match error.code() {
+            UNREACHABLE => self.outage(),
             _ => error,
         })
+    }
+}
+
+#[async_trait]
+impl Middleware for RelayGuard {
+    async fn admit(&self, context: Context) -> Result<Context> {
+        if !web::is_at(&self.project, &self.url) {
+            return Err(self.outage());
+        }
+        Ok(context)
+    }
+
+    async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
+        self.explain(next.run(call).await)
+    }
+
+    async fn handle_prompt(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
+        self.explain(next.run(call).await)
+    }
+
+    async fn handle_list(
+        &self,
+        request: ListRequest,
+        next: NextList<'_>,
+    ) -> Result<Page<ListItem>> {
+        self.explain(next.run(request).await)
     }
 }
 
@@ -151,6 +178,7 @@ async fn for_user(builder: ServerBuilder, flags: Flags, serves_page: bool) -> Re
     }
     let app = App::new(Project::discover(&folder)?, builder.secrets());
     app.start().await?;
+    app.renewal.renew().await;
     let outcome = match flags.command {
         Some(Command::Init(options)) => init::run(permit, &folder, options).await,
         Some(Command::Add(options)) => add::run(permit, &app, options).await,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use grove_mcp::{Error, Result, WritePermit, grove_type};
+use grove_mcp_common::code;
 use serde::{Deserialize, Serialize};
 
 use crate::project::Project;
@@ -107,8 +108,7 @@ impl Project {
         self.path("config.json").exists()
     }
 
-    pub(crate) fn create_config(&self, permit: &WritePermit, config: &Config) -> Result<()> {
-        permit.spend();
+    pub(crate) fn create_config(&self, _permit: &WritePermit, config: &Config) -> Result<()> {
         self.prepare()?;
         self.config_file().write(config)
     }
@@ -118,7 +118,6 @@ impl Project {
         permit: &WritePermit,
         change: impl FnOnce(&mut Config) -> Result<()>,
     ) -> Result<()> {
-        permit.spend();
         self.prepare()?;
         // A file that spelt out the defaults would turn them into the user's choices.
         self.base_file().update(|_| Ok(()))?;
@@ -148,7 +147,7 @@ struct BaseSetting {
 
 /// Has an error about the base name the setting that it comes from.
 pub(crate) fn blame_base_branch(error: Error) -> Error {
-    if error.code() != "unknown_base" {
+    if error.code() != code::UNKNOWN_BASE {
         return error;
     }
     let message = format!("`baseBranch` in .dawg/config.json: {}", error.message());

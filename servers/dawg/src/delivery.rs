@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use grove_mcp::{Error, Result, Secrets, WritePermit, grove_type};
+use grove_mcp_common::code;
 use grove_mcp_common::git::Git;
 use grove_mcp_common::github::{self, GitHub, NewPullRequest, PullRequestState, Thresholds};
 use serde::{Deserialize, Serialize};
@@ -105,7 +106,7 @@ impl Delivery {
                 .commit_except(permit, &message.text, &all, &left_out)
                 .await
             {
-                Err(error) if error.code() == "nothing_staged" => Err(Error::new(
+                Err(error) if error.code() == code::NOTHING_STAGED => Err(Error::new(
                     "nothing_to_commit",
                     "The worktree has no changes",
                 )),
@@ -125,7 +126,7 @@ impl Delivery {
             // The same settings have git record the push in a clone of a single branch.
             own_files::hide(&repo).await?;
             match repo.publish(permit, REMOTE, &branch).await {
-                Err(error) if error.code() != "nothing_to_push" => Err(error),
+                Err(error) if error.code() != code::NOTHING_TO_PUSH => Err(error),
                 _ => Ok(branch),
             }
         };

@@ -65,7 +65,6 @@ impl DevServers {
         let (id, config) = (checkout.id(), self.project.config()?);
         let file = |name| self.project.file(id, name);
         let process = start_command(&config, checkout.path())?;
-        permit.spend();
         self.project.prepare()?;
 
         let _allocating = FolderLock::acquire(&self.project.state_root())?;
@@ -111,7 +110,7 @@ impl DevServers {
                 return Err(Error::new("stop_failed", message));
             }
             if !request.exists() {
-                permit.spend();
+                permit.try_spend()?;
                 store::replace(&request, b"", Access::Usual)?;
             }
             tokio::time::sleep(STOP_POLL).await;

@@ -123,9 +123,8 @@ impl Hooks {
         self.config_file().read_or_default()
     }
 
-    pub(crate) fn save_config(&self, permit: &WritePermit, config: HooksConfig) -> Result<()> {
+    pub(crate) fn save_config(&self, _permit: &WritePermit, config: HooksConfig) -> Result<()> {
         config.check()?;
-        permit.spend();
         self.project.prepare()?;
         self.config_file().write(&config)
     }

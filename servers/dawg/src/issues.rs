@@ -23,6 +23,9 @@ use crate::ids::{IssueRef, Source};
 use crate::project::Project;
 use crate::store::StateFile;
 
+/// The code for an issue that its tracker does not have.
+const ISSUE_NOT_FOUND: &str = "issue_not_found";
+
 /// The issues of all three sources.
 #[derive(Debug, Clone)]
 pub(crate) struct Issues {
@@ -195,7 +198,7 @@ impl Issues {
     where
         T: Serialize + DeserializeOwned + Into<Task>,
     {
-        permit.spend();
+        permit.try_spend()?;
         self.project.prepare()?;
         self.copy(issue).write(&fetched)?;
         Ok(fetched.into())

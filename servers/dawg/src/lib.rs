@@ -51,7 +51,7 @@ pub fn builder() -> ServerBuilder {
 
 /// Adds the tools, the prompt and their back ends.
 pub fn assemble(builder: ServerBuilder, app: &App) -> ServerBuilder {
-    let builder = builder
+    builder
         .state(app.project.clone())
         .state(app.activity.clone())
         .state(app.notes.clone())
@@ -60,17 +60,7 @@ pub fn assemble(builder: ServerBuilder, app: &App) -> ServerBuilder {
         .state(app.dev_servers.clone())
         .state(app.task_file.clone())
         .state(app.worktrees.clone())
-        .state(app.delivery.clone());
-    let areas = [
-        tools::issues::add_to,
-        tools::worktrees::add_to,
-        tools::dev_servers::add_to,
-        tools::git::add_to,
-        tools::tasks::add_to,
-        tools::hooks::add_to,
-        tools::project::add_to,
-    ];
-    areas
-        .iter()
-        .fold(builder, |builder, add_to| add_to(builder))
+        .state(app.delivery.clone())
+        .toolset(tools::all())
+        .middleware(app.renewal.clone())
 }

@@ -107,7 +107,6 @@ impl Notes {
         issue: &IssueRef,
         change: impl FnOnce(&mut IssueNotes) -> Result<()>,
     ) -> Result<IssueNotes> {
-        permit.spend();
         self.project.prepare()?;
         self.file(issue).update(|notes| {
             permit.try_spend()?;

@@ -1,30 +1,23 @@
-//! The files that dawg puts in a worktree. git ignores them there, as far as that hides nothing else.
-//!
-//! git has no ignore file for one checkout but `.gitignore`. `info/exclude` is shared by all, a
-//! `core.excludesFile` would displace the user's, and a hidden entry in the index stops a merge, a
-//! rebase and a stash. So beside a project's own `.gitignore`, TASK.md shows as untracked.
+//! The files that dawg puts in a worktree. git ignores them there, and nowhere else.
 
 #![allow(clippy::disallowed_methods, reason = "this module reads files")]
 
-use std::path::Path;
-use std::{fs, io};
+mod renewal;
+
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use grove_mcp::{Result, WritePermit};
 use grove_mcp_common::git::{Git, Repo};
 
+pub(crate) use self::renewal::Renewal;
 use crate::config::REMOTE;
 use crate::ids::WorktreeId;
 use crate::project::{Project, WorktreeFile};
 use crate::store::{self, Access};
 
 pub(crate) const TASK_FILE: &str = "TASK.md";
-pub(crate) const IGNORE_FILE: &str = ".gitignore";
-/// Only dawg uses such names, so all checkouts can share the rule.
-const REPORTS: &str = "/.dawg-?*.md";
-/// As dawg 0.1.0 spelled it, which marks where that wrote its other lines.
-const OLD_REPORTS: &str = "/.dawg-*.md";
-const HEADING: &str =
-    "# dawg wrote this file. Replace it to start the project's own.\n/.gitignore\n";
+const REPORTS: &str = "/.dawg-*.md";
 /// The last two are where the original dawg keeps hook results.
 const FILES: [&str; 3] = [
     "/TASK.md",
@@ -34,34 +27,22 @@ const FILES: [&str; 3] = [
 
 /// Has git ignore dawg's files in this worktree, and not a user's file of the same name.
 pub(crate) async fn hide(worktree: &Repo<'_>) -> Result<()> {
-    hide_reports(&worktree.exclude_file().await?)?;
-    let top = worktree.root();
-    let file = top.join(IGNORE_FILE);
-    let present = FILES.into_iter().filter(|it| includes(top, &it[1..]));
-    let rules = String::from_iter(present.flat_map(|it| [it, "\n"]));
-    let own = (!rules.is_empty()).then(|| format!("{HEADING}{rules}"));
-    let text = text_of(&file);
-    let wanted = match text.as_deref().map(without_own_rules) {
-        None if file.symlink_metadata().is_err() => own,
-        Some(Some(rest)) if rest.is_empty() => own,
-        // Somebody has added to it, so it is the project's and has to show.
-        Some(Some(rest)) => Some(rest),
-        None | Some(None) => text.clone(),
-    };
-    if wanted != text
-        && !worktree
-            .is_tracked(&worktree.path(IGNORE_FILE).await?)
-            .await?
-    {
-        match wanted {
-            Some(rules) => store::replace(&file, rules.as_bytes(), Access::Usual)?,
-            None => store::remove(&file)?,
-        }
-    }
-    worktree.configure_worktree(REMOTE).await
+    write_rules(worktree).await.map(drop)
 }
 
-/// Takes back what a plain `git add -A` has staged of dawg's files.
+/// Returns the files that the rules depend on.
+async fn write_rules(worktree: &Repo<'_>) -> Result<Vec<PathBuf>> {
+    let top = worktree.root();
+    let patterns = || {
+        let present = FILES.into_iter().filter(|it| includes(top, &it[1..]));
+        present.chain([REPORTS]).collect()
+    };
+    let mut inputs = worktree.configure_worktree(patterns, REMOTE).await?;
+    inputs.extend(FILES.map(|it| top.join(&it[1..])));
+    Ok(inputs)
+}
+
+/// Takes back what is staged of dawg's files, as after `git add --force`.
 pub(crate) async fn unstage(permit: &WritePermit, worktree: &Repo<'_>) -> Result<()> {
     for change in worktree.status().await?.staged {
         if change.status == "A" && includes(worktree.root(), &change.path) {
@@ -72,39 +53,11 @@ pub(crate) async fn unstage(permit: &WritePermit, worktree: &Repo<'_>) -> Result
     Ok(())
 }
 
-fn hide_reports(exclude_file: &Path) -> Result<()> {
-    let mut rules = match fs::read(exclude_file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        rules => rules.map_err(|error| store::failure("read", exclude_file, &error))?,
-    };
-    let mut lines = rules.split(|&byte| byte == b'\n');
-    if lines.any(|line| line.trim_ascii_end() == REPORTS.as_bytes()) {
-        return Ok(());
-    }
-    if rules.last().is_some_and(|&byte| byte != b'\n') {
-        rules.push(b'\n');
-    }
-    rules.extend(REPORTS.bytes().chain(*b"\n"));
-    store::rewrite(exclude_file, &rules, Access::Usual)
-}
-
-/// What others have written in a `.gitignore`. `None` if dawg has written nothing there.
-fn without_own_rules(text: &str) -> Option<String> {
-    let (before, mut after) = text.split_once(HEADING)?;
-    for rule in FILES {
-        after = after.strip_prefix(&format!("{rule}\n")).unwrap_or(after);
-    }
-    Some(format!("{before}{after}"))
-}
-
 /// Whether the file of this name, from the worktree's top, is one of dawg's.
 pub(crate) fn includes(top: &Path, name: &str) -> bool {
     let text = || text_of(&top.join(name));
     match name {
         TASK_FILE => text().is_some_and(|it| says_it_is_generated(&it)),
-        IGNORE_FILE => text()
-            .and_then(|it| without_own_rules(&it))
-            .is_some_and(|it| it.is_empty()),
         "hooks/latest-run.json" => text().is_some_and(|it| it.contains("\"worktreeId\"")),
         "hooks/skill-results.json" => text().is_some_and(|it| it.contains("\"skillName\"")),
         _ => name.starts_with(".dawg-") && name.ends_with(".md") && !name.contains('/'),
@@ -145,7 +98,7 @@ pub(crate) async fn take_back_shared_rules(project: &Project) -> Result<()> {
 fn without_own_lines(rules: &[u8]) -> Option<Vec<u8>> {
     let mut lines = Vec::from_iter(rules.split_inclusive(|&byte| byte == b'\n'));
     let is = |line: &[u8], rule: &str| line.trim_ascii_end() == rule.as_bytes();
-    let reports = lines.iter().position(|line| is(line, OLD_REPORTS))?;
+    let reports = lines.iter().position(|line| is(line, REPORTS))?;
     let is_like_own = |line: &&&[u8]| FILES.iter().any(|rule| is(line, rule));
     let first = reports
         - lines[..reports]
@@ -153,7 +106,7 @@ fn without_own_lines(rules: &[u8]) -> Option<Vec<u8>> {
             .rev()
             .take_while(is_like_own)
             .count();
-    for rule in FILES.into_iter().chain([OLD_REPORTS]) {
+    for rule in FILES.into_iter().chain([REPORTS]) {
         let found = lines.iter().position(|line| is(line, rule));
         if let Some(index) = found.filter(|&index| index >= first) {
             lines.remove(index);

@@ -2,15 +2,28 @@
 
 #![forbid(clippy::disallowed_methods)]
 
-pub(crate) mod dev_servers;
-pub(crate) mod git;
-pub(crate) mod hooks;
-pub(crate) mod issues;
-pub(crate) mod project;
-pub(crate) mod tasks;
-pub(crate) mod worktrees;
+mod dev_servers;
+mod git;
+mod hooks;
+mod issues;
+mod project;
+mod tasks;
+mod worktrees;
 
-use grove_mcp::grove_type;
+use grove_mcp::{Toolset, grove_type};
+
+/// Every tool, in the order in which they are listed.
+pub(crate) fn all() -> Toolset {
+    Toolset::from_iter([
+        issues::toolset(),
+        worktrees::toolset(),
+        dev_servers::toolset(),
+        git::toolset(),
+        tasks::toolset(),
+        hooks::toolset(),
+        project::toolset(),
+    ])
+}
 
 /// The result of a tool that has nothing more to say.
 #[grove_type]

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use grove_mcp::{Error, Result};
+use grove_mcp_common::code;
 use grove_sql::{CheckedQuery, Definition, Query, Refusal, Schema};
 use tokio::sync::Mutex;
 
@@ -184,7 +185,9 @@ impl Database<'_> {
     /// Someone who has files and no such hosted database most likely meant one of the files.
     fn mention_files(&self, error: Error) -> Error {
         let aliases = Vec::from_iter(self.all.aliases());
-        if aliases.is_empty() || !matches!(error.code(), "missing_credentials" | "not_found") {
+        if aliases.is_empty()
+            || !matches!(error.code(), code::MISSING_CREDENTIALS | code::NOT_FOUND)
+        {
             return error;
         }
         error.with_detail("local_databases", aliases)

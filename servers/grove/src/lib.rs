@@ -24,9 +24,14 @@ use std::path::PathBuf;
 
 use grove_mcp::{Result, Server, ServerBuilder};
 use grove_mcp_common::git::Git;
+use grove_mcp_common::github::GitHub;
 
+use crate::cloudflare::Cloudflare;
 pub use crate::config::Config;
+use crate::database::Databases;
 pub use crate::flags::Flags;
+use crate::search::Files;
+use crate::workspace::Monorepo;
 
 const INSTRUCTIONS: &str = "Tools for the repository that this server was started in: git, \
     GitHub, code search, package scripts, and its Cloudflare databases, caches and buckets. \
@@ -52,19 +57,19 @@ pub struct Setup {
 }
 
 /// Adds the tools and their back ends. Runs no child process.
-pub fn assemble(mut builder: ServerBuilder, setup: Setup) -> Result<ServerBuilder> {
+pub fn assemble(builder: ServerBuilder, setup: Setup) -> Result<ServerBuilder> {
     credentials::add_to(&builder.secrets());
-    let areas = [
-        tools::db::add_to,
-        tools::infra::add_to,
-        tools::git::add_to,
-        tools::workflow::add_to,
-        tools::github::add_to,
-        tools::dev::add_to,
-        tools::search::add_to,
-    ];
-    for add_to in areas {
-        builder = add_to(builder, &setup)?;
-    }
-    Ok(builder.state(Git::new(setup.folder)).state(setup.config))
+    let databases = Databases::new(&setup)?;
+    let cloudflare = Cloudflare::new(&setup, builder.secrets())?;
+    let github = GitHub::from_env(builder.secrets(), setup.config.github.thresholds());
+    github.check()?;
+    Ok(builder
+        .state(databases)
+        .state(cloudflare)
+        .state(github)
+        .state(Monorepo::new(&setup.folder, &setup.flags.workspace))
+        .state(Files(setup.folder.clone()))
+        .state(Git::new(setup.folder))
+        .state(setup.config)
+        .toolset(tools::all()))
 }

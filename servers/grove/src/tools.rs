@@ -2,13 +2,28 @@
 
 #![forbid(clippy::disallowed_methods)]
 
-pub(crate) mod db;
-pub(crate) mod dev;
-pub(crate) mod git;
-pub(crate) mod github;
-pub(crate) mod infra;
-pub(crate) mod search;
-pub(crate) mod workflow;
+mod db;
+mod dev;
+mod git;
+mod github;
+mod infra;
+mod search;
+mod workflow;
+
+use grove_mcp::Toolset;
+
+/// Every tool, in the order in which they are listed.
+pub(crate) fn all() -> Toolset {
+    Toolset::from_iter([
+        db::toolset(),
+        infra::toolset(),
+        git::toolset(),
+        workflow::toolset(),
+        github::toolset(),
+        dev::toolset(),
+        search::toolset(),
+    ])
+}
 
 /// An optional text parameter, for which `""` means "not given".
 fn given(text: &str) -> Option<&str> {

@@ -19,6 +19,9 @@ pub(crate) use self::servers::DevServer;
 use crate::credentials;
 use crate::search::{Tree, in_background};
 
+/// The code for a folder that is in no monorepo.
+pub(crate) const NOT_A_WORKSPACE: &str = "not_a_workspace";
+
 /// Files that give the package manager away, the most telling first.
 const MANAGER_FILES: [(&str, &str); 5] = [
     ("pnpm-workspace.yaml", "pnpm"),
@@ -206,7 +209,7 @@ fn find_root<'t>(tree: &'t Tree, unreadable: &mut Unreadable) -> Result<(&'t Pat
             return Ok((folder, Vec::new()));
         }
     }
-    Err(Error::new("not_a_workspace", "Not in a monorepo")
+    Err(Error::new(NOT_A_WORKSPACE, "Not in a monorepo")
         .with_hint("Start the server at or below a pnpm-workspace.yaml or package.json."))
 }
 

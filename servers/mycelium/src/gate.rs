@@ -4,11 +4,9 @@ use grove_mcp::{Call, Middleware, Next, Result, Tier, ToolOutput, Value, async_t
 
 use crate::db::Db;
 use crate::outbox;
-use crate::services::Services;
 use crate::user::User;
 
 pub(crate) struct Gate {
-    pub(crate) services: Services,
     /// The database, if events are kept for Rings.
     pub(crate) outbox: Option<Db>,
 }
@@ -22,7 +20,6 @@ impl Middleware for Gate {
         {
             user.tenant(tenant)?;
         }
-        self.services.check_connected(call.tool().name())?;
         if let Some(db) = &self.outbox
             && call.tool().tier() != Tier::Read
         {

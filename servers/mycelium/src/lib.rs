@@ -28,6 +28,7 @@ pub use crate::settings::{Settings, public_origin};
 #[doc(hidden)]
 pub mod fuzzing {
     pub use crate::oauth::redirect::{is_acceptable, matches};
+    pub use crate::user::blank_caller;
 }
 
 const RESULT_BYTES: usize = 512 << 10;

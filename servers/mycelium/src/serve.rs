@@ -18,13 +18,14 @@ use crate::outbox::{self, Courier};
 use crate::services::{Cache, Services};
 use crate::settings::{self, Database, Settings};
 use crate::store::{CallLimit, Notices, Recorder, Store};
-use crate::{tools, webhook};
+use crate::tools::{self, Offer};
+use crate::webhook;
 
-/// Adds the tools with no settings and no user, which is enough to list them.
+/// Adds the tools of every service, with no settings and no user, which is enough to list them.
 pub async fn for_listing(builder: ServerBuilder) -> Result<ServerBuilder> {
     let services = Services::new(&settings::Services::default(), &Cache::default())?;
     let db = Db::open(&Database::Sqlite(":memory:".into())).await?;
-    Ok(tools::add_to(builder, services, Store::new(db)))
+    Ok(builder.toolset(tools::all(&services, Store::new(db), Offer::Everything)))
 }
 
 /// Serves until SIGTERM or SIGINT. At the start it reaches only the database.
@@ -50,7 +51,8 @@ pub async fn serve(
         per_minute: settings.calls_per_minute,
     };
     let services = Services::new(&settings.services, &cache)?;
-    let server = tools::add_to(builder, services.clone(), store.clone())
+    let server = builder
+        .toolset(tools::all(&services, store.clone(), Offer::Connected))
         .audit(Recorder {
             store: store.clone(),
             limit: limit.clone(),
@@ -58,7 +60,6 @@ pub async fn serve(
         })
         .rate_limiter(limit)
         .middleware(Gate {
-            services: services.clone(),
             outbox: courier.is_some().then(|| db.clone()),
         })
         .middleware(Notices(store.clone()))

@@ -5,6 +5,7 @@ mod cache;
 use std::fmt;
 
 use grove_mcp::{Error, Result, Value, WritePermit};
+use grove_mcp_common::code;
 use grove_mcp_common::http::{self, Method, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -75,22 +76,17 @@ impl Services {
             &self.meadow,
             &self.scout,
         ];
-        all.into_iter().filter(|service| service.http.is_none())
-    }
-
-    /// A tool's name starts with that of its service.
-    pub(crate) fn check_connected(&self, tool: &str) -> Result<()> {
-        let name = tool.split('_').next().unwrap_or_default();
-        let service = self
-            .unconnected()
-            .find(|it| it.name.eq_ignore_ascii_case(name));
-        service.map_or(Ok(()), |service| service.http().map(drop))
+        all.into_iter().filter(|service| !service.is_connected())
     }
 }
 
 impl Service {
     pub(crate) fn name(&self) -> &str {
         self.name
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.http.is_some()
     }
 
     pub(crate) fn variable(&self) -> String {
@@ -142,6 +138,10 @@ impl Service {
 }
 
 impl TenantService {
+    pub(crate) fn is_connected(&self) -> bool {
+        self.0.is_connected()
+    }
+
     pub(crate) fn get<'a>(&'a self, tenant: &Tenant<'a>, path: &[&str]) -> Request<'a> {
         self.0
             .get(tenant.member(), &[&[tenant.name()], path].concat())
@@ -213,7 +213,7 @@ pub(crate) fn check_accepted(service: &str, response: &Response) -> Result<()> {
     let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
     if body["success"] == false {
         let message = format!("{service} answered that it did not succeed");
-        return Err(Error::new("upstream_refused", message));
+        return Err(Error::new(code::UPSTREAM_REFUSED, message));
     }
     if response.body().trim_ascii_start().starts_with(b"<") {
         let message = format!("A web page came in place of the answer of {service}");

@@ -12,26 +12,36 @@ mod rings;
 mod scout;
 mod suggestions;
 
-use grove_mcp::{Caller, JsonObject, ServerBuilder, grove_type};
+use grove_mcp::{Caller, JsonObject, Toolset, grove_type};
 
 use crate::services::Services;
 use crate::store::Store;
 use crate::user::User;
 
-pub(crate) fn add_to(builder: ServerBuilder, services: Services, store: Store) -> ServerBuilder {
-    let builder = builder.state(services).state(store).caller_data::<User>();
-    let areas = [
-        lattice::add_to,
-        bloom::add_to,
-        amber::add_to,
-        rings::add_to,
-        meadow::add_to,
-        scout::add_to,
-        context::add_to,
-    ];
-    areas
-        .iter()
-        .fold(builder, |builder, add_to| add_to(builder))
+/// The tools in the order in which they are listed.
+pub(crate) fn all(services: &Services, store: Store, offer: Offer) -> Toolset {
+    let group = |is_connected: bool, toolset: fn() -> Toolset| {
+        (is_connected || offer == Offer::Everything).then(toolset)
+    };
+    Toolset::new()
+        .merge(group(services.lattice.is_connected(), lattice::toolset))
+        .merge(group(services.bloom.is_connected(), bloom::toolset))
+        .merge(group(services.amber.is_connected(), amber::toolset))
+        // Rings has no default address, so its tools stay, and say what the operator has to set.
+        .merge(rings::toolset())
+        .merge(group(services.meadow.is_connected(), meadow::toolset))
+        .merge(group(services.scout.is_connected(), scout::toolset))
+        .merge(context::toolset())
+        .state(services.clone())
+        .state(store)
+        .caller_data::<User>()
+}
+
+/// Which services' tools are offered.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Offer {
+    Connected,
+    Everything,
 }
 
 /// Something is gone.

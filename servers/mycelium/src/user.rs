@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use grove_mcp::{Error, Result, grove_type};
+use grove_mcp::{Caller, Error, Result, grove_type};
 
 const MAX_LABEL_BYTES: usize = 63;
 
@@ -48,6 +48,27 @@ pub(crate) struct Preferences {
 pub(crate) enum Region {
     Eu,
     Us,
+}
+
+/// A caller to whom every tool is listed. Its user has no tenant and no token for any service.
+pub fn blank_caller() -> Caller {
+    Caller::new("").with_every_scope().with_data(User {
+        id: String::new(),
+        email: None,
+        tenants: Vec::new(),
+        grant_id: String::new(),
+        heartwood_token: None,
+        active_tenant: None,
+        active_project: None,
+        preferences: Preferences {
+            default_region: Region::Eu,
+            default_tenant: None,
+            notify_on_task_complete: false,
+        },
+        task_count: 0,
+        generation: 0,
+        has_notices: false,
+    })
 }
 
 impl User {

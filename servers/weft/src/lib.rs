@@ -20,7 +20,9 @@ use grove_mcp::{PermissionFilter, Result, ResultGuard, Rule, Server, ServerBuild
 
 pub use crate::config::Config;
 use crate::guard::SecurityGuard;
+use crate::memory::Memory;
 use crate::shell::Shell;
+use crate::web::{Fetcher, Search, UrlPolicy};
 use crate::workspace::Workspace;
 
 const RESULT_BYTES: usize = 64 << 10;
@@ -59,10 +61,13 @@ pub fn assemble(mut builder: ServerBuilder, setup: Setup) -> Result<ServerBuilde
     let shell = Shell::new(&setup);
     let guard = SecurityGuard::new(&setup.config, shell.clone());
     let workspace = Workspace::new(&setup);
-    builder = tools::files::add_to(builder, workspace.clone());
-    builder = tools::shell::add_to(builder, shell);
-    builder = tools::memory::add_to(builder, workspace);
-    builder = tools::web::add_to(builder, &setup)?;
+    builder = builder
+        .state(workspace.clone())
+        .state(shell)
+        .state(Memory(workspace))
+        .state(Search::new(&setup.config.tools.web.search)?)
+        .state(Fetcher::new(UrlPolicy::from(&setup.config)))
+        .toolset(tools::all());
     builder = upstream::add_to(builder, &setup.config.tools.mcp_servers);
     Ok(builder.permissions(permissions).middleware(guard))
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use grove_mcp::{Context, Result, WritePermit};
+use grove_mcp::{Context, Result, WritePermit, code};
 
 use crate::workspace::{Changed, PART_BYTES, Part, Workspace};
 
@@ -55,7 +55,7 @@ impl Memory {
 
 fn if_present<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if error.code() == "not_found" => Ok(None),
+        Err(error) if error.code() == code::NOT_FOUND => Ok(None),
         outcome => outcome.map(Some),
     }
 }

@@ -2,7 +2,19 @@
 
 #![forbid(clippy::disallowed_methods)]
 
-pub(crate) mod files;
-pub(crate) mod memory;
+mod files;
+mod memory;
 pub mod shell;
-pub(crate) mod web;
+mod web;
+
+use grove_mcp::Toolset;
+
+/// Every tool, in the order in which they are listed.
+pub(crate) fn all() -> Toolset {
+    Toolset::from_iter([
+        files::toolset(),
+        shell::toolset(),
+        memory::toolset(),
+        web::toolset(),
+    ])
+}

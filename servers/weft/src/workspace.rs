@@ -13,7 +13,7 @@ mod unix;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use grove_mcp::{Context, Error, Result, ResultExt, WritePermit};
+use grove_mcp::{Context, Error, Result, ResultExt, WritePermit, code};
 
 pub(crate) use self::change::Changed;
 use self::change::{Basis, Change};
@@ -112,7 +112,7 @@ impl Workspace {
                     text: edit::append_paragraph(before.clone(), &paragraph),
                     basis: Basis::Text(before),
                 }),
-                Err(error) if error.code() == "not_found" => Ok(Change {
+                Err(error) if error.code() == code::NOT_FOUND => Ok(Change {
                     text: paragraph,
                     basis: Basis::NoFile,
                 }),

@@ -9,6 +9,7 @@ use grove_mcp::{Error, Result};
 
 use super::index::{Entries, INDEX_VARIABLE, ScratchIndex};
 use super::{Repo, RepoPath, checked, line, stdout};
+use crate::code;
 
 /// `=======` is left out, since it also underlines headings. An attribute can lengthen markers.
 const MARKER: &str = r"^(<{7,}|>{7,}|\|{7,})([[:space:]]|$)";
@@ -66,7 +67,7 @@ impl Repo<'_> {
             count => format!(" and {count} more"),
         };
         let message = format!("Conflicts are unresolved in {}{more}", names.join(", "));
-        Err(Error::new("unresolved_conflicts", message)
+        Err(Error::new(code::UNRESOLVED_CONFLICTS, message)
             .with_hint(
                 "Nothing was committed. Remove the conflict markers, and stage the files again. \
                  To keep a file that has none as it is, stage it by its name.",

@@ -3,7 +3,7 @@
 use grove_mcp::{Error, Result, WritePermit};
 
 use super::{Repo, failure, line, stdout};
-use crate::process::TIMED_OUT;
+use crate::code;
 
 impl Repo<'_> {
     /// Pushes `branch`, or else the current one, to the same name on a configured remote, and
@@ -51,7 +51,9 @@ impl Repo<'_> {
             .args(["--", remote, &refspec]);
         permit.try_spend()?;
         let output = push.run().await.map_err(|error| match error.code() {
-            TIMED_OUT => error.with_hint("The remote may have the branch. Pushing again is safe."),
+            code::PROCESS_TIMED_OUT => {
+                error.with_hint("The remote may have the branch. Pushing again is safe.")
+            }
             _ => error,
         })?;
 
@@ -116,5 +118,5 @@ impl Repo<'_> {
 }
 
 fn nothing_to_push() -> Error {
-    Error::new("nothing_to_push", "Nothing to push")
+    Error::new(code::NOTHING_TO_PUSH, "Nothing to push")
 }

@@ -10,6 +10,7 @@ use grove_mcp::{Error, Result, WritePermit};
 
 use super::index::{Entries, INDEX_VARIABLE, ScratchIndex, Snapshot, busy};
 use super::{Repo, RepoPath, checked, failure, stdout};
+use crate::code;
 use crate::process::Process;
 
 /// An editor's `git status` may rewrite the index at any time, and staging then starts again.
@@ -160,8 +161,10 @@ impl Repo<'_> {
         if self.resolve("MERGE_HEAD").await?.is_some() {
             return Ok(());
         }
-        Err(Error::new("nothing_staged", "No staged changes to commit")
-            .with_hint("Name the changed files to commit."))
+        Err(
+            Error::new(code::NOTHING_STAGED, "No staged changes to commit")
+                .with_hint("Name the changed files to commit."),
+        )
     }
 
     pub(super) fn staged_diff(

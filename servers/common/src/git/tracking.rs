@@ -15,7 +15,7 @@ impl Repo<'_> {
 
     /// Stages these files.
     pub async fn add(&self, permit: &WritePermit, files: &[RepoPath]) -> Result<()> {
-        permit.spend();
+        permit.try_spend()?;
         let add = self
             .write(&["add", "--"])
             .args(files.iter().map(RepoPath::pathspec));

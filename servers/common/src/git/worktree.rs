@@ -16,6 +16,7 @@ use grove_mcp::{Result, WritePermit};
 
 pub use self::branch::BranchName;
 pub use self::inventory::Inventory;
+pub use self::settings::configured_worktrees;
 pub use self::summary::{Stamp, Summary};
 pub use self::unsaved::Unsaved;
 use super::{Repo, failure, line, stdout};

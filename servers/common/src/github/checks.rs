@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::Repository;
 use super::pages::Page;
+use crate::code;
 
 /// One check on a commit.
 #[grove_type]
@@ -65,7 +66,9 @@ impl Repository<'_> {
         match runs.await {
             Ok(runs) => Ok(runs.items.into_iter().collect()),
             // A fine-grained token needs a further permission for Actions.
-            Err(e) if matches!(e.code(), "upstream_forbidden" | "not_found") => Ok(Triggers::new()),
+            Err(e) if matches!(e.code(), code::UPSTREAM_FORBIDDEN | code::NOT_FOUND) => {
+                Ok(Triggers::new())
+            }
             Err(e) => Err(e),
         }
     }

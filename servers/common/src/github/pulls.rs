@@ -4,6 +4,7 @@ use grove_mcp::{Result, WritePermit, grove_type, json};
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Comment, Label, Listing, Repository, User, author, logins, names};
+use crate::code;
 use crate::http::Method;
 
 /// Which pull requests to list.
@@ -133,7 +134,7 @@ impl Repository<'_> {
         let checks = match self.checks(&pull.head.sha).await {
             Ok(checks) => Some(checks),
             // A fine-grained token needs further permissions for checks.
-            Err(e) if e.code() == "upstream_forbidden" => None,
+            Err(e) if e.code() == code::UPSTREAM_FORBIDDEN => None,
             Err(e) => return Err(e),
         };
         let comments = self.comments(number).await?;
@@ -168,7 +169,7 @@ impl Repository<'_> {
         let request = self.service.change(permit, Method::POST, &path).json(&body);
         match self.send(request).await {
             Ok(response) => Ok(response.json::<WirePull>()?.into()),
-            Err(e) if e.code() == "upstream_refused" => Err(e.with_hint(format!(
+            Err(e) if e.code() == code::UPSTREAM_REFUSED => Err(e.with_hint(format!(
                 "'{}' has to be pushed, be ahead of '{}', and have no open pull request.",
                 new.head, new.base
             ))),

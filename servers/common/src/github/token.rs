@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use grove_mcp::{Error, Result, Secrets};
 
+use crate::code;
 use crate::outside::variable;
 use crate::process::Process;
 
@@ -37,7 +38,7 @@ impl TokenSource {
             return Ok(token.clone());
         }
         let missing =
-            || Error::new("missing_credentials", "No GitHub token").with_hint(advice(site));
+            || Error::new(code::MISSING_CREDENTIALS, "No GitHub token").with_hint(advice(site));
         // Naming the site keeps one site's login from being sent to another. Some versions of gh
         // would still answer with the other site's variable.
         let gh = Process::new("gh", GH_DEADLINE).args(["auth", "token", "--hostname", site]);

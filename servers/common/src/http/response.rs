@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use serde::de::DeserializeOwned;
 
 use super::retry_advice;
+use crate::code;
 
 const MAX_REASON_BYTES: usize = 500;
 /// Where services put the reason for a failure.
@@ -98,15 +99,15 @@ impl Response {
     pub fn failure_as(&self, meant: StatusCode) -> Error {
         let (code, problem) = match meant.as_u16() {
             401 => ("upstream_unauthorized", "did not accept the credentials"),
-            403 => ("upstream_forbidden", "does not allow this"),
-            404 | 410 => ("not_found", "has no such thing"),
+            403 => (code::UPSTREAM_FORBIDDEN, "does not allow this"),
+            404 | 410 => (code::NOT_FOUND, "has no such thing"),
             429 => ("upstream_rate_limited", "is limiting requests"),
             300..=399 => (
                 "upstream_redirected",
                 "redirected the request; check its base URL",
             ),
             500.. => ("upstream_failed", "failed"),
-            _ => ("upstream_refused", "refused the request"),
+            _ => (code::UPSTREAM_REFUSED, "refused the request"),
         };
         let status = self.status.as_u16();
         let error = Error::new(

@@ -1,7 +1,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use grove_mcp_common::process::{Process, TIMED_OUT};
+use grove_mcp_common::code;
+use grove_mcp_common::process::Process;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -105,7 +106,7 @@ async fn the_deadline_ends_the_whole_group() {
     tokio::time::resume();
 
     let error = run.await.unwrap().unwrap_err();
-    assert_eq!(error.code(), TIMED_OUT);
+    assert_eq!(error.code(), code::PROCESS_TIMED_OUT);
     assert_eq!(error.message(), "sh was stopped after 120 s\nworking");
     assert_all_dead(alive).await;
 }

@@ -24,7 +24,6 @@ impl DevServers {
     pub(crate) async fn discover(&self, permit: &WritePermit) -> Result<Vec<u16>> {
         let root = self.project.root().to_owned();
         let process = start_command(&self.project.config()?, &root)?;
-        permit.spend();
         let (mut daemon, output) = process.start_daemon()?;
         let draining = tokio::spawn(output.discard());
         let watched = self.closing.run_until_cancelled(watch(&mut daemon)).await;

@@ -119,7 +119,6 @@ impl Hooks {
         step_id: Option<&str>,
     ) -> Result<Run> {
         let (id, steps) = (checkout.id(), self.select(trigger, step_id)?);
-        permit.spend();
         self.project.prepare()?;
         let lease = Lease::take(&self.project.file(id, WorktreeFile::HooksLease))?;
         let _lease = lease.ok_or_else(|| super::running(id))?;

@@ -111,10 +111,9 @@ impl Integrations {
 
     pub(super) fn update(
         &self,
-        permit: &WritePermit,
+        _permit: &WritePermit,
         change: impl FnOnce(&mut Stored),
     ) -> Result<()> {
-        permit.spend();
         self.change(change)
     }
 

@@ -6,7 +6,8 @@ mod issue;
 
 use std::collections::HashSet;
 
-use grove_mcp::{Error, Result, Value};
+use super::ISSUE_NOT_FOUND;
+use grove_mcp::{Error, Result, Value, code};
 
 pub(super) use self::connection::Jira;
 pub(crate) use self::issue::{JiraAttachment, JiraIssue, JiraRow};
@@ -65,8 +66,8 @@ impl Jira {
         let fields = ("fields", format!("{ROW_FIELDS},{FURTHER_FIELDS}"));
         let issue = self.json(&["issue", key], &[fields]).await;
         let issue = issue.map_err(|error| match error.code() {
-            "not_found" => Error::new(
-                "issue_not_found",
+            code::NOT_FOUND => Error::new(
+                ISSUE_NOT_FOUND,
                 format!("Jira has no {key} that you may see"),
             ),
             _ => error,

@@ -3,10 +3,12 @@
 mod issue;
 
 use grove_mcp::{Error, Result, Value, json};
+use grove_mcp_common::code;
 use grove_mcp_common::http::{Response, Service};
 use jiff::Timestamp;
 
 pub(crate) use self::issue::{LinearIssue, LinearRow};
+use super::ISSUE_NOT_FOUND;
 use super::integrations::{LinearSettings, reconnect};
 use super::retry;
 
@@ -65,9 +67,9 @@ impl Linear {
             .await
         {
             Ok((data, comments)) => Ok(LinearIssue::new(&data["issue"], &comments)),
-            Err(error) if error.code() == "issue_not_found" => {
+            Err(error) if error.code() == ISSUE_NOT_FOUND => {
                 let message = format!("Linear has no {identifier} that you may see");
-                Err(Error::new("issue_not_found", message))
+                Err(Error::new(ISSUE_NOT_FOUND, message))
             }
             Err(error) => Err(error),
         }
@@ -138,9 +140,9 @@ fn explain(error: &Value, response: &Response) -> Error {
         failure("upstream_rate_limited", "is limiting requests")
             .with_hint(format!("Try again {when}."))
     } else if message.starts_with("Entity not found") {
-        failure("issue_not_found", "found nothing")
+        failure(ISSUE_NOT_FOUND, "found nothing")
     } else {
-        failure("upstream_refused", "refused the request")
+        failure(code::UPSTREAM_REFUSED, "refused the request")
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use grove_mcp::{Error, Result, WritePermit};
 use serde::{Deserialize, Serialize};
 
+use super::ISSUE_NOT_FOUND;
 use super::{Attachment, Issues, Task};
 use crate::clock;
 use crate::ids::{IssueRef, Source};
@@ -64,9 +65,12 @@ impl Issues {
         self.task_file(issue).read()?.ok_or_else(|| missing(issue))
     }
 
-    pub(crate) fn create_local(&self, permit: &WritePermit, draft: TaskDraft) -> Result<LocalTask> {
+    pub(crate) fn create_local(
+        &self,
+        _permit: &WritePermit,
+        draft: TaskDraft,
+    ) -> Result<LocalTask> {
         draft.check()?;
-        permit.spend();
         self.project.prepare()?;
         let counter = StateFile::new(self.project.path("issues/local/.counter"));
         let issue = counter.update(|last: &mut u32| {
@@ -89,21 +93,19 @@ impl Issues {
 
     pub(crate) fn update_local(
         &self,
-        permit: &WritePermit,
+        _permit: &WritePermit,
         issue: &IssueRef,
         draft: TaskDraft,
     ) -> Result<()> {
         draft.check()?;
         let created_at = self.local_task(issue)?.created_at;
-        permit.spend();
         self.task_file(issue)
             .write(&draft.into_task(issue, created_at))
     }
 
     /// With its notes and attachments. Its worktree stays.
-    pub(crate) fn delete_local(&self, permit: &WritePermit, issue: &IssueRef) -> Result<()> {
+    pub(crate) fn delete_local(&self, _permit: &WritePermit, issue: &IssueRef) -> Result<()> {
         self.local_task(issue)?;
-        permit.spend();
         store::remove(&self.project.issue_folder(issue))
     }
 
@@ -191,8 +193,5 @@ impl TaskDraft {
 }
 
 pub(super) fn missing(issue: &IssueRef) -> Error {
-    Error::new(
-        "issue_not_found",
-        format!("There is no local task `{issue}`"),
-    )
+    Error::new(ISSUE_NOT_FOUND, format!("There is no local task `{issue}`"))
 }

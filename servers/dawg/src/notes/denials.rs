@@ -43,8 +43,7 @@ impl Notes {
         self.copy_denials(issue, &notes)
     }
 
-    pub(crate) fn lift_denials(&self, permit: &WritePermit, id: &WorktreeId) -> Result<()> {
-        permit.spend();
+    pub(crate) fn lift_denials(&self, _permit: &WritePermit, id: &WorktreeId) -> Result<()> {
         store::remove(&self.project.file(id, WorktreeFile::Denials))?;
         match self.links()?.issues.get(id.as_str()) {
             Some(present) => self.keep_denials(present),

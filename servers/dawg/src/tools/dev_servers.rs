@@ -9,8 +9,8 @@ use crate::project::Project;
 
 const LOG_LINES: usize = 100;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<start_worktree>()
         .tool::<stop_worktree>()
         .tool::<get_logs>()

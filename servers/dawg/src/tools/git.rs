@@ -6,8 +6,8 @@ use super::{DONE, Done};
 use crate::delivery::{Delivery, Policy, PullRequest};
 use crate::project::Project;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<commit>()
         .tool::<push>()
         .tool::<create_pr>()

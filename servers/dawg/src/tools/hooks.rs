@@ -6,8 +6,8 @@ use super::{DONE, Done};
 use crate::hooks::{Hooks, HooksConfig, HooksStatus, Run, SkillUpdate, Trigger};
 use crate::project::Project;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<get_hooks_config>()
         .tool::<run_hooks>()
         .tool::<report_hook_status>()

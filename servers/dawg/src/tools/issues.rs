@@ -5,8 +5,8 @@ use grove_mcp::prelude::*;
 use crate::ids::Source;
 use crate::issues::{Issues, JiraIssue, JiraRow, LinearIssue, LinearRow};
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<list_jira_issues>()
         .tool::<get_jira_issue>()
         .tool::<list_linear_issues>()

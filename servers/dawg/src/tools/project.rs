@@ -8,15 +8,14 @@ use crate::config::Config;
 use crate::ids::WorktreeId;
 use crate::project::Project;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder.tool::<notify>().tool::<get_config>()
+pub(super) fn toolset() -> Toolset {
+    Toolset::new().tool::<notify>().tool::<get_config>()
 }
 
 /// Post to the activity feed that the user watches. Use it for the milestones of long work.
 #[grove_tool(tier = "write", rename_all = "camelCase", closed_world)]
 async fn notify(
     activity: &Activity,
-    permit: &WritePermit,
     /// What is happening, in a line.
     #[arg(min = 1, max = 2000)]
     message: String,
@@ -29,7 +28,6 @@ async fn notify(
     if let Some(id) = worktree_id.filter(|id| !id.is_empty()) {
         event = event.about(&WorktreeId::new(&id)?);
     }
-    permit.spend();
     activity.append(event).map(|()| DONE)
 }
 

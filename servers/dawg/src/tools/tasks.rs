@@ -8,8 +8,8 @@ use crate::notes::{Notes, Todo};
 use crate::project::Project;
 use crate::task_file::{TaskContext, TaskFile};
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<get_task_context>()
         .tool::<read_issue_notes>()
         .tool::<update_todo>()

@@ -11,8 +11,8 @@ const NEXT_STEPS: &str = "Call list_worktrees until the status is no longer `cre
     work in worktreePath: call get_hooks_config, run the pre-implementation hooks, and read \
     TASK.md.";
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<list_worktrees>()
         .tool::<create_worktree>()
         .tool::<create_from_jira>()

@@ -94,7 +94,6 @@ impl Worktrees {
             self.check_base(permit, &repo, base, &branch).await?;
         }
 
-        permit.spend();
         let lease = self.claim(&id)?;
         self.check_vacant(&id)?;
         // An earlier worktree of this name may have been deleted by hand.

@@ -115,7 +115,7 @@ async fn look(checkout: &Checkout, base: Option<&str>) -> Result<GitFacts> {
     let git = Git::new(checkout.path());
     let repo = git.repo().await?;
     if repo.is_configured_worktree() {
-        // The branch, TASK.md or `.gitignore` may have changed.
+        // The branch, TASK.md or the user's own rules may have changed.
         own_files::hide(&repo).await?;
     }
     let base = repo.base_commit(base).await.map_err(blame_base_branch);

@@ -23,7 +23,7 @@ use uuid::Uuid;
 
 use crate::env_files;
 use crate::ids::WorktreeId;
-use crate::own_files::{self, IGNORE_FILE, TASK_FILE};
+use crate::own_files::{self, TASK_FILE};
 use crate::project::Project;
 use crate::store::{self, Access, failure};
 
@@ -179,7 +179,6 @@ impl Dispensable {
             return modified.is_some_and(|time| time < self.as_of);
         }
         env_files::is_unchanged_copy(&self.main, top, name)
-            || name == IGNORE_FILE && own_files::includes(top, IGNORE_FILE)
             || name == TASK_FILE && own_files::is_unedited_task_file(&self.project, &self.id, top)
     }
 }

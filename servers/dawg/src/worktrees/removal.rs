@@ -45,7 +45,6 @@ impl Worktrees {
     ) -> Result<Removed> {
         let (id, git) = (WorktreeId::new(id)?, Git::new(self.project.root()));
         let repo = git.repo().await?;
-        permit.spend();
         let _claim = self.claim(&id)?;
         let hooks = Lease::take(&self.project.file(&id, WorktreeFile::HooksLease))?;
         let _hooks = hooks.ok_or_else(|| crate::hooks::running(&id))?;

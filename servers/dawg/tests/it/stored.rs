@@ -73,7 +73,7 @@ fn a_folder_of_the_first_release_opens_whole() {
     sandbox.sh(&format!(
         "diff -r -x .git -x .gitignore -x oak.txt '{STORED}/dawg' .dawg"
     ));
-    assert_eq!(sandbox.sh("grep -v '^#' .git/info/exclude"), "/.dawg-?*.md");
+    assert_eq!(sandbox.sh("grep -v '^#' .git/info/exclude || :"), "");
 
     // Writing to it drops nothing either.
     let task = &agent.ok("get_task_context", id)["task"];

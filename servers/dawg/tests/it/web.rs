@@ -88,6 +88,25 @@ fn through_the_relay_a_dev_server_belongs_to_the_web_server() {
 }
 
 #[test]
+fn no_request_is_relayed_to_a_port_that_is_not_the_projects() {
+    let sandbox = Sandbox::new();
+    let _web = Web::start(&sandbox);
+    let mut agent = sandbox.agent();
+    // The port still answers, as it would if another program had taken it.
+    sandbox.sh("rm .dawg/server.json");
+    let prompt = json!({"name": "work-on-task", "arguments": {"issueId": "OAK-7"}});
+    for (method, params) in [
+        ("tools/call", json!({"name": "get_config"})),
+        ("prompts/get", prompt),
+        ("tools/list", json!({})),
+        ("prompts/list", json!({})),
+    ] {
+        let reply = agent.request(method, params).to_string();
+        assert!(reply.contains("web server has left"), "{method}: {reply}");
+    }
+}
+
+#[test]
 fn a_server_that_is_dead_or_another_projects_is_not_relayed_to() {
     let (theirs, ours) = (Sandbox::new(), Sandbox::new());
     let web = Web::start(&theirs);

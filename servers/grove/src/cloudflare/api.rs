@@ -1,6 +1,7 @@
 //! Cloudflare's REST API: the account, the envelope of an answer, and D1.
 
 use grove_mcp::{Error, Result, ResultExt, Secrets, Value, json};
+use grove_mcp_common::code;
 use grove_mcp_common::http::{Request, Response, Service, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -92,7 +93,7 @@ impl Api {
         let response = self.send(request).await?;
         if response.status() == StatusCode::NOT_FOUND {
             let message = format!("Cloudflare has no D1 database named '{name}'");
-            return Err(Error::new("not_found", message)
+            return Err(Error::new(code::NOT_FOUND, message)
                 .with_hint("grove_status lists the aliases in ~/.grove/gw.toml."));
         }
         Ok(result::<Database>(&response)?.uuid)
@@ -111,7 +112,7 @@ impl Api {
                 Ok([account]) => Ok(account.id),
                 Err(all) => {
                     let message = format!("The credentials list {} Cloudflare accounts", all.len());
-                    Err(Error::new("missing_credentials", message)
+                    Err(Error::new(code::MISSING_CREDENTIALS, message)
                         .with_hint("Set CLOUDFLARE_ACCOUNT_ID."))
                 }
             }

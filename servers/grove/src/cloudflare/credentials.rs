@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use grove_mcp::{Error, Result, Secrets};
+use grove_mcp_common::code;
 use grove_mcp_common::http::Request;
 use grove_mcp_common::outside;
 use grove_mcp_common::process::Process;
@@ -95,7 +96,7 @@ pub(super) fn variable(name: &str) -> Option<String> {
 async fn ask_wrangler() -> Result<Credential> {
     let missing = |reason: &str| {
         let message = format!("There are no credentials for Cloudflare: {reason}");
-        Error::new("missing_credentials", message).with_hint(
+        Error::new(code::MISSING_CREDENTIALS, message).with_hint(
             "Set CLOUDFLARE_API_TOKEN and CLOUDFLARE_ACCOUNT_ID, or run `wrangler login`. \
              The server's --local flag needs neither.",
         )

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
-use grove_mcp::{Error, Result, ResultExt};
+use grove_mcp::{Error, Result, ResultExt, code};
 use ignore::WalkBuilder;
 
 /// Runs `work` off the runtime's thread. Dropping the future ends the work at its next check.
@@ -50,7 +50,7 @@ impl Inside {
 impl Tree {
     fn around(folder: &Path, interest: Interest) -> Result<Self> {
         let current = folder.canonicalize();
-        let current = current.or_fail("not_found", "The server's folder is gone")?;
+        let current = current.or_fail(code::NOT_FOUND, "The server's folder is gone")?;
         let root = current.ancestors().find(|path| path.join(".git").exists());
         Ok(Self {
             root: root.unwrap_or(&current).to_owned(),

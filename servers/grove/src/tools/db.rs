@@ -3,11 +3,11 @@
 use std::ops::Not;
 
 use grove_mcp::JsonObject;
+use grove_mcp::code;
 use grove_mcp::prelude::*;
 use grove_sql::MAX_ROWS;
 
 use super::given;
-use crate::Setup;
 use crate::budget::Budget;
 use crate::cloudflare::Cloudflare;
 use crate::database::{Column, Databases, Index};
@@ -15,13 +15,12 @@ use crate::database::{Column, Databases, Index};
 /// The alias of Grove's main database.
 const LATTICE: &str = "lattice";
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
-        .state(Databases::new(setup)?)
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_db_query>()
         .tool::<grove_db_tables>()
         .tool::<grove_db_schema>()
-        .tool::<grove_tenant_lookup>())
+        .tool::<grove_tenant_lookup>()
 }
 
 /// Run one SELECT statement, in SQLite's dialect, and return up to 1,000 rows.
@@ -139,7 +138,7 @@ fn no_such_table(name: &str) -> Error {
     let is_plain = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_plain {
-        Error::new("not_found", format!("Table '{name}' not found"))
+        Error::new(code::NOT_FOUND, format!("Table '{name}' not found"))
     } else {
         Error::new("invalid_table", "Invalid table name")
     }
@@ -189,7 +188,7 @@ async fn grove_tenant_lookup(
         .tenant(column, &identifier)
         .await?;
     Ok(Tenant {
-        tenant: tenant.or_fail("not_found", "Tenant not found")?,
+        tenant: tenant.or_fail(code::NOT_FOUND, "Tenant not found")?,
     })
 }
 

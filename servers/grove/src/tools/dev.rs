@@ -9,18 +9,16 @@ use std::time::Instant;
 use grove_mcp::prelude::*;
 
 use super::given;
-use crate::Setup;
 use crate::budget::{Budget, RESULT_BYTES};
 use crate::workspace::{Monorepo, Runner, Task};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
-        .state(Monorepo::new(&setup.folder, &setup.flags.workspace))
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_packages_list>()
         .tool::<grove_dev_status>()
         .tool::<grove_test_run>()
         .tool::<grove_build>()
-        .tool::<grove_ci>())
+        .tool::<grove_ci>()
 }
 
 /// List the packages of the workspace, and whether each can be tested and built.

@@ -9,15 +9,15 @@ use grove_mcp_common::git::{
 
 use super::{given, items};
 use crate::budget::{Budget, RESULT_BYTES};
-use crate::{Config, Setup};
+use crate::Config;
 
-pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_git_status>()
         .tool::<grove_git_log>()
         .tool::<grove_git_diff>()
         .tool::<grove_git_commit>()
-        .tool::<grove_git_push>())
+        .tool::<grove_git_push>()
 }
 
 /// Show the current branch, how it stands to its upstream, and the changed and untracked files.

@@ -10,20 +10,16 @@ use grove_mcp_common::github::{
 };
 
 use super::{given, items};
-use crate::Setup;
 use crate::budget::{Budget, RESULT_BYTES};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    let github = GitHub::from_env(builder.secrets(), setup.config.github.thresholds());
-    github.check()?;
-    Ok(builder
-        .state(github)
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_gh_pr_list>()
         .tool::<grove_gh_pr_view>()
         .tool::<grove_gh_pr_create>()
         .tool::<grove_gh_issue_list>()
         .tool::<grove_gh_issue_view>()
-        .tool::<grove_gh_run_list>())
+        .tool::<grove_gh_run_list>()
 }
 
 /// List pull requests, newest first.

@@ -6,7 +6,6 @@ use grove_mcp::Value;
 use grove_mcp::prelude::*;
 
 use super::given;
-use crate::Setup;
 use crate::budget::Budget;
 use crate::cloudflare::{
     CACHE, Cloudflare, Key, Object, Selection, Service, Source, TENANT_QUERY, TenantKeys,
@@ -15,16 +14,14 @@ use crate::database::MAX_SAFE_INTEGER;
 
 const MAX_OBJECTS: usize = 1000;
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    let cloudflare = Cloudflare::new(setup, builder.secrets())?;
-    Ok(builder
-        .state(cloudflare)
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_status>()
         .tool::<grove_health>()
         .tool::<grove_cache_list>()
         .tool::<grove_cache_purge>()
         .tool::<grove_kv_get>()
-        .tool::<grove_r2_list>())
+        .tool::<grove_r2_list>()
 }
 
 /// Name the configured D1 databases, KV namespaces and R2 buckets, without contacting them.

@@ -6,20 +6,18 @@ use grove_mcp::prelude::*;
 use serde_json::{Map, Value};
 
 use super::given;
-use crate::Setup;
 use crate::bindings::{self, Kind};
 use crate::budget::{Budget, RESULT_BYTES};
 use crate::search::{self, Files, Found, Hit};
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
-        .state(Files(setup.folder.clone()))
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_search>()
         .tool::<grove_find_usage>()
         .tool::<grove_find_definition>()
         .tool::<grove_find_routes>()
         .tool::<grove_impact>()
-        .tool::<grove_bindings>())
+        .tool::<grove_bindings>()
 }
 
 /// Search the repository's files for a regular expression, and return the first 50 lines.

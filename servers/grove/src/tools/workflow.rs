@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use grove_mcp::prelude::*;
+use grove_mcp_common::code;
 use grove_mcp_common::git::{Git, LogFilter, Repo, RepoPath};
 
 use super::git::{Status, paths};
 use crate::budget::{Budget, RESULT_BYTES};
 use crate::commit_format::link_issue;
 use crate::formatter::{Formatter, formattable};
+use crate::workspace::NOT_A_WORKSPACE;
 use crate::workspace::{Monorepo, Runner, Task};
-use crate::{Config, Setup, changes};
+use crate::{Config, changes};
 
 const REMOTE: &str = "origin";
 const RECENT: LogFilter<'static> = LogFilter {
@@ -20,11 +22,11 @@ const RECENT: LogFilter<'static> = LogFilter {
     since: None,
 };
 
-pub(crate) fn add_to(builder: ServerBuilder, _: &Setup) -> Result<ServerBuilder> {
-    Ok(builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<grove_context>()
         .tool::<grove_git_prep>()
-        .tool::<grove_git_ship>())
+        .tool::<grove_git_ship>()
 }
 
 /// Get your bearings: the status, the branch's issue, the affected packages and recent commits.
@@ -99,7 +101,9 @@ async fn grove_git_prep(git: &Git) -> Result<Readiness> {
         None => (files.is_empty().then_some(true), None),
     };
     let conflicts = match repo.require_resolved(&[]).await {
-        Err(error) if error.code() == "unresolved_conflicts" => Some(error.message().to_owned()),
+        Err(error) if error.code() == code::UNRESOLVED_CONFLICTS => {
+            Some(error.message().to_owned())
+        }
         outcome => outcome.map(|()| None)?,
     };
     let reason = if conflicts.is_some() {
@@ -221,7 +225,7 @@ async fn type_check(
     paths: &[PathBuf],
 ) -> Result<()> {
     let workspace = match monorepo.workspace().await {
-        Err(error) if error.code() == "not_a_workspace" => return Ok(()),
+        Err(error) if error.code() == NOT_A_WORKSPACE => return Ok(()),
         found => found?,
     };
     let mut runner = Runner::new(&workspace, permit, context);

@@ -7,7 +7,7 @@ use grove_mcp::Result;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::failure::{Failure, Outcome, Parameters};
+use super::failure::{Failure, INVALID_CLIENT, Outcome, Parameters};
 use super::{AuthorizationServer, redirect, scopes};
 use crate::clock::{self, DAY, HOUR};
 use crate::db::sql;
@@ -74,7 +74,7 @@ impl AuthorizationServer {
                 Ok(description)
             }
             None => Err(Failure::new(
-                "invalid_client",
+                INVALID_CLIENT,
                 "This server does not know the client. Remove the connection from it, and add it again",
             )),
         }
@@ -106,7 +106,7 @@ impl AuthorizationServer {
     ) -> Outcome<String> {
         let refusal = || {
             Failure::new(
-                "invalid_client",
+                INVALID_CLIENT,
                 "The client is unknown, or its secret is wrong",
             )
         };

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::clients::Description;
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, INVALID_CLIENT, Outcome};
 
 const MAX_DOCUMENT_BYTES: usize = 5 << 10;
 const MAX_URL_BYTES: usize = 1000;
@@ -106,7 +106,7 @@ impl Documents {
 
 fn invalid(problem: &str) -> Failure {
     Failure::new(
-        "invalid_client",
+        INVALID_CLIENT,
         format!("The client's metadata document {problem}"),
     )
 }

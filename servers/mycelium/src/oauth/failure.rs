@@ -9,6 +9,12 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use grove_mcp::{Error, json};
 
+/// The code for a client that is unknown, or has not proved who it is.
+pub(super) const INVALID_CLIENT: &str = "invalid_client";
+
+/// The code for a fault that may pass.
+pub(super) const TEMPORARILY_UNAVAILABLE: &str = "temporarily_unavailable";
+
 pub(super) type Outcome<T> = Result<T, Failure>;
 
 #[derive(Debug)]
@@ -31,7 +37,7 @@ impl Failure {
         Self {
             retry_after: Some(wait),
             ..Self::new(
-                "temporarily_unavailable",
+                TEMPORARILY_UNAVAILABLE,
                 "There are too many requests. Try again in a minute",
             )
         }
@@ -40,8 +46,8 @@ impl Failure {
     pub(super) fn status(&self) -> StatusCode {
         match self.code {
             _ if self.retry_after.is_some() => StatusCode::TOO_MANY_REQUESTS,
-            "invalid_client" => StatusCode::UNAUTHORIZED,
-            "temporarily_unavailable" => StatusCode::SERVICE_UNAVAILABLE,
+            INVALID_CLIENT => StatusCode::UNAUTHORIZED,
+            TEMPORARILY_UNAVAILABLE => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         }
     }
@@ -52,7 +58,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         tracing::warn!("A sign-in failed: {error:#}");
         Self::new(
-            "temporarily_unavailable",
+            TEMPORARILY_UNAVAILABLE,
             "Signing in does not work just now. Try again later",
         )
     }
@@ -63,7 +69,7 @@ impl IntoResponse for Failure {
         let wait = self
             .retry_after
             .map(|wait| (RETRY_AFTER, (wait.as_secs() + 1).to_string()));
-        let challenge = (self.code == "invalid_client").then(|| (WWW_AUTHENTICATE, "Basic".into()));
+        let challenge = (self.code == INVALID_CLIENT).then(|| (WWW_AUTHENTICATE, "Basic".into()));
         let body = Json(json!({"error": self.code, "error_description": self.description}));
         (
             self.status(),

@@ -7,7 +7,7 @@ use html_escape::encode_safe as escape;
 use url::Url;
 
 use super::clients::Description;
-use super::failure::Failure;
+use super::failure::{Failure, INVALID_CLIENT};
 use super::flow::Flow;
 use super::{is_loopback, scopes, with_headers};
 
@@ -74,7 +74,7 @@ impl<E: Into<Failure>> From<E> for ErrorPage {
 impl IntoResponse for ErrorPage {
     fn into_response(self) -> Response {
         let status = match self.0.code {
-            "invalid_client" => axum::http::StatusCode::BAD_REQUEST,
+            INVALID_CLIENT => axum::http::StatusCode::BAD_REQUEST,
             _ => self.0.status(),
         };
         let text = escape(&self.0.description);

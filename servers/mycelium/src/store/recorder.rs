@@ -1,6 +1,6 @@
 //! From the audit trail to the history and the outbox.
 
-use grove_mcp::{AuditOutcome, AuditRecord, AuditSink, Result, Tier, async_trait};
+use grove_mcp::{AuditOutcome, AuditRecord, AuditSink, Result, Tier, async_trait, code};
 
 use super::{CallLimit, Store, Task};
 use crate::outbox::{self, MAX_EVENTS, MAX_EVENTS_FOR_REFUSALS};
@@ -60,11 +60,14 @@ impl Recorder {
     async fn is_over_limit(&self, refusal: &AuditRecord<'_>) -> Result<bool> {
         // The runtime refuses these before it counts the call.
         let is_uncounted = refusal.tier().is_none()
-            || matches!(refusal.code(), Some("denied" | "insufficient_scope"));
+            || matches!(
+                refusal.code(),
+                Some(code::DENIED | code::INSUFFICIENT_SCOPE)
+            );
         if is_uncounted {
             return Ok(self.limit.count(refusal.caller()).await?.is_some());
         }
-        Ok(refusal.code() == Some("rate_limited"))
+        Ok(refusal.code() == Some(code::RATE_LIMITED))
     }
 }
 
@@ -81,7 +84,7 @@ impl Stage {
         match (record.tier(), record.outcome()) {
             (_, AuditOutcome::Started) => Self::WriteBegan,
             // Another sink could not take the record that this one has.
-            (_, AuditOutcome::Refused) if record.code() == Some("audit_unavailable") => {
+            (_, AuditOutcome::Refused) if record.code() == Some(code::AUDIT_UNAVAILABLE) => {
                 Self::WriteEnded
             }
             (None, _) | (_, AuditOutcome::Refused | AuditOutcome::Asked) => Self::NotRun,

@@ -1,6 +1,6 @@
 //! Whose each Bloom session is. Bloom itself does not know.
 
-use grove_mcp::{Error, Result};
+use grove_mcp::{Error, Result, code};
 
 use super::Store;
 use crate::clock;
@@ -45,6 +45,6 @@ impl Store {
 }
 
 pub(crate) fn no_such_session() -> Error {
-    Error::new("not_found", "You have no such Bloom session")
+    Error::new(code::NOT_FOUND, "You have no such Bloom session")
         .with_hint("bloom_session_start starts one.")
 }

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use grove_mcp::prelude::*;
-use grove_mcp::{JsonObject, Value, json};
+use grove_mcp::{JsonObject, Value, code, json};
 use grove_mcp_common::http::{Method, Multipart, Part};
 use serde::Deserialize;
 
@@ -14,8 +14,8 @@ const PAGE_FILES: usize = 100;
 /// Amber cannot search by path, so its list is read, up to this far.
 const MAX_PAGES: usize = 100;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<amber_upload>()
         .tool::<amber_download>()
         .tool::<amber_list>()
@@ -85,7 +85,7 @@ async fn amber_download(
         .send()
         .await;
     let response = response.map_err(|error| match error.code() {
-        "not_found" => error.with_hint(KEYS_ADVICE),
+        code::NOT_FOUND => error.with_hint(KEYS_ADVICE),
         _ => error,
     })?;
     if response.is_truncated() {
@@ -152,7 +152,7 @@ async fn amber_delete(
                 ""
             };
             Error::new(
-                "not_found",
+                code::NOT_FOUND,
                 format!("Amber has no file with the key {key}{reach}"),
             )
             .with_hint(KEYS_ADVICE)

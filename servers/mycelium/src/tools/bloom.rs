@@ -9,8 +9,8 @@ use super::{Services, Store, User, compact, keep_within};
 use crate::store::no_such_session;
 use crate::user::Region;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<bloom_session_start>()
         .tool::<bloom_session_status>()
         .tool::<bloom_session_stop>()

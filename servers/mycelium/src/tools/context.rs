@@ -4,12 +4,12 @@ use grove_mcp::prelude::*;
 use serde::{Deserialize, Deserializer};
 
 use super::suggestions::Suggestion;
-use super::{Store, User, suggestions};
+use super::{Services, Store, User, suggestions};
 use crate::store::{HistoryEntry, PreferenceChange};
 use crate::user::{Preferences, Region};
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<mycelium_context>()
         .tool::<mycelium_set_tenant>()
         .tool::<mycelium_set_project>()
@@ -19,7 +19,12 @@ pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
 
 /// Get the user, their tenants, what is active, and the tools that are likely to be wanted next.
 #[grove_tool(tier = "read", scopes = ["profile"], closed_world)]
-async fn mycelium_context(store: &Store, user: &User, caller: &Caller) -> Result<Overview> {
+async fn mycelium_context(
+    services: &Services,
+    store: &Store,
+    user: &User,
+    caller: &Caller,
+) -> Result<Overview> {
     let recent = store.history(user, None, suggestions::RECENT_TASKS).await?;
     Ok(Overview {
         user: Identity {
@@ -33,7 +38,7 @@ async fn mycelium_context(store: &Store, user: &User, caller: &Caller) -> Result
             preferences: user.preferences.clone(),
             task_count: user.task_count,
         },
-        suggestions: suggestions::suggest(user, caller, &recent),
+        suggestions: suggestions::suggest(services, user, caller, &recent),
     })
 }
 

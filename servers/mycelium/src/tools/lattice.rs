@@ -10,8 +10,8 @@ use grove_mcp_common::http::Method;
 use super::{Deleted, Services, User, compact, keep_within};
 use crate::user::Tenant;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<lattice_posts_list>()
         .tool::<lattice_post_get>()
         .tool::<lattice_post_create>()

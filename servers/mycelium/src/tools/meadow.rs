@@ -10,8 +10,8 @@ use super::{Services, User, keep_within};
 
 const MAX_NOTE_CHARS: usize = 1000;
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<meadow_post>()
         .tool::<meadow_feed>()
         .tool::<meadow_following>()

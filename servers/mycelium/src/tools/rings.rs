@@ -5,8 +5,8 @@ use grove_mcp::prelude::*;
 
 use super::{Services, User};
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<rings_query>()
         .tool::<rings_events>()
         .tool::<rings_dashboard>()

@@ -14,8 +14,8 @@ use super::{Services, User, compact, keep_within};
 const SEARCH_PATIENCE: Duration = Duration::from_secs(25);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
-pub(crate) fn add_to(builder: ServerBuilder) -> ServerBuilder {
-    builder
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<scout_search>()
         .tool::<scout_track>()
         .tool::<scout_alerts>()

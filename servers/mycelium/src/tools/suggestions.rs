@@ -2,6 +2,7 @@
 
 use grove_mcp::{Caller, grove_type};
 
+use crate::services::Services;
 use crate::store::HistoryEntry;
 use crate::user::User;
 
@@ -22,7 +23,12 @@ pub(crate) struct Suggestion {
 }
 
 /// What follows from recent successes comes first, and then what follows from the context.
-pub(super) fn suggest(user: &User, caller: &Caller, recent: &[HistoryEntry]) -> Vec<Suggestion> {
+pub(super) fn suggest(
+    services: &Services,
+    user: &User,
+    caller: &Caller,
+    recent: &[HistoryEntry],
+) -> Vec<Suggestion> {
     let successes = recent.iter().filter(|entry| entry.error_message.is_none());
     // What a session did before it was stopped calls for nothing more.
     let mut has_stopped = false;
@@ -33,7 +39,8 @@ pub(super) fn suggest(user: &User, caller: &Caller, recent: &[HistoryEntry]) -> 
     let mut suggestions: Vec<Suggestion> = Vec::new();
     for (tool, scopes, reason) in current.filter_map(after).chain(from_context(user)) {
         let is_granted = scopes.split(' ').all(|scope| caller.has_scope(scope));
-        if is_granted && suggestions.iter().all(|it| it.tool != tool) {
+        let is_off = (services.unconnected()).any(|it| tool.starts_with(&it.name().to_lowercase()));
+        if is_granted && !is_off && suggestions.iter().all(|it| it.tool != tool) {
             let (tool, reason) = (tool.to_owned(), reason.to_owned());
             suggestions.push(Suggestion { tool, reason });
         }

@@ -85,6 +85,12 @@ async fn refusals_push_nothing_out_of_the_history_and_take_no_room_in_the_outbox
         .unwrap();
     // The next entry takes the place of that one.
     site.execute("UPDATE users SET task_count = 1000").await;
+    // Each attempt to deliver closes the sums so far, so another replica has the lease meanwhile.
+    site.execute(
+        "INSERT INTO claims VALUES ('outbox', 'other', 9000000000000000)
+         ON CONFLICT (name) DO UPDATE SET holder = 'other', expires_at = 9000000000000000",
+    )
+    .await;
     let narrow = sign_in_with(&robin.client, "profile").await;
     for round in 0..12 {
         let anothers = json!({"tenant": "wren", "slug": "a"});
@@ -118,6 +124,8 @@ async fn refusals_push_nothing_out_of_the_history_and_take_no_room_in_the_outbox
         .unwrap();
 
     site.grove.world().down.clear();
+    site.execute("DELETE FROM claims WHERE name = 'outbox'")
+        .await;
     eventually("every refusal is counted", async || {
         (heard(&site, "mcp.tool_calls_summed", ("outcome", "refused")) == 48).then_some(())
     })

@@ -103,19 +103,41 @@ async fn with_a_heartwood_of_its_own_a_service_with_no_url_is_off() {
             "{name}"
         );
     }
-    for tool in [
-        "lattice_drafts",
-        "bloom_session_status",
-        "amber_list",
-        "meadow_feed",
-        "scout_alerts",
-    ] {
-        assert_eq!(refusal(robin.call(tool, json!({})).await), "not_configured");
-    }
+    assert_eq!(services_listed(&robin).await, ["rings", "mycelium"]);
+    let context = robin.call("mycelium_context", json!({})).await.unwrap();
+    let suggested = context["suggestions"].to_string();
+    assert!(
+        suggested.starts_with('[')
+            && !suggested.contains("lattice_")
+            && !suggested.contains("meadow_"),
+        "{context}"
+    );
     robin
         .call("rings_dashboard", json!({"tenant": "robin"}))
         .await
         .unwrap();
+}
+
+#[tokio::test]
+async fn only_the_service_that_is_off_is_left_out_and_rings_says_what_to_set() {
+    let (_site, client) = Site::start(&[("AMBER_URL", ""), ("RINGS_URL", "")]).await;
+    let robin = client.sign_in("robin").await.unwrap();
+    let listed = ["lattice", "bloom", "rings", "meadow", "scout", "mycelium"];
+    assert_eq!(services_listed(&robin).await, listed);
+    let dashboard = robin.call("rings_dashboard", json!({"tenant": "robin"}));
+    assert_eq!(refusal(dashboard.await), "not_configured");
+}
+
+async fn services_listed(session: &mycelium_sandbox::Session) -> Vec<String> {
+    let reply = session.send("tools/list", json!({})).await.unwrap();
+    let names = reply["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap());
+    let mut services = Vec::from_iter(names.map(|it| it.split('_').next().unwrap().to_owned()));
+    services.dedup();
+    services
 }
 
 #[tokio::test]

@@ -5,9 +5,8 @@ use grove_mcp_common::json_size::json_bytes;
 
 use crate::workspace::{Changed, Listed, PART_BYTES, Part, Workspace};
 
-pub(crate) fn add_to(builder: ServerBuilder, workspace: Workspace) -> ServerBuilder {
-    builder
-        .state(workspace)
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .tool::<read_file>()
         .tool::<write_file>()
         .tool::<edit_file>()

@@ -7,13 +7,10 @@ use grove_mcp_common::json_size::{fitting_prefix, json_bytes};
 
 use super::files::{Extent, remark};
 use crate::memory::Memory;
-use crate::workspace::{PART_BYTES, Workspace};
+use crate::workspace::PART_BYTES;
 
-pub(crate) fn add_to(builder: ServerBuilder, workspace: Workspace) -> ServerBuilder {
-    builder
-        .state(Memory(workspace))
-        .tool::<memory_read>()
-        .tool::<memory_write>()
+pub(super) fn toolset() -> Toolset {
+    Toolset::new().tool::<memory_read>().tool::<memory_write>()
 }
 
 /// Read the workspace's long-term memory, or only the paragraphs that mention something.

@@ -10,9 +10,8 @@ use crate::shell::Shell;
 
 const MAX_SPAWNED: usize = 5;
 
-pub(crate) fn add_to(builder: ServerBuilder, shell: Shell) -> ServerBuilder {
-    builder
-        .state(shell)
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .state(SpawnSlots(Semaphore::new(MAX_SPAWNED)))
         .tool::<exec_shell>()
         .tool::<spawn>()

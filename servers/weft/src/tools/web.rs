@@ -9,8 +9,7 @@ use grove_mcp_common::json_size::json_bytes;
 use serde_json::Value;
 
 use super::files::Extent;
-use crate::Setup;
-use crate::web::{Fetcher, MAX_BODY_BYTES, Page, RecentPages, Request, Search, UrlPolicy};
+use crate::web::{Fetcher, MAX_BODY_BYTES, Page, RecentPages, Request, Search};
 use crate::workspace::{PART_BYTES, Part};
 
 /// Results are redacted after they are fitted, and a mask can be longer than what it hides.
@@ -18,14 +17,11 @@ const ROOM: usize = PART_BYTES - (3 << 10);
 /// An empty part would have its reader ask for the same offset for ever.
 const LEAST_ROOM: usize = 16;
 
-pub(crate) fn add_to(builder: ServerBuilder, setup: &Setup) -> Result<ServerBuilder> {
-    let search = &setup.config.tools.web.search;
-    Ok(builder
-        .state(Search::new(search)?)
-        .state(Fetcher::new(UrlPolicy::from(&setup.config)))
+pub(super) fn toolset() -> Toolset {
+    Toolset::new()
         .state(RecentPages::default())
         .tool::<web_search>()
-        .tool::<web_fetch>())
+        .tool::<web_fetch>()
 }
 
 /// Search the web with Brave Search.

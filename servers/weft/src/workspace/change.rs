@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
-use grove_mcp::{Error, Result};
+use grove_mcp::{Error, Result, code};
 
 use super::protection::Protection;
 use super::unix::{self, Draft};
@@ -42,7 +42,7 @@ impl Change {
         let (parent, name) = entry.parent_and_name()?;
         let old = match entry.open() {
             Ok((file, _)) => Some(file),
-            Err(error) if error.code() == "not_found" => None,
+            Err(error) if error.code() == code::NOT_FOUND => None,
             Err(error) => return Err(error),
         };
         let explain = |cause| entry.explain(cause);

@@ -4,7 +4,7 @@ use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use grove_mcp::{Error, Result};
+use grove_mcp::{Error, Result, code};
 
 use super::{Listed, Part, Protection, Root, unix};
 
@@ -128,7 +128,7 @@ impl<'a> Entry<'a> {
 
 fn explain(path: &str, cause: io::Error) -> Error {
     match cause.kind() {
-        ErrorKind::NotFound => Error::new("not_found", format!("'{path}' does not exist")),
+        ErrorKind::NotFound => Error::new(code::NOT_FOUND, format!("'{path}' does not exist")),
         ErrorKind::IsADirectory => invalid(path, "is a folder, not a file"),
         ErrorKind::NotADirectory => invalid(path, "has a file where a folder is needed"),
         kind => {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use grove_mcp::{Error, Result, WritePermit};
 
+use crate::code;
 use crate::git::{Repo, line, stdout};
 
 /// Each component is a file's name, to which git adds `.lock`.
 const MAX_NAME_BYTES: usize = 250;
 
 /// The code of the error for a base that names no commit.
-const UNKNOWN_BASE: &str = "unknown_base";
 
 /// Where branches start if the user has not said, in order of preference.
 const USUAL_BASES: [&str; 5] = [
@@ -69,7 +69,7 @@ impl Repo<'_> {
     /// With no `base` it is `origin/main`, `main`, `origin`'s default branch, `master` or `HEAD`.
     pub async fn base_commit(&self, base: Option<&str>) -> Result<String> {
         if let Some(base) = base {
-            let unknown = || Error::new(UNKNOWN_BASE, format!("{base:?} names no commit"));
+            let unknown = || Error::new(code::UNKNOWN_BASE, format!("{base:?} names no commit"));
             return self.resolve(base).await?.ok_or_else(unknown);
         }
         for candidate in USUAL_BASES {
@@ -91,7 +91,7 @@ impl Repo<'_> {
         match (self.base_commit(Some(base)).await, fetch_failure) {
             (Err(error), Some(cause)) => {
                 let message = format!("{}. {cause}", error.message());
-                Err(Error::new(UNKNOWN_BASE, message))
+                Err(Error::new(code::UNKNOWN_BASE, message))
             }
             (found, _) => found.map(drop),
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use grove_mcp::{Result, ResultExt};
 
 use super::summary::own_git_folder;
+use crate::code;
 use crate::git::{Git, Repo, path_line, stdout};
 
 const ONLY_HERE: [&str; 5] = ["HEAD", "--branches", "refs/stash", "--not", "--remotes"];
@@ -119,7 +120,7 @@ async fn has_work(folder: &Path) -> Result<bool> {
         }
         // To git a folder with a broken `.git` holds ordinary files.
         Ok(_) => Ok(false),
-        Err(error) if error.code() == "not_a_repository" => Ok(false),
+        Err(error) if error.code() == code::NOT_A_REPOSITORY => Ok(false),
         Err(error) => Err(error),
     }
 }

@@ -1,20 +1,21 @@
 //! Settings that hold in one linked worktree, and in no other checkout.
 //!
-//! Such a worktree gets a file of settings in its own git folder, which the repository's
-//! configuration includes for that worktree alone.
+//! git shares `info/exclude` among all checkouts. So a worktree gets a file of settings in its own
+//! git folder, which the repository's configuration includes for that worktree alone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
+use std::{env, fs, io};
 
 use grove_mcp::{Result, ResultExt};
 
-use super::summary::own_git_folder;
+use super::summary::{own_git_folder, text_after};
 use crate::git::{Repo, checked, line, stdout};
 use crate::unix;
 use crate::whole_file::{self, Access};
 
 const SETTINGS_FILE: &str = "own-config";
+const EXCLUDES_FILE: &str = "own-excludes";
 const SECTION: &str = "includeif.gitdir:./worktrees/";
 
 /// git does not wait for the lock on its configuration.
@@ -22,8 +23,8 @@ const ATTEMPTS: usize = 20;
 const RETRY: Duration = Duration::from_millis(50);
 
 struct Setting {
-    /// Whether it comes from the worktree's own file.
-    is_own: bool,
+    /// The file that it comes from.
+    origin: PathBuf,
     key: String,
     value: Vec<u8>,
 }
@@ -34,35 +35,70 @@ impl Repo<'_> {
         own_git_folder(&self.root).join(SETTINGS_FILE).exists()
     }
 
-    /// In a clone of a single branch, has this linked worktree follow its branch at `remote`.
-    pub async fn configure_worktree(&self, remote: &str) -> Result<()> {
+    /// Has this linked worktree ignore `patterns`, and no longer those of an earlier call.
+    ///
+    /// git reads only one `core.excludesFile`, so the user's is copied, anew at each call.
+    /// In a clone of a single branch, git is also told to follow the current branch at `remote`.
+    ///
+    /// Returns the files whose change calls for another call. Not all of them need exist.
+    pub async fn configure_worktree(
+        &self,
+        patterns: impl FnOnce() -> Vec<&'static str>,
+        remote: &str,
+    ) -> Result<Vec<PathBuf>> {
         let folder = own_git_folder(&self.root);
         let is_linked = folder.join("commondir").exists();
         let Some(name) = folder.file_name().filter(|_| is_linked) else {
-            return Ok(());
+            return Ok(Vec::new());
         };
         let (name, settings) = (name.to_string_lossy(), self.settings().await?);
         let users = |key: &str| {
-            let found = settings.iter().filter(|it| !it.is_own && it.key == key);
+            let found = settings
+                .iter()
+                .filter(|it| it.key == key && !it.origin.ends_with(SETTINGS_FILE));
             Vec::from_iter(found.map(|it| &it.value[..]))
         };
 
-        let mut text = Vec::new();
+        let source = match users("core.excludesfile").pop() {
+            Some(path) => self.root.join(unix::path_from(path)),
+            None => users_git_folder().join("ignore"),
+        };
+        let mut fetching = Vec::new();
         let refspecs = users(&format!("remote.{remote}.fetch"));
         if let Some(refspec) = self.missing_refspec(remote, &refspecs).await? {
-            text.extend(format!("[remote \"{remote}\"]\n\tfetch = ").bytes());
-            text.extend(quoted(refspec.as_bytes()));
+            fetching.extend(format!("[remote \"{remote}\"]\n\tfetch = ").bytes());
+            fetching.extend(quoted(refspec.as_bytes()));
         }
         let message = format!("Cannot write in {}", folder.display());
-        let written = write_if_changed(&folder.join(SETTINGS_FILE), &text);
+        let written = write_files(&self.root, &folder, &source, patterns, &fetching);
         written.or_fail("git_failed", message)?;
 
         let key = format!("{SECTION}{name}.path");
-        if !text.is_empty() && users(&key).is_empty() {
+        if users(&key).is_empty() {
             let path = format!("worktrees/{name}/{SETTINGS_FILE}");
             self.change_config(&["--replace-all", &key, &path]).await?;
         }
-        Ok(())
+        let mut inputs = self.config_files(&settings);
+        inputs.extend([source, folder.join("HEAD")]);
+        Ok(inputs)
+    }
+
+    /// Where `core.excludesFile` is set, or could come to be.
+    fn config_files(&self, settings: &[Setting]) -> Vec<PathBuf> {
+        let home = env::home_dir().unwrap_or_default();
+        let mut files = vec![home.join(".gitconfig"), users_git_folder().join("config")];
+        files.extend(env::var_os("GIT_CONFIG_GLOBAL").map(PathBuf::from));
+        for setting in settings {
+            let origin = self.root.join(&setting.origin);
+            if setting.key.starts_with("include") && !setting.key.starts_with(SECTION) {
+                let folder = origin.parent().unwrap_or(&self.root);
+                files.push(folder.join(unix::path_from(&setting.value)));
+            }
+            files.push(origin);
+        }
+        files.sort();
+        files.dedup();
+        files
     }
 
     /// Takes out the includes of worktrees that are gone.
@@ -96,7 +132,7 @@ impl Repo<'_> {
     }
 
     async fn settings(&self) -> Result<Vec<Setting>> {
-        let keys = r"^(remote\..*\.fetch|includeif\..*\.path)$";
+        let keys = r"^(core\.excludesfile|remote\..*\.fetch|include(if\..*)?\.path)$";
         let list = self.read(&["config", "--type=path", "--show-origin", "-z"]);
         let output = list.args(["--get-regexp", keys]).run().await?;
         if output.status.code() == Some(1) {
@@ -107,7 +143,8 @@ impl Repo<'_> {
         let settings = fields.as_chunks().0.iter().filter_map(|[origin, entry]| {
             let (key, value) = entry.split_at(entry.iter().position(|&byte| byte == b'\n')?);
             Some(Setting {
-                is_own: origin.ends_with(SETTINGS_FILE.as_bytes()),
+                origin: unix::path_from(origin.strip_prefix(b"file:").unwrap_or(origin))
+                    .to_path_buf(),
                 key: String::from_utf8_lossy(key).into_owned(),
                 value: value[1..].to_vec(),
             })
@@ -125,6 +162,61 @@ impl Repo<'_> {
         }
         change().await.map(drop)
     }
+}
+
+/// The worktrees of the repository around `folder` that have been
+/// [configured](Repo::configure_worktree), wherever they are. Runs no program.
+pub fn configured_worktrees(folder: &Path) -> Vec<PathBuf> {
+    let Some(top) = folder.ancestors().find(|it| it.join(".git").exists()) else {
+        return Vec::new();
+    };
+    let own = own_git_folder(top);
+    let shared = own.join(text_after("", &own.join("commondir")));
+    let records = fs::read_dir(shared.join("worktrees")).into_iter().flatten();
+    let worktree = |record: PathBuf| {
+        let link = record.join(text_after("", &record.join("gitdir")));
+        let top = link.parent()?.canonicalize().ok()?;
+        // The records in a copy of a repository still name the first one's worktrees.
+        let is_ours = own_git_folder(&top).canonicalize().ok()? == record.canonicalize().ok()?;
+        is_ours.then_some(top)
+    };
+    let records = records.flatten().map(|entry| entry.path());
+    let configured = records.filter(|record| record.join(SETTINGS_FILE).exists());
+    configured.filter_map(worktree).collect()
+}
+
+fn write_files(
+    top: &Path,
+    folder: &Path,
+    users_excludes: &Path,
+    patterns: impl FnOnce() -> Vec<&'static str>,
+    other_settings: &[u8],
+) -> io::Result<()> {
+    // With the lock, the last process to write has seen the last change.
+    let lock = fs::File::open(folder)?;
+    lock.lock()?;
+    // git, too, goes on without a file that it cannot read.
+    let mut excludes = fs::read(users_excludes).unwrap_or_default();
+    excludes.extend(format!("\n{}\n", patterns().join("\n")).bytes());
+    // git starts a relative path at the worktree's top, so this one holds when the project moves.
+    let path = relative_path(&top.canonicalize()?, &folder.canonicalize()?).join(EXCLUDES_FILE);
+    let path = quoted(path.as_os_str().as_encoded_bytes());
+    let settings = [b"[core]\n\texcludesFile = ", &path[..], other_settings].concat();
+    write_if_changed(&folder.join(EXCLUDES_FILE), &excludes)?;
+    write_if_changed(&folder.join(SETTINGS_FILE), &settings)
+}
+
+/// Both paths have to be canonical.
+fn relative_path(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(to.iter().skip(shared)).collect()
+}
+
+fn users_git_folder() -> PathBuf {
+    let folder = env::var_os("XDG_CONFIG_HOME").filter(|it| !it.is_empty());
+    let in_home = || env::home_dir().unwrap_or_default().join(".config");
+    folder.map_or_else(in_home, Into::into).join("git")
 }
 
 /// A value as git's configuration spells it, with the end of its line.

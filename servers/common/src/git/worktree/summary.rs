@@ -101,7 +101,7 @@ pub(super) fn own_git_folder(worktree: &Path) -> PathBuf {
     }
 }
 
-fn text_after(prefix: &str, file: &Path) -> String {
+pub(super) fn text_after(prefix: &str, file: &Path) -> String {
     let text = fs::read_to_string(file).unwrap_or_default();
     let rest = text.strip_prefix(prefix).unwrap_or_default();
     rest.trim_end().to_owned()
