@@ -128,9 +128,9 @@ fn support(ty: &Type, group: Option<&Ident>, methods: &[Method]) -> TokenStream 
         },
         None => quote! {
             #[automatically_derived]
-            impl ::core::convert::From<#ty> for ::grove_mcp::Toolset {
-                fn from(__value: #ty) -> Self {
-                    let __group = Self::new().__lend::<#ty>(#boxed(__value));
+            impl ::grove_mcp::__private::ExactlyOneGroveToolsBlockWithoutGroup for #ty {
+                fn into_toolset(self) -> ::grove_mcp::Toolset {
+                    let __group = ::grove_mcp::Toolset::new().__lend::<#ty>(#boxed(self));
                     #(#additions)*
                     __group
                 }

@@ -8,8 +8,11 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use serde_json::Value;
+use tokio::task::JoinError;
 
 use crate::{Capability, JsonObject, code};
+
+const FAILED: &str = "failed";
 
 pub(crate) type Cause = Box<dyn StdError + Send + Sync>;
 
@@ -129,9 +132,15 @@ impl Error {
     pub(crate) fn from_foreign(error: Cause) -> Self {
         match error.downcast() {
             Ok(ours) => *ours,
-            Err(foreign) if foreign.source().is_none() => Self::new("failed", foreign.to_string()),
-            Err(foreign) => Self::new("failed", foreign.to_string()).with_cause(foreign),
+            Err(foreign) if foreign.source().is_none() => Self::new(FAILED, foreign.to_string()),
+            Err(foreign) => Self::new(FAILED, foreign.to_string()).with_cause(foreign),
         }
+    }
+
+    /// A failure of which the model is told nothing more.
+    fn private(code: &'static str) -> Self {
+        Self::new(code, "The call stopped on an internal error")
+            .with_hint("The server's log has the details. It may have done part of its work.")
     }
 
     pub(crate) fn of_kind(mut self, kind: Kind) -> Self {
@@ -196,18 +205,50 @@ impl StdError for Error {
     }
 }
 
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::new("io_error", error.to_string())
+/// An error that `?` passes on. It is a trait so that the compiler can say what to write for others.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not convert to `grove_mcp::Error`",
+    label = "write `.or_internal()?` to keep this error private, or `.or_fail(code, message)?`"
+)]
+pub trait Convertible {
+    fn convert(self) -> Error;
+}
+
+/// `?` works on `io::Error`, `ParseIntError`, `ParseFloatError`, `FromUtf8Error`,
+/// `serde_json::Error` and tokio's `JoinError`. For any other, see [`ResultExt`].
+impl<E: Convertible> From<E> for Error {
+    fn from(error: E) -> Self {
+        error.convert()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Convertible for io::Error {
+    fn convert(self) -> Error {
+        Error::new("io_error", self.to_string())
+    }
+}
+
+/// The text of a task's panic stays in the server's log, since it may hold anything.
+#[diagnostic::do_not_recommend]
+impl Convertible for JoinError {
+    fn convert(self) -> Error {
+        let code = if self.is_panic() {
+            code::INTERNAL_ERROR
+        } else {
+            FAILED
+        };
+        Error::private(code).with_cause(self)
     }
 }
 
 /// Lets `?` pass on the errors whose text says all there is to say.
 macro_rules! invalid_value_from {
     ($($source:ty),*) => {$(
-        impl From<$source> for Error {
-            fn from(error: $source) -> Self {
-                Self::new("invalid_value", error.to_string())
+        #[diagnostic::do_not_recommend]
+        impl Convertible for $source {
+            fn convert(self) -> Error {
+                Error::new("invalid_value", self.to_string())
             }
         }
     )*};
@@ -224,17 +265,32 @@ invalid_value_from!(
 pub trait ResultExt<T>: sealed::Sealed {
     /// Fails with this code and message. The original error becomes the private cause.
     fn or_fail(self, code: &'static str, message: impl Into<String>) -> Result<T>;
+
+    /// Fails with the code `failed`, and says only that the server met an error. The original, such
+    /// as a database's, becomes the private cause. An [`Error`] is passed on as it is.
+    fn or_internal(self) -> Result<T>;
 }
 
 impl<T, E: Into<Cause>> ResultExt<T> for Result<T, E> {
     fn or_fail(self, code: &'static str, message: impl Into<String>) -> Result<T> {
         self.map_err(|cause| Error::new(code, message).with_cause(cause))
     }
+
+    fn or_internal(self) -> Result<T> {
+        self.map_err(|cause| match cause.into().downcast() {
+            Ok(ours) => *ours,
+            Err(foreign) => Error::private(FAILED).with_cause(foreign),
+        })
+    }
 }
 
 impl<T> ResultExt<T> for Option<T> {
     fn or_fail(self, code: &'static str, message: impl Into<String>) -> Result<T> {
         self.ok_or_else(|| Error::new(code, message))
+    }
+
+    fn or_internal(self) -> Result<T> {
+        self.ok_or_else(|| Error::private(FAILED).with_cause("a value was missing"))
     }
 }
 

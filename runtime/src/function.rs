@@ -1,7 +1,10 @@
 //! The support that `#[grove_tool]` and its siblings expand to.
 
+pub(crate) mod arguments;
 #[doc(hidden)]
 pub(crate) mod blocking;
+#[doc(hidden)]
+pub(crate) mod codec;
 #[doc(hidden)]
 pub(crate) mod definition;
 #[doc(hidden)]

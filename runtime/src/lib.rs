@@ -165,14 +165,16 @@ pub mod __private {
     pub use {schemars, serde};
 
     pub use crate::function::blocking::blocking;
+    pub use crate::function::codec::{Codec, NotNullable, Nullable};
     pub use crate::function::definition::{Definition, doc};
     pub use crate::function::inject::{
         DangerousTier, FromState, Inject, Invocation, ReadTier, Running, WriteTier, shared,
     };
-    pub use crate::function::parameter::{Codec, NotNullable, Nullable, json, object};
+    pub use crate::function::parameter::{json, object};
     pub use crate::function::returns::{
         IsResult, NoSchema, NotResult, Outcome, Returns, SchemaOf, Success,
     };
+    pub use crate::server::ExactlyOneGroveToolsBlockWithoutGroup;
 }
 
 /// Locks a mutex whose data stays valid whatever a panicking holder was doing.

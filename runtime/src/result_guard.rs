@@ -33,11 +33,11 @@ impl Default for ResultGuard {
 }
 
 impl ResultGuard {
-    /// Caps text and JSON at this many bytes, and base64 at 8 MiB.
+    /// Caps text and JSON at this many bytes, and base64 at as many or 8 MiB, whichever is more.
     pub fn new(text_bytes: usize) -> Self {
         Self {
             text_bytes,
-            binary_bytes: 8 << 20,
+            binary_bytes: text_bytes.max(8 << 20),
         }
     }
 

@@ -2,5 +2,7 @@
 
 pub(crate) mod coerce;
 pub(crate) mod flattened;
+mod format;
 pub(crate) mod portable;
+pub(crate) mod probe;
 pub(crate) mod validate;

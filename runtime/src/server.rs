@@ -40,7 +40,7 @@ use self::resources::Resources;
 pub(crate) use self::suspension::Step;
 use self::suspension::Suspensions;
 use self::tools::Tools;
-pub use self::toolset::Toolset;
+pub use self::toolset::{ExactlyOneGroveToolsBlockWithoutGroup, Toolset};
 pub(crate) use self::waiting::WaitingRoom;
 use crate::context::Seal;
 use crate::function::inject::State;

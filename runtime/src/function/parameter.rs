@@ -1,125 +1,33 @@
-//! A tool's owned parameters: their schemas, defaults and bounds, and how they are read.
+//! A tool's owned parameters: their schemas, defaults and bounds.
 
-use std::marker::PhantomData;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::SchemaGenerator;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::codec::{Codec, Decoded, describe};
 use super::definition::{Definition, SchemaFn};
-use super::inject::Invocation;
 use crate::schema::portable::{self, Direction};
-use crate::schema::validate::invalid_arguments;
+use crate::schema::probe::{self, Task};
 use crate::{Completion, Error, JsonObject, Result, ResultExt};
 
-type DecodeError = serde_path_to_error::Error<serde_json::Error>;
-type Decoded<T> = Result<T, DecodeError>;
-
-/// A type that the model can supply.
-#[diagnostic::on_unimplemented(
-    message = "the model cannot supply a `{Self}`, since it has no schema",
-    label = "write `#[grove_type]` on this type",
-    note = "if the server supplies it, as with state or a permit, borrow it: `&{Self}`"
-)]
-pub trait Argument: Sized {
-    fn schema(generator: &mut SchemaGenerator) -> Schema;
-    fn decode(value: Value) -> Decoded<Self>;
-    fn try_decode(value: &Value) -> Decoded<()>;
-    fn is_optional() -> bool;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: JsonSchema + DeserializeOwned> Argument for T {
-    fn schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-
-    fn decode(value: Value) -> Decoded<Self> {
-        serde_path_to_error::deserialize(value)
-    }
-
-    fn try_decode(value: &Value) -> Decoded<()> {
-        serde_path_to_error::deserialize::<_, T>(value).map(drop)
-    }
-
-    fn is_optional() -> bool {
-        // Unlike a test of whether null is accepted, this tells `Option<Value>` from `Value`.
-        T::schema_id().starts_with("Option<")
-    }
-}
-
-/// An [`Argument`], with the advice that suits an `Arc`, a `Mutex` or a permit.
-#[diagnostic::on_unimplemented(
-    message = "the model cannot supply a `{Self}`; to get it from the server, borrow it",
-    label = "write `&` before this type",
-    note = "owned parameters come from the model, and need `#[grove_type]`"
-)]
-pub trait NotState: Argument {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Argument> NotState for T {}
-
-/// Tells a null from an absent argument. The compiler finds the inherent items if `T` is an
-/// `Option<Option<_>>` under any name, else [`NotNullable`]'s.
-pub struct Nullable<T>(PhantomData<T>);
-
-/// Makes the value that a null stands for, if that differs from an absent argument's.
-type Null<T> = Option<fn() -> T>;
-
-impl<T> Nullable<Option<Option<T>>> {
-    pub const NULL: Null<Option<Option<T>>> = Some(|| Some(None));
-
-    pub fn is_absent(value: &Option<Option<T>>) -> bool {
-        value.is_none()
-    }
-}
-
-pub trait NotNullable<T> {
-    const NULL: Null<T> = None;
-
-    fn is_absent(_: &T) -> bool {
-        false
-    }
-}
-
-impl<T> NotNullable<T> for Nullable<T> {}
-
-/// An `Argument`'s functions, usable without its bounds.
-pub struct Codec<T> {
-    schema: SchemaFn,
-    decode: fn(Value) -> Decoded<T>,
+/// One owned parameter.
+pub struct Parameter {
+    pub(crate) name: &'static str,
+    description: String,
+    type_schema: SchemaFn,
     try_decode: fn(&Value) -> Decoded<()>,
-    optional: fn() -> bool,
-    null: Null<T>,
+    optional: bool,
+    nullable: bool,
+    header: Option<&'static str>,
+    default: Option<Value>,
+    min: Option<Value>,
+    max: Option<Value>,
+    clamped: bool,
+    pub(crate) secret: bool,
+    pub(super) completer: Option<fn() -> Definition>,
 }
 
 impl<T> Codec<T> {
-    #[expect(clippy::new_without_default, reason = "it is only made in constants")]
-    pub const fn new() -> Self
-    where
-        T: Argument,
-    {
-        Self {
-            schema: T::schema,
-            decode: T::decode,
-            try_decode: T::try_decode,
-            optional: T::is_optional,
-            null: None,
-        }
-    }
-
-    pub const fn new_unless_state() -> Self
-    where
-        T: NotState,
-    {
-        Self::new()
-    }
-
-    pub const fn with_null(self, null: Null<T>) -> Self {
-        Self { null, ..self }
-    }
-
     pub fn parameter(&self, name: &'static str, description: String) -> Parameter {
         Parameter {
             name,
@@ -137,41 +45,6 @@ impl<T> Codec<T> {
             completer: None,
         }
     }
-
-    pub fn take(&self, call: &mut Invocation, name: &str) -> Result<T> {
-        let value = call.arguments.get_mut(name).map(Value::take);
-        if let (Some(Value::Null), Some(null)) = (&value, self.null) {
-            return Ok(null());
-        }
-        let decoded = (self.decode)(value.unwrap_or_default());
-        decoded.map_err(|error| invalid_arguments(&[describe(name, &error)]))
-    }
-}
-
-fn describe(name: &str, error: &DecodeError) -> String {
-    let place = match error.path().to_string() {
-        path if path == "." => name.to_owned(),
-        path if path.starts_with('[') => format!("{name}{path}"),
-        path => format!("{name}.{path}"),
-    };
-    format!("`{place}`: {}", error.inner())
-}
-
-/// One owned parameter.
-pub struct Parameter {
-    pub(crate) name: &'static str,
-    description: String,
-    type_schema: SchemaFn,
-    try_decode: fn(&Value) -> Decoded<()>,
-    optional: bool,
-    nullable: bool,
-    header: Option<&'static str>,
-    default: Option<Value>,
-    min: Option<Value>,
-    max: Option<Value>,
-    clamped: bool,
-    pub(crate) secret: bool,
-    pub(super) completer: Option<fn() -> Definition>,
 }
 
 impl Parameter {
@@ -239,10 +112,42 @@ impl Parameter {
         }
     }
 
+    pub(super) fn rename_aliased_fields(&self, arguments: &mut Value) {
+        if let Some(value) = arguments.get_mut(self.name) {
+            self.probe(Task::RenameFields, value);
+        }
+    }
+
+    pub(super) fn rename_aliased_variants(&self, arguments: &mut Value) {
+        if let Some(value) = arguments.get_mut(self.name) {
+            self.probe(Task::RenameVariants, value);
+        }
+    }
+
     /// What the type refuses although its schema allows it, such as a number too wide for a `u32`.
-    pub(crate) fn decoding_problem(&self, arguments: &JsonObject) -> Option<String> {
-        let error = (self.try_decode)(arguments.get(self.name)?).err()?;
-        Some(describe(self.name, &error))
+    /// `known` are the problems that the schema has found.
+    pub(super) fn decoding_problems(&self, arguments: &Value, known: &[String]) -> Vec<String> {
+        let value = arguments.get(self.name);
+        let Some((value, Err(error))) = value.map(|value| (value, (self.try_decode)(value))) else {
+            return Vec::new();
+        };
+        let mut problems = self.probe(Task::FindBadFormats, &mut value.clone());
+        let is_about_this = |problem: &String| {
+            let rest = problem.split_once(&format!("`{}", self.name));
+            rest.is_some_and(|(_, rest)| rest.starts_with(['`', '.', '[']))
+        };
+        if problems.is_empty() && !known.iter().any(is_about_this) {
+            problems.push(describe(self.name, &error));
+        }
+        problems
+    }
+
+    fn probe(&self, task: Task, value: &mut Value) -> Vec<String> {
+        let mut generator = Direction::Input.generator();
+        let schema = (self.type_schema)(&mut generator);
+        let schema = serde_json::json!({"allOf": [schema], "$defs": generator.definitions()});
+        let refusal = |value: &Value| Some((self.try_decode)(value).err()?.inner().to_string());
+        probe::run(task, self.name, value, &schema, &refusal)
     }
 
     fn broken_bound(&self, number: Option<f64>) -> Option<&Value> {

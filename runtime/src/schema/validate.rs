@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::flattened;
 use crate::{Error, Result, code};
 
-const MAX_PROBLEMS: usize = 20;
+pub(super) const MAX_PROBLEMS: usize = 20;
 
 /// Compiled at the first call, which keeps start-up quick however many tools there are.
 #[derive(Default)]
@@ -29,20 +29,29 @@ impl Validator {
     }
 
     pub(crate) fn check(&self, arguments: &Value, schema: &Value) -> Result<()> {
-        let Some(validator) = self
-            .compiled
-            .get_or_init(|| compile(&self.enforced(schema)))
-        else {
-            return Ok(());
-        };
-        if validator.is_valid(arguments) {
+        if self.accepts(arguments, schema) {
             return Ok(());
         }
-        let (errors, schema) = (validator.iter_errors(arguments), self.enforced(schema));
+        Err(invalid_arguments(&self.problems(arguments, schema)))
+    }
+
+    pub(crate) fn accepts(&self, arguments: &Value, schema: &Value) -> bool {
+        (self.compiled(schema)).is_none_or(|validator| validator.is_valid(arguments))
+    }
+
+    pub(crate) fn problems(&self, arguments: &Value, schema: &Value) -> Vec<String> {
+        let validator = self.compiled(schema).into_iter();
+        let errors = validator.flat_map(|validator| validator.iter_errors(arguments));
+        let schema = self.enforced(schema);
         let problems = errors.flat_map(|error| describe(&error, &schema));
-        Err(invalid_arguments(&Vec::from_iter(
-            problems.take(MAX_PROBLEMS),
-        )))
+        problems.take(MAX_PROBLEMS).collect()
+    }
+
+    fn compiled(&self, schema: &Value) -> Option<&jsonschema::Validator> {
+        let compiled = self
+            .compiled
+            .get_or_init(|| compile(&self.enforced(schema)));
+        compiled.as_ref()
     }
 
     fn enforced<'a>(&self, advertised: &'a Value) -> Cow<'a, Value> {

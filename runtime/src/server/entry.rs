@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::checks::confirm;
+use crate::function::arguments;
 use crate::function::definition::Function;
-use crate::schema::coerce::coerce;
-use crate::schema::validate::{Validator, invalid_arguments};
+use crate::schema::validate::Validator;
 use crate::tool::Listed;
 use crate::tool::headers::{HeaderArgument, header_arguments};
 use crate::{Caller, Error, JsonObject, PermissionFilter, Result, Rule, ToolSpec};
@@ -77,31 +77,7 @@ impl Entry {
             return Ok(arguments);
         };
         let (schema, parameters) = (&self.spec.input_schema, &*self.function.parameters);
-        let mut arguments = Value::Object(arguments);
-        coerce(&mut arguments, schema);
-        for parameter in parameters {
-            parameter.clamp(&mut arguments);
-        }
-        validator.check(&arguments, schema)?;
-
-        let mut arguments = arguments
-            .as_object_mut()
-            .map(std::mem::take)
-            .unwrap_or_default();
-        for parameter in parameters {
-            parameter.fill_default(&mut arguments);
-        }
-        // A read finds these out as it decodes. A write must not be confirmed first.
-        if self.spec.tier.mutates() {
-            let problems = parameters
-                .iter()
-                .filter_map(|each| each.decoding_problem(&arguments));
-            let problems = Vec::from_iter(problems);
-            if !problems.is_empty() {
-                return Err(invalid_arguments(&problems));
-            }
-        }
-        Ok(arguments)
+        arguments::check(arguments, schema, parameters, validator)
     }
 
     pub(crate) fn to_json(&self) -> Value {

@@ -136,6 +136,20 @@ impl<T: Into<Toolset>> From<Option<T>> for Toolset {
     }
 }
 
+/// What `#[grove_tools]` implements. The name is the advice, since it is all that the compiler
+/// shows when a type has no such block, or two.
+pub trait ExactlyOneGroveToolsBlockWithoutGroup {
+    #[doc(hidden)]
+    fn into_toolset(self) -> Toolset;
+}
+
+/// A value whose type has a [`#[grove_tools]`](crate::grove_tools) block, with that block's methods.
+impl<T: ExactlyOneGroveToolsBlockWithoutGroup> From<T> for Toolset {
+    fn from(value: T) -> Self {
+        value.into_toolset()
+    }
+}
+
 impl FromIterator<Toolset> for Toolset {
     fn from_iter<I: IntoIterator<Item = Self>>(groups: I) -> Self {
         groups.into_iter().fold(Self::new(), Self::merge)

@@ -1,6 +1,6 @@
 use grove_mcp::prelude::*;
 
-#[grove_tool(tier = "read")]
+#[grove_tool(tier = "read", meta = "team")]
 fn run() {}
 
 fn main() {

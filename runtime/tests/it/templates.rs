@@ -1,0 +1,89 @@
+//! The addresses that a resource's template matches, and how much it may return.
+
+use grove_mcp::prelude::*;
+
+use crate::{client, server};
+
+#[grove_resource(uri = "desk://café/{name}")]
+async fn guest(name: String) -> String {
+    name
+}
+
+#[grove_resource(uri = "desk://men%C3%BC du jour")]
+async fn menu() -> String {
+    "soup".to_owned()
+}
+
+#[grove_resource(uri = "desk://queues/{+queue}{?status,limit}")]
+async fn tickets(queue: String, status: Option<String>, #[arg(default = 10)] limit: u8) -> String {
+    format!("{queue} {status:?} {limit}")
+}
+
+#[grove_resource(uri = "desk://all{?status}")]
+async fn all(status: Option<String>) -> String {
+    format!("{status:?}")
+}
+
+async fn check(cases: &[(&str, Option<&str>)]) {
+    let server = server().resource::<guest>().resource::<menu>();
+    let client = client(server.resource::<tickets>().resource::<all>());
+    for (uri, expected) in cases {
+        let contents = client.resource(uri).await.ok();
+        assert_eq!(
+            contents.as_ref().and_then(|it| it[0]["text"].as_str()),
+            *expected,
+            "{uri}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_literal_matches_as_written_and_encoded() {
+    check(&[
+        ("desk://café/a", Some("a")),
+        ("desk://caf%C3%A9/a", Some("a")),
+        ("desk://caf%c3%a9/%C3%A9%2f%2541", Some("é/%41")),
+        ("desk://caf%C3%A9%2Fa", None),
+        ("desk://caf%C3/a", None),
+        ("desk://menü%20du%20jour", Some("soup")),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn query_variables_are_optional_and_come_in_any_order() {
+    check(&[
+        ("desk://all", Some("None")),
+        ("desk://all?status=open", Some(r#"Some("open")"#)),
+        ("desk://queues/a/b", Some("a/b None 10")),
+        (
+            "desk://queues/a?limit=2&status=x%26y",
+            Some(r#"a Some("x&y") 2"#),
+        ),
+        ("desk://queues/a?status=&limit=2", Some(r#"a Some("") 2"#)),
+        ("desk://queues/a?queue=b", None),
+        ("desk://all?staus=open", None),
+        ("desk://all?status=a&status=b", None),
+    ])
+    .await;
+}
+
+#[grove_tool(tier = "read", result_bytes = 64 << 20)]
+async fn report() -> Content {
+    Content::binary_resource("desk://report", vec![0; 7_000_000], "application/pdf")
+}
+
+#[tokio::test]
+async fn a_raised_cap_holds_for_a_file_too() {
+    let content = client(server().tool::<report>())
+        .call(report {})
+        .await
+        .unwrap();
+    assert_eq!(
+        content.to_json()["resource"]["blob"]
+            .as_str()
+            .unwrap()
+            .len(),
+        9_333_336
+    );
+}

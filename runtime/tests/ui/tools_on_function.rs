@@ -1,0 +1,6 @@
+use grove_mcp::prelude::*;
+
+#[grove_tools]
+fn run() {}
+
+fn main() {}

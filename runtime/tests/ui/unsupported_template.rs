@@ -1,0 +1,8 @@
+use grove_mcp::prelude::*;
+
+#[grove_resource(uri = "notes://all{/path*}")]
+fn run() {}
+
+fn main() {
+    let _ = Server::builder("test", "0").resource::<run>();
+}
