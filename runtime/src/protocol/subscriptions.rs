@@ -51,6 +51,7 @@ impl Session {
 
 impl InFlight {
     pub(super) async fn subscribe(&self, uri: String) -> Result<()> {
+        self.server().check_admitted(&self.context).await?;
         if !self.server().may_watch(&uri, &self.context).await {
             return Err(no_resource(
                 Error::new(code::UNKNOWN_RESOURCE, "There is no such resource"),

@@ -14,6 +14,10 @@ const COLLECTIONS: [&str; 5] = ["properties", "$defs", "prefixItems", "anyOf", "
 pub(crate) fn close(schema: &mut Value) {
     let has_choices = schema.get("anyOf").or(schema.get("allOf")).is_some();
     if has_choices && schema["type"] == "object" {
+        // References point to these from the root, so they stay there.
+        let definitions = schema
+            .as_object_mut()
+            .and_then(|it| it.shift_remove("$defs"));
         let whole = variants(schema).into_iter().map(|mut variant| {
             if variant.get("additionalProperties").is_none() && variant.get("$ref").is_none() {
                 variant["additionalProperties"] = false.into();
@@ -21,6 +25,9 @@ pub(crate) fn close(schema: &mut Value) {
             variant
         });
         *schema = json!({"anyOf": Value::from_iter(whole)});
+        if let Some(definitions) = definitions {
+            schema["$defs"] = definitions;
+        }
     }
     for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match value {

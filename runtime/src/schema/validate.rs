@@ -28,6 +28,17 @@ impl Validator {
         }
     }
 
+    /// For an author's own schema, which nothing else enforces, so one that is unusable is an error.
+    pub(crate) fn for_written_schema(schema: &Value) -> Result<Self> {
+        let compiled = jsonschema::options().offline().build(schema);
+        let compiled = compiled
+            .map_err(|error| Error::assembly(format!("The input schema is unusable: {error}")))?;
+        Ok(Self {
+            compiled: Some(compiled).into(),
+            closes_flattened: false,
+        })
+    }
+
     pub(crate) fn check(&self, arguments: &Value, schema: &Value) -> Result<()> {
         if self.accepts(arguments, schema) {
             return Ok(());

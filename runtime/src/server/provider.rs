@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use crate::function::inject::Invocation;
 use crate::{
-    Context, JsonObject, ListRequest, Page, PromptSpec, ResourceSpec, Result, Tier, ToolOutput,
-    ToolSpec, WritePermit,
+    Context, Error, JsonObject, ListRequest, Page, PromptSpec, ResourceSpec, Result, Tier,
+    ToolOutput, ToolSpec, WritePermit, code,
 };
 
 /// A source of tools that are known only at run time, such as another server's.
@@ -92,8 +92,14 @@ pub trait ResourceProvider: Send + Sync + 'static {
 
     /// What is at an address, which need not have been listed. Fail with
     /// [`NOT_FOUND`](crate::code::NOT_FOUND) if it is not yours, or not this caller's. A caller may
-    /// subscribe to what it can read.
-    async fn read(&self, uri: &str, context: &Context) -> Result<ToolOutput>;
+    /// subscribe to what it can read. By default nothing is found, which suits a provider that only
+    /// lists what a [`#[grove_resource]`](crate::grove_resource) template reads.
+    async fn read(&self, uri: &str, _: &Context) -> Result<ToolOutput> {
+        Err(Error::new(
+            code::NOT_FOUND,
+            format!("There is nothing at {uri}"),
+        ))
+    }
 
     /// Values for a variable of a template, given what has been typed. By default there are none.
     async fn complete(

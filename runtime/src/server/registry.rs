@@ -15,7 +15,7 @@ use crate::function::definition::Definition;
 use crate::function::inject::{Invocation, Running, State};
 use crate::function::returns::{IntoOutput, Shape};
 use crate::schema::portable::{self, Direction};
-use crate::schema::validate::invalid_arguments;
+use crate::schema::validate::{Validator, invalid_arguments};
 use crate::tool::{MAX_NAME_LEN, is_name_char};
 use crate::{Changes, Error, PermissionFilter, ProviderCall, Result, ToolSpec, lock};
 
@@ -72,7 +72,7 @@ impl Registry {
     /// [`Value`]. The closure may return whatever an annotated function may.
     pub fn add<Arguments, Output, Work>(
         &self,
-        spec: ToolSpec,
+        mut spec: ToolSpec,
         closure: impl Fn(Arguments, ProviderCall) -> Work + Send + Sync + 'static,
     ) -> Result<()>
     where
@@ -81,9 +81,16 @@ impl Registry {
         Work: Future<Output = Result<Output>> + Send + 'static,
     {
         check_name(&spec.name)?;
+        let validator = match derived_schema::<Arguments>() {
+            Some(schema) => {
+                spec.input_schema = schema;
+                Validator::for_derived_schema()
+            }
+            None => Validator::for_written_schema(&spec.input_schema)?,
+        };
         let definition = definition_of(spec, closure);
         let mut tools = lock(&self.0.tools);
-        let entry = entry_of(definition, &State::new(), &tools.permissions)?;
+        let entry = entry_of(definition, validator, &State::new(), &tools.permissions)?;
         tools.add(entry)?;
         self.0.changes.tools();
         Ok(())
@@ -151,22 +158,25 @@ fn check_name(name: &str) -> Result<()> {
     )
 }
 
+/// There is none for a type that takes any value.
+fn derived_schema<Arguments: JsonSchema>() -> Option<Value> {
+    let mut generator = Direction::Input.generator();
+    let mut schema =
+        Some(Arguments::json_schema(&mut generator).to_value()).filter(Value::is_object)?;
+    portable::rewrite(&mut schema, Direction::Input);
+    portable::attach_definitions(&mut schema, generator, Direction::Input);
+    Some(schema)
+}
+
 fn definition_of<Arguments, Output, Work>(
-    mut spec: ToolSpec,
+    spec: ToolSpec,
     closure: impl Fn(Arguments, ProviderCall) -> Work + Send + Sync + 'static,
 ) -> Definition
 where
-    Arguments: JsonSchema + DeserializeOwned,
+    Arguments: DeserializeOwned,
     Output: IntoOutput,
     Work: Future<Output = Result<Output>> + Send + 'static,
 {
-    let mut generator = Direction::Input.generator();
-    let mut schema = Arguments::json_schema(&mut generator).to_value();
-    if schema.is_object() {
-        portable::rewrite(&mut schema, Direction::Input);
-        portable::attach_definitions(&mut schema, generator, Direction::Input);
-        spec.input_schema = schema;
-    }
     let (name, tier) = (spec.name.clone(), spec.tier);
     let run = move |call: Invocation| -> Running {
         let decoded = serde_path_to_error::deserialize(Value::from(call.arguments.clone()));

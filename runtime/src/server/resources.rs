@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::mount::{Limits, Mounted, first_found};
-use super::pipeline::catch_panic;
 use super::prompts::{Completable, completions, typed};
 use super::template::Template;
 use super::{Entry, Target};
@@ -13,7 +12,7 @@ use crate::function::definition::Definition;
 use crate::function::inject::State;
 use crate::{
     Caller, Content, Context, Error, JsonObject, ListKind, ListRequest, Page, ResourceProvider,
-    ResourceSpec, Result, Server, ToolOutput,
+    ResourceSpec, Result, Server, ToolOutput, code,
 };
 
 const MAX_URI_BYTES: usize = 8 << 10;
@@ -148,23 +147,24 @@ impl Resources {
 }
 
 impl Server {
-    /// A function's resource can be watched before it exists. Only a provider knows whether its own
-    /// is this caller's, and it says so by reading it.
+    /// A notice tells that something exists and when it changes, so where that may depend on the
+    /// caller, the resource is read to find out. One that is the same for all callers can be watched
+    /// before it exists.
     pub(crate) async fn may_watch(&self, uri: &str, context: &Context) -> bool {
-        let resources = &self.0.resources;
-        match resources
-            .matching(uri)
-            .filter(|_| uri.len() <= MAX_URI_BYTES)
+        let Some((entry, _)) = self.0.resources.find(uri) else {
+            return false;
+        };
+        let is_shared =
+            self.0.resources.matching(uri).is_some() && entry.function.caller_data.is_empty();
+        if is_shared && self.0.middleware.is_empty() {
+            return entry.is_visible_to(context.caller());
+        }
+        match self
+            .call(Target::Resource(uri), Ok(JsonObject::new()), context)
+            .await
         {
-            Some((function, _)) => {
-                let admitted = catch_panic("admit", self.admit(context)).await;
-                admitted.is_ok_and(|context| function.entry.is_visible_to(context.caller()))
-            }
-            None if resources.candidates(uri).is_none() => false,
-            None => (self
-                .call(Target::Resource(uri), Ok(JsonObject::new()), context)
-                .await)
-                .is_ok(),
+            Ok(_) => true,
+            Err(error) => is_shared && error.code() == code::NOT_FOUND,
         }
     }
 }

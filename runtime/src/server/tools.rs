@@ -38,7 +38,12 @@ impl Tools {
     ) -> Result<Self> {
         let mut functions = ToolTable::default();
         for definition in definitions {
-            functions.add(entry_of(definition, state, permissions)?)?;
+            functions.add(entry_of(
+                definition,
+                Validator::for_derived_schema(),
+                state,
+                permissions,
+            )?)?;
         }
         registry.install(permissions, functions.by_name.keys().cloned().collect())?;
         let mut sources = Vec::<Source>::new();
@@ -152,13 +157,13 @@ impl Tools {
 
 pub(super) fn entry_of(
     definition: Definition,
+    validator: Validator,
     state: &State,
     permissions: &PermissionFilter,
 ) -> Result<Entry> {
     let (mut spec, function) = definition.finish_with(state)?;
     check_schemas(&mut spec)?;
-    let validator = Arc::new(Validator::for_derived_schema());
-    Entry::tool((spec, function), Some(validator), permissions)
+    Entry::tool((spec, function), Some(Arc::new(validator)), permissions)
 }
 
 /// Clients reject the whole list over one schema that is not of an object.
