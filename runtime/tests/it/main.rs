@@ -6,21 +6,33 @@ mod assembly;
 mod audit;
 mod audit_file;
 mod callers;
+mod decoding;
 mod flattened;
+mod foreign_errors;
 mod fuzzer;
 mod guards;
 mod late_writes;
 mod library;
+mod line;
+mod listings;
 mod logging;
+mod middleware;
+mod methods;
 mod misuse;
+mod mounts;
 #[cfg(feature = "http")]
 mod network;
+mod own_transport;
 mod providers;
 mod questions;
 mod replicas;
 mod results;
+mod revisions;
 mod schemas;
+mod templates;
 mod tiers;
+mod toolsets;
+mod waiting;
 
 use grove_mcp::{AuditRecord, AuditSink, Result, Server, ServerBuilder, TestClient, async_trait};
 
@@ -51,4 +63,9 @@ async fn tool_names(client: &TestClient) -> Vec<grove_mcp::Value> {
 fn outcomes(client: &TestClient) -> Vec<grove_mcp::Value> {
     let records = client.audit();
     records.iter().map(|line| line["outcome"].clone()).collect()
+}
+
+/// The outcomes that are the same on every revision: only 2026-07-28 ends a request to ask.
+fn endings(client: &TestClient) -> Vec<grove_mcp::Value> {
+    outcomes(client).into_iter().filter(|it| it != "asked").collect()
 }

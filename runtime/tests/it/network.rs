@@ -6,6 +6,7 @@ mod floods;
 mod guards;
 mod lifetimes;
 mod limits;
+mod protocol;
 mod revocation;
 mod site;
 mod sockets;

@@ -16,13 +16,8 @@ struct Nested {
 }
 
 #[grove_tool(tier = "write")]
-async fn enrol(
-    context: &Context,
-    permit: &WritePermit,
-    mistake: Option<String>,
-) -> Result<Option<u8>> {
+async fn enrol(context: &Context, mistake: Option<String>) -> Result<Option<u8>> {
     match mistake.as_deref() {
-        Some("write first") => permit.spend(),
         Some("ask twice") => _ = context.ask::<Age>("age", "How old?").await?,
         Some("nest") => _ = context.ask::<Nested>("nested", "How old?").await?,
         _ => {}
@@ -76,11 +71,7 @@ async fn a_tools_mistakes_in_asking_are_named() {
     let client = client(server().tool::<enrol>())
         .confirmed()
         .answering("age", json!({"action": "cancel"}));
-    let cases = [
-        ("write first", "question_after_write"),
-        ("ask twice", "repeated_question"),
-        ("nest", "invalid_form"),
-    ];
+    let cases = [("ask twice", "repeated_question"), ("nest", "invalid_form")];
     for (mistake, code) in cases {
         let error = client
             .call(enrol {

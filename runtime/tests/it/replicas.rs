@@ -18,7 +18,7 @@ async fn publish() -> &'static str {
 }
 
 #[derive(Clone, Default)]
-struct Used(Arc<Mutex<HashSet<String>>>);
+pub(crate) struct Used(Arc<Mutex<HashSet<String>>>);
 
 #[async_trait]
 impl UsedAnswers for Used {

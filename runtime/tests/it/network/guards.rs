@@ -110,6 +110,7 @@ async fn only_open_routes_answer_to_any_host() {
     let route = |path| Router::new().route(path, get("ok"));
     let site = Site::start(|http| {
         with_tokens(http)
+            .authorization_server("https://id.test")
             .routes(route("/own"))
             .open_routes(route("/probe"))
     })

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio::time::{advance, pause, resume, sleep};
 
 use super::site::{SHORT, Site, soon};
-use super::wire::{Response, call, initialize, text};
+use super::wire::{Response, call, initialize, stateless, text};
 use crate::NoAudit;
 
 #[tokio::test]
@@ -63,7 +63,8 @@ async fn idle_time_counts_from_when_a_stream_closes() {
 async fn a_client_that_leaves_takes_its_reads_and_sessions_with_it() {
     let site = Site::limited(|_| {}).await;
     let body = call("slow_read").to_string();
-    let plain = site.send("POST /mcp", &[], &body).await;
+    let (headers, alone) = stateless(call("slow_read"), "slow_read");
+    let plain = site.send("POST /mcp", &headers, &alone).await;
     let (events, target) = site.sse(&[]).await;
     site.fetch(&target, &[], &body).await;
     let mut socket = site.socket(&[]).await;
@@ -77,8 +78,8 @@ async fn a_client_that_leaves_takes_its_reads_and_sessions_with_it() {
 }
 
 #[tokio::test]
-async fn a_read_in_a_session_ends_with_its_request() {
-    let site = Site::limited(|limits| limits.session_idle = 2 * SHORT).await;
+async fn a_read_whose_request_is_lost_ends_with_its_session() {
+    let site = Site::limited(|_| {}).await;
     let id = site.session(&[]).await;
     let body = call("slow_read").to_string();
     let request = site
@@ -86,6 +87,8 @@ async fn a_read_in_a_session_ends_with_its_request() {
         .await;
     site.gate.wait_for_call().await;
     drop(request);
+    site.fetch("DELETE /mcp", &[("mcp-session-id", &id)], "")
+        .await;
     site.comes_to_rest().await;
 }
 

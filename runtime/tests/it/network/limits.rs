@@ -74,6 +74,7 @@ async fn large_bodies_share_a_budget_that_small_ones_do_not_need() {
         .await;
     assert_eq!(site.post(&[], call("whoami")).await.status, 200);
     drop(held);
+    site.gate.open();
     site.comes_to_rest().await;
     assert_eq!(site.fetch("POST /mcp", &[], &large).await.status, 200);
 }

@@ -134,6 +134,10 @@ impl Gate {
         self.open.add_permits(1);
     }
 
+    pub(super) fn close(&self) {
+        self.open.forget_permits(usize::MAX);
+    }
+
     pub(super) fn calls_passed(&self) -> usize {
         self.passed.available_permits()
     }

@@ -44,6 +44,20 @@ pub(super) fn call(tool: &str) -> Value {
     request("tools/call", json!({"name": tool, "arguments": arguments}))
 }
 
+/// A call to this tool as 2026-07-28 has it: its headers, and its body.
+pub(super) fn stateless(mut call: Value, tool: &str) -> ([(&str, &str); 3], String) {
+    call["params"]["_meta"] = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    let headers = [
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", "tools/call"),
+        ("mcp-name", tool),
+    ];
+    (headers, call.to_string())
+}
+
 #[track_caller]
 pub(super) fn text(reply: &Value) -> &str {
     let text = reply["result"]["content"][0]["text"].as_str();
