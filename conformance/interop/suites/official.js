@@ -12,6 +12,12 @@ import { FIXTURE, prepare } from "../support/servers.js";
 const PACKAGE = path.join(import.meta.dirname, "../node_modules/@modelcontextprotocol/conformance");
 const LIMIT = { timeout: 300_000 };
 
+/** Scenarios that the suite runs but does not score yet. We hold the fixture to them too. */
+const PENDING = {
+  "2025-11-25": ["json-schema-2020-12"],
+  "2026-07-28": ["json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"],
+};
+
 /** The scenarios that the suite requires of a server. @param {string} revision */
 function required(revision) {
   const text = fs.readFileSync(path.join(PACKAGE, "requirements", `${revision}.yaml`), "utf8");
@@ -29,8 +35,8 @@ function results(folder) {
   return /** @type {Record<string, string[] | undefined>} */ (Object.fromEntries(entries));
 }
 
-for (const [revision, count] of Object.entries({ "2025-11-25": 30, "2026-07-28": 37 })) {
-  test(`all ${count} required scenarios of ${revision}`, LIMIT, async (context) => {
+for (const [revision, count] of /** @type {const} */ ([["2025-11-25", 30], ["2026-07-28", 37]])) {
+  test(`all ${count} required scenarios of ${revision}, and the pending ones`, LIMIT, async (context) => {
     const { launch, listen } = prepare(context, FIXTURE);
     const output = path.join(launch.env.HOME, "results");
     const words = ["server", "--url", (await listen()).href, "--requirements", revision, "-o", output];
@@ -38,7 +44,7 @@ for (const [revision, count] of Object.entries({ "2025-11-25": 30, "2026-07-28":
 
     const [scenarios, statuses] = [required(revision), results(output)];
     assert.equal(scenarios.length, count);
-    for (const scenario of scenarios) {
+    for (const scenario of [...scenarios, ...PENDING[revision]]) {
       const checks = statuses[scenario] ?? [];
       const isClean = !checks.includes("FAILURE") && !checks.includes("WARNING");
       assert.ok(isClean && checks.includes("SUCCESS"), `${scenario}: ${checks}`);
