@@ -12,7 +12,7 @@ import { WebSocketClientTransport } from "@modelcontextprotocol/sdk/client/webso
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
 /** @typedef {import("./servers.js").Place} Place */
-/** @typedef {(question: string) => {action: "accept" | "decline" | "cancel"}} User */
+/** @typedef {(question: string) => {action: "accept" | "decline" | "cancel", content?: Record<string, string>}} User */
 /**
  * @typedef {object} Connected
  * @property {() => Promise<{tools: {name: string}[]}>} listTools

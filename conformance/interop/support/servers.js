@@ -52,7 +52,8 @@ export const SERVERS = [
 
 /**
  * How to start a server in an empty git repository, with an empty home.
- * @param {import("node:test").TestContext} context @param {Server} server @param {string[]} [flags]
+ * @param {import("node:test").TestContext} context
+ * @param {Pick<Server, "command" | "args">} server @param {string[]} [flags]
  */
 export function prepare(context, server, flags = []) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), "grove-"));

@@ -1,0 +1,59 @@
+use std::path::Path;
+
+use grove_mcp::prelude::*;
+use grove_mcp::{TestClient, json};
+
+use crate::{Db, Desk, assemble};
+
+fn agent(name: &str) -> TestClient {
+    let db = Db::open(Path::new(":memory:")).unwrap();
+    let client = TestClient::new(assemble(Server::builder("desk", "0"), db)).unwrap();
+    client.as_caller(Caller::new(name))
+}
+
+#[tokio::test]
+async fn a_company_sees_only_its_own_tickets() {
+    let oak = agent("oak-agent");
+    let elm = oak.as_caller(Caller::new("elm-agent"));
+    let opened = elm
+        .confirmed()
+        .call(Desk::call_open_ticket("No toner".into()))
+        .await
+        .unwrap();
+    assert_eq!(oak.list("resources/list").await.unwrap().len(), 10_000);
+    assert_eq!(elm.list("resources/list").await.unwrap().len(), 4);
+    assert_eq!(
+        elm.call(Desk::call_get_ticket(opened.id))
+            .await
+            .unwrap()
+            .title,
+        "No toner"
+    );
+    let error = oak
+        .resource(&format!("desk://tickets/{}", opened.id))
+        .await
+        .unwrap_err();
+    assert_eq!(error.code(), "not_found");
+
+    let stranger = oak.as_caller(Caller::new("stranger"));
+    let error = stranger
+        .call_json("handbook__search", json!({"problem": "jam"}))
+        .await
+        .unwrap_err();
+    assert_eq!(error.code(), "no_tenant");
+}
+
+#[tokio::test]
+async fn a_ticket_is_closed_with_the_users_answer() {
+    let answer = json!({"action": "accept", "content": {"resolution": "New roller"}});
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let oak = agent("oak-agent")
+            .on(revision)
+            .approving(true)
+            .answering("closing", answer.clone());
+        let closed = oak.call(Desk::call_close_ticket(7)).await.unwrap();
+        assert_eq!(closed.resolution.as_deref(), Some("New roller"));
+        let again = oak.call(Desk::call_close_ticket(7)).await.err().unwrap();
+        assert_eq!(again.code(), "already_closed");
+    }
+}
