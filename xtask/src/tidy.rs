@@ -1,11 +1,13 @@
 //! `cargo xtask tidy`: the repository's rules that no compiler checks.
 
+mod layers;
+
 use std::fs;
 
 use anyhow::{Result, ensure};
 use xtask::{cargo, workspace};
 
-/// Names the modules that may have Unix-only code.
+/// Has the runtime's layers, and names the modules that may have Unix-only code.
 const ARCHITECTURE: &str = "docs/architecture.md";
 const UNIX_ONLY: [&str; 5] = [
     "os::unix",
@@ -19,9 +21,11 @@ type File = (String, String);
 
 pub(crate) fn run() -> Result<()> {
     let sources = workspace::files("rs")?;
+    let architecture = fs::read_to_string(cargo::root().join(ARCHITECTURE))?;
     let problems = [
         unused_dependencies(&sources)?,
-        stray_unix_code(&sources)?,
+        stray_unix_code(&architecture, &sources)?,
+        layers::imports_that_point_up(&architecture, &sources),
         workspace::files("md")?
             .iter()
             .flat_map(broken_links)
@@ -74,8 +78,7 @@ fn unused_dependencies(sources: &[File]) -> Result<Vec<String>> {
 }
 
 /// Tests and tools may have any.
-fn stray_unix_code(sources: &[File]) -> Result<Vec<String>> {
-    let architecture = fs::read_to_string(cargo::root().join(ARCHITECTURE))?;
+fn stray_unix_code(architecture: &str, sources: &[File]) -> Result<Vec<String>> {
     let mut problems = Vec::new();
     for package in workspace::members()?.iter().filter(|it| it.is_published()) {
         let folder = package.folder().strip_prefix(cargo::root())?.join("src/");
@@ -90,10 +93,7 @@ fn stray_unix_code(sources: &[File]) -> Result<Vec<String>> {
             else {
                 continue;
             };
-            let code = text
-                .split("#[cfg(test)]\nmod tests {")
-                .next()
-                .unwrap_or(text);
+            let code = without_tests(text);
             let is_unix =
                 UNIX_ONLY.iter().any(|mark| code.contains(mark)) && !module.ends_with("tests");
             if is_unix != row.is_some_and(|row| row.contains(&format!("`{module}`"))) {
@@ -104,6 +104,12 @@ fn stray_unix_code(sources: &[File]) -> Result<Vec<String>> {
         }
     }
     Ok(problems)
+}
+
+fn without_tests(text: &str) -> &str {
+    text.split("#[cfg(test)]\nmod tests {")
+        .next()
+        .unwrap_or(text)
 }
 
 fn broken_links((path, text): &File) -> Vec<String> {
