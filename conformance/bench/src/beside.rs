@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::spread::Spread;
 use crate::stdio::Link;
-use crate::{http, mycelium, stdio};
+use crate::{http, methods, mycelium, stdio};
 
 const ROUNDS: usize = 21;
 
@@ -17,13 +17,18 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     let builds = |program: &str| [program.to_owned(), format!("{folder}/{program}")];
     let fixtures = builds("grove-fixture");
 
-    println!("\n| Calls a second | This build | The other | This, as a multiple |");
+    println!("\n| Requests a second | This build | The other | This, as a multiple |");
     println!("|---|--:|--:|--:|");
     for link in [Link::Pipes, Link::Sockets] {
         let label = format!("stdio over {link}");
         compare(&label, |build| stdio::rate(&fixtures[build], link))?;
     }
     compare("HTTP", |build| http::rate(&fixtures[build]))?;
+    for method in methods::METHODS {
+        compare(method.label, |build| {
+            Ok(method.seconds(&fixtures[build])?.recip())
+        })?;
+    }
     let [ours, theirs] = builds("mycelium").map(|program| mycelium::Rate::start(&program));
     let mut deployments = [ours?, theirs?];
     compare("mycelium", |build| deployments[build].measure())

@@ -9,6 +9,7 @@ mod dawg;
 mod footprint;
 mod http;
 mod memory;
+mod methods;
 mod mycelium;
 mod ours;
 mod rebuild;
@@ -57,6 +58,8 @@ enum Suite {
     Memory,
     /// A call with many tools, and with large payloads.
     Scaling,
+    /// Reading a resource, and listing tools.
+    Methods,
     /// Rebuilding a crate with 100 tools.
     Rebuild,
     /// The conformance harness's own cost for each step of a transcript.
@@ -79,6 +82,7 @@ impl Suite {
             Self::Start => start::run(targets),
             Self::Memory => footprint::run(targets),
             Self::Scaling => scaling::run(targets),
+            Self::Methods => methods::run(targets),
             Self::Rebuild => rebuild::run(targets),
             Self::Replay => replay::run(),
             Self::Sql => sql::run(),
