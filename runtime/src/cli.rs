@@ -1,6 +1,8 @@
 //! The command line that every server inherits.
 
+mod clashes;
 mod commands;
+mod environment;
 #[cfg(feature = "http")]
 mod network;
 mod options;
@@ -13,7 +15,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use tracing::level_filters::LevelFilter;
 
 use self::commands::Subcommand;
@@ -23,6 +25,8 @@ use crate::{Error, Result, Secrets, ServerBuilder, logging};
 
 /// The exit status when the server cannot start. clap uses the same for a usage error.
 const CANNOT_RUN: u8 = 2;
+/// The id of `--json-logs`, which no field of a server's flags can have.
+const JSON_LOGS: &str = "grove-json-logs";
 
 /// The flags of a server that has none of its own, for [`ServerBuilder::run_with`].
 #[derive(Debug, Args)]
@@ -69,6 +73,7 @@ struct InheritedCommand {
 }
 
 #[derive(Args)]
+#[group(skip)]
 struct Inherited {
     #[command(subcommand)]
     subcommand: Option<Subcommand>,
@@ -104,12 +109,12 @@ impl ServerBuilder {
     }
 
     /// Reads the command line: the inherited flags and commands, and the server's own.
-    /// After a usage error or `--help`, this exits.
+    /// After a usage error or `--help` this exits, as it does if one of the server's names is inherited too.
     pub fn command_line<Flags: Args>(mut self) -> (CommandLine, Flags) {
         let command = self.command::<Flags>();
         let matches = command.clone().get_matches();
         let options: Options = read(&matches);
-        let json_logs = options.json_logs;
+        let json_logs = matches!(matches.try_get_one(JSON_LOGS), Ok(Some(true)));
         self.operator = options.into();
         let inherited = InheritedCommand {
             command,
@@ -146,6 +151,7 @@ impl ServerBuilder {
         let program = program.as_ref().and_then(|path| path.file_name()?.to_str());
         let name = &self.identity.name;
         let command = Flags::augment_args(Command::new(program.unwrap_or(name).to_owned()));
+        let command = command.version(self.identity.version.clone());
         // A server with commands of its own has to say for itself what it does without one.
         let about = command
             .get_about()
@@ -153,23 +159,44 @@ impl ServerBuilder {
             .map(ToString::to_string);
         let usual =
             || format!("{name}, an MCP server. With no command, it serves on stdin and stdout.");
-        let command = Inherited::augment_args(Options::augment_args(command));
-        #[cfg(feature = "http")]
-        let command = if self.has_http_flags {
-            network::Network::augment_args(command)
-        } else {
-            command
-        };
-        command
-            // So that a flag may stand before or after the subcommand.
+        if let Some(clash) =
+            clashes::find(&command, &self.with_inherited(Command::new("inherited")))
+        {
+            eprintln!("error: {clash}\nGive the server's own another name.");
+            std::process::exit(CANNOT_RUN.into());
+        }
+        // Servers are older than this flag, so one that has its own keeps it.
+        let json_logs = (!clashes::has_flag(&command, "json-logs")).then(|| {
+            let help = "Write each line of the log on stderr as a JSON object";
+            let flag = Arg::new(JSON_LOGS).long("json-logs").help_heading(None);
+            flag.action(ArgAction::SetTrue).help(help)
+        });
+        self.with_inherited(command)
+            .args(json_logs)
             .mut_args(|arg| {
-                let global = !arg.is_required_set() && !arg.is_positional();
+                let global = may_follow_subcommand(&arg);
                 arg.global(global)
             })
-            .version(self.identity.version.clone())
             .about(about.unwrap_or_else(usual))
             .long_about(None)
     }
+
+    fn with_inherited(&self, command: Command) -> Command {
+        let command = Inherited::augment_args(Options::augment_args(command));
+        #[cfg(feature = "http")]
+        if self.has_http_flags {
+            return network::Network::augment_args(command);
+        }
+        command
+    }
+}
+
+/// `tools` has a `--json`, with which a server's own can share a value only if it is the same switch.
+fn may_follow_subcommand(arg: &Arg) -> bool {
+    let is_json = arg.get_id() == "json";
+    let is_same_switch = is_json && matches!(arg.get_action(), ArgAction::SetTrue);
+    let is_in_the_way = (is_json || clashes::is_named(arg, "json")) && !is_same_switch;
+    !arg.is_required_set() && !arg.is_positional() && !is_in_the_way
 }
 
 fn read<T: FromArgMatches>(matches: &ArgMatches) -> T {

@@ -3,9 +3,10 @@
 //! A process has one subscriber, however many servers it has, so their secrets are pooled here.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use regex::Regex;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::NoSubscriber;
 use tracing_subscriber::Layer;
@@ -20,9 +21,12 @@ use crate::{Error, Result, Secrets, lock};
 static WATCHED: Mutex<Vec<WeakSecrets>> = Mutex::new(Vec::new());
 /// Each [`RedactedLog`] holds a clone.
 static WRITERS: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the expression is valid"));
 
 /// A writer for a `tracing` subscriber of your own, which removes the [`Secrets`] of every server
 /// in the process. A server that has secrets does not start under a subscriber that lacks it.
+/// It removes colour codes too, unless stderr is a terminal.
 ///
 /// ```
 /// use grove_mcp::RedactedLog;
@@ -74,6 +78,9 @@ impl<W: Write> Write for Event<W> {
 impl<W: Write> Drop for Event<W> {
     fn drop(&mut self) {
         let mut text = String::from_utf8_lossy(&self.0);
+        if text.contains('\x1b') && !io::stderr().is_terminal() {
+            text = COLOUR.replace_all(&text, "").into_owned().into();
+        }
         for secrets in watched() {
             if let Cow::Owned(masked) = secrets.redact_known(&text) {
                 text = masked.into();

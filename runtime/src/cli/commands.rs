@@ -17,6 +17,7 @@ use crate::{
     AuditRecord, AuditSink, Caller, Context, Error, JsonObject, Result, Server, ServerBuilder,
 };
 
+// An argument shares its value with a server's flag of the same id, so these have ids that no field can.
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
     /// List every tool, denied ones too, with its tier, rule and scopes
@@ -28,16 +29,18 @@ pub(super) enum Subcommand {
     /// Call a tool and print its result. Exits with 1 if it fails or is refused
     Call {
         /// The tool's name
+        #[arg(id = "grove-tool", value_name = "TOOL")]
         tool: String,
         /// The arguments, as a JSON object
-        #[arg(value_name = "JSON", default_value = "{}", value_parser = json_object)]
+        #[arg(id = "grove-arguments", value_name = "JSON", default_value = "{}", value_parser = json_object)]
         arguments: JsonObject,
     },
-    /// Print the snippet for a client's settings, with the flags given here
+    /// Print the snippet for a client's settings, with the flags and variables given here
     Config,
     /// Print a shell's completion script
     Completions {
         /// The shell
+        #[arg(id = "grove-shell", value_name = "SHELL")]
         shell: Shell,
     },
 }

@@ -12,6 +12,7 @@ use crate::transport::stop_signal;
 use crate::{Error, Http, Result, ResultExt, Server};
 
 #[derive(Args, Default)]
+#[group(skip)]
 #[command(next_help_heading = "Serving on the network")]
 pub(super) struct Network {
     /// Serve HTTP, SSE and WebSocket at this address or loopback port, in place of stdio

@@ -9,6 +9,7 @@ use crate::server::Operator;
 use crate::{Result, ResultExt, Rule};
 
 #[derive(Args, Default)]
+#[group(skip)]
 pub(super) struct Options {
     /// Offer only the tools that change nothing
     #[arg(long)]
@@ -26,9 +27,6 @@ pub(super) struct Options {
     /// Write the audit log here [default: in grove-mcp/ under the platform's state folder]
     #[arg(long, value_name = "FILE")]
     audit_log: Option<PathBuf>,
-    /// Write each line of the log on stderr as a JSON object
-    #[arg(long)]
-    pub(super) json_logs: bool,
 }
 
 impl From<Options> for Operator {
