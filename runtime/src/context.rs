@@ -1,5 +1,6 @@
 //! A running call's line to its client.
 
+mod completion;
 mod deadline;
 mod form;
 mod peer;
@@ -17,6 +18,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::completion::Unsent;
 use self::deadline::Deadline;
 pub(crate) use self::peer::{Headers, Peer};
 pub(crate) use self::questions::{ANSWER_DEADLINE, APPROVAL_KEY, not_answered_in_time};
@@ -62,6 +64,7 @@ pub struct Context {
     call: Arc<CallState<dyn Peer>>,
     /// The caller with the data that middleware has added.
     amended: Option<Caller>,
+    completing: Option<Arc<completion::Completing>>,
 }
 
 struct CallState<P: ?Sized> {
@@ -83,8 +86,8 @@ pub(crate) struct Envelope {
     pub(crate) headers: Option<Arc<dyn Headers>>,
     /// Present when the client answers questions by repeating the request.
     pub(crate) round: Option<Box<Round>>,
-    /// The size of the parameters, by which a call that waits is weighed.
-    pub(crate) bytes: usize,
+    /// About how many bytes the parameters take once they are parsed.
+    pub(crate) weight: usize,
 }
 
 /// How much a message to the client's log matters.
@@ -118,6 +121,7 @@ impl Context {
         Self {
             call,
             amended: None,
+            completing: None,
         }
     }
 
@@ -219,8 +223,8 @@ impl Context {
         self.call.envelope.round.as_deref()
     }
 
-    pub(crate) fn request_bytes(&self) -> usize {
-        self.call.envelope.bytes
+    pub(crate) fn weight(&self) -> usize {
+        self.call.envelope.weight
     }
 
     pub(crate) fn take_result_meta(&self) -> Vec<(String, Value)> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Client, MAX_PAGES, invalid_reply, parse_output};
 use crate::checks::confirm;
+use crate::context::Unsent;
 use crate::error::Kind;
 use crate::protocol::rpc;
 use crate::server::{Limits, Prefix};
@@ -130,10 +131,22 @@ impl Client {
         if !self.offers("completions") {
             return Ok(Vec::new());
         }
-        let params = json!({"ref": of, "argument": {"name": argument, "value": typed}});
-        let result = self.pass_on("completion/complete", params, context).await?;
-        let values = serde_json::from_value(result["completion"]["values"].clone());
-        values.map_err(|_| invalid_reply("it has no list of values"))
+        let mut params = json!({"ref": of, "argument": {"name": argument, "value": typed}});
+        if let Some(given) = context.completing().and_then(|it| it.given.clone()) {
+            params["context"] = given;
+        }
+        let completion = &self.pass_on("completion/complete", params, context).await?["completion"];
+        let values: Vec<String> = serde_json::from_value(completion["values"].clone())
+            .map_err(|_| invalid_reply("it has no list of values"))?;
+        let total = completion["total"]
+            .as_u64()
+            .and_then(|total| usize::try_from(total).ok());
+        let unsent = Unsent {
+            count: total.map(|total| total.saturating_sub(values.len())),
+            has_more: completion["hasMore"] == true,
+        };
+        context.completing().inspect(|it| _ = it.unsent.set(unsent));
+        Ok(values)
     }
 }
 

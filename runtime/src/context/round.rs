@@ -38,6 +38,8 @@ pub(crate) struct Round {
 struct State {
     history: History,
     open: Vec<(String, OpenQuestion)>,
+    /// Until then no answer could be found, so a question would be put for ever.
+    has_resumed: bool,
     has_begun_write: bool,
     /// Why no further question can be answered.
     ended: Option<fn() -> Error>,
@@ -91,6 +93,7 @@ impl Round {
 
     /// Takes up the answers that a repeated request carries, for a call that runs from its start.
     pub(crate) async fn resume(&self, caller: &str, may_run_twice: bool) -> Result<()> {
+        lock(&self.state).has_resumed = true;
         let Some(signed) = self.signed(caller)? else {
             return Ok(());
         };
@@ -123,6 +126,12 @@ impl Round {
         let (answer, answered) = oneshot::channel();
         {
             let mut state = lock(&self.state);
+            if !state.has_resumed {
+                return Err(
+                    Error::new("question_too_early", "`admit` cannot ask a question")
+                        .with_hint("Ask it in `handle`."),
+                );
+            }
             if let Some(answer) = self.recall(&mut state.history, key, &request) {
                 return Ok(answer);
             }

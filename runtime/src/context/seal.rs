@@ -125,7 +125,9 @@ impl Seal {
 }
 
 fn refusal(problem: &str) -> Error {
-    let message = format!("`requestState` {problem}. Make the call again without it");
+    let message = format!(
+        "`requestState` {problem}, so nothing was run now. A write may have run before: check that before you call again without it"
+    );
     Error::new("invalid_request_state", message).of_kind(Kind::BadRequest)
 }
 

@@ -10,7 +10,7 @@ use super::inject::{FromCaller, Invocation, Need, Running, State};
 use super::parameter::Parameter;
 use super::returns::Shape;
 use crate::schema::portable::{self, Direction};
-use crate::{Error, JsonObject, Result, ToolSpec};
+use crate::{Caller, Error, JsonObject, Result, ToolSpec};
 
 pub(crate) type SchemaFn = fn(&mut SchemaGenerator) -> Schema;
 
@@ -36,6 +36,8 @@ pub(crate) struct Function {
     pub(crate) parameters: Arc<[Parameter]>,
     /// The types that it borrows from its caller.
     pub(crate) caller_data: Vec<TypeId>,
+    /// Whether what it gives may depend on who calls.
+    pub(crate) sees_caller: bool,
     pub(crate) shape: Shape,
     pub(crate) run: Handler,
 }
@@ -46,6 +48,7 @@ impl Function {
         Self {
             parameters: Arc::default(),
             caller_data: Vec::new(),
+            sees_caller: true,
             shape: Shape::ByValue,
             run: Arc::new(run),
         }
@@ -111,7 +114,9 @@ impl Definition {
 
     pub(crate) fn finish_with(self, state: &State) -> Result<(ToolSpec, Function)> {
         let mut caller_data = Vec::new();
-        for need in &self.needs {
+        let is_caller = |need: &Need| need.id == TypeId::of::<Caller>();
+        let borrows_caller = self.needs.iter().any(is_caller);
+        for need in self.needs.iter().filter(|need| !is_caller(need)) {
             let lent = state.get(&need.id);
             let lent = lent.ok_or_else(|| need.unmet(&format!("`{}`", self.spec.name)))?;
             caller_data.extend(lent.is::<FromCaller>().then_some(need.id));
@@ -120,6 +125,7 @@ impl Definition {
         Ok((
             spec,
             Function {
+                sees_caller: borrows_caller || !caller_data.is_empty(),
                 caller_data,
                 ..function
             },
@@ -138,6 +144,7 @@ impl Definition {
         let function = Function {
             parameters: self.parameters.into(),
             caller_data: Vec::new(),
+            sees_caller: true,
             shape,
             run: self.run,
         };

@@ -28,7 +28,7 @@ pub struct Invocation {
     pub(crate) shape: Shape,
 }
 
-/// State that a function borrows, and that assembly therefore insists on.
+/// What a function borrows: its caller, or state, which assembly therefore insists on.
 pub struct Need {
     pub(crate) id: TypeId,
     pub(crate) name: &'static str,
@@ -47,7 +47,7 @@ impl Need {
             "{borrower} borrows `{}`, which the server lacks",
             self.name
         ))
-        .with_hint("Register a value of exactly that type with `.state(..)`.")
+        .with_hint("Register a value of exactly that type with `.state(..)`, or name it with `.caller_data::<T>()` if each caller brings one.")
     }
 }
 
@@ -102,7 +102,7 @@ impl Inject<Context> {
     }
 
     pub fn state() -> Option<Need> {
-        None
+        Some(Need::of::<Caller>())
     }
 }
 
@@ -112,7 +112,7 @@ impl Inject<Caller> {
     }
 
     pub fn state() -> Option<Need> {
-        None
+        Some(Need::of::<Caller>())
     }
 }
 

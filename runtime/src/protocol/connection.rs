@@ -23,6 +23,7 @@ const ENDS_BYTES: usize = 4 << 10;
 ///
 /// Run the two directions at once, since [`receive`](Self::receive) waits while the client has much
 /// left to read. To drop the connection cancels its reads, while its writes run to their end.
+/// Await [`close`](Self::close) before the process exits, so that they can.
 ///
 /// ```
 /// use grove_mcp::{Caller, Server};

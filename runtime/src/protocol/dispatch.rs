@@ -12,6 +12,7 @@ use super::peer::{Capabilities, ClientProfile};
 use super::revision::Revision;
 use super::session::Session;
 use super::shape::{Outcome, Shaped, is_for_the_client, rpc_error};
+use crate::context::Unsent;
 use crate::error::Kind;
 use crate::server::{Reference, Step, Target};
 use crate::tool::headers::says;
@@ -143,14 +144,22 @@ impl InFlight {
             argument,
             typed,
         };
-        let output = self
-            .server()
-            .call(target, Ok(JsonObject::new()), &self.context);
+        let context = self.context.for_completion(params.get("context").cloned());
+        let output = self.server().call(target, Ok(JsonObject::new()), &context);
         let mut values = output.await?.completions();
-        let total = values.len();
+        let unsent = context.completing().and_then(|it| it.unsent.get().copied());
+        let Unsent { count, has_more } = unsent.unwrap_or(Unsent {
+            count: Some(0),
+            has_more: false,
+        });
+        let total = count.map(|count| count.saturating_add(values.len()));
+        let has_more = has_more || values.len() > MAX_COMPLETIONS;
         values.truncate(MAX_COMPLETIONS);
-        let completion =
-            json!({"values": values, "total": total, "hasMore": total > MAX_COMPLETIONS});
+        let mut completion = json!({"values": values});
+        if let Some(total) = total {
+            completion["total"] = total.into();
+        }
+        completion["hasMore"] = has_more.into();
         Ok(Outcome::Other(json!({"completion": completion})))
     }
 

@@ -110,7 +110,7 @@ impl Era {
 }
 
 impl Needs {
-    fn is_met_by(self, server: &Server) -> bool {
+    fn is_met_by(&self, server: &Server) -> bool {
         match self {
             Self::Nothing => true,
             Self::Prompts => server.has_prompts(),
@@ -134,10 +134,10 @@ impl FromParams for () {
 impl FromParams for Named {
     fn read(params: &Params<'_>, _: &str) -> Result<Self, RpcError> {
         let name = params
-            .name()
+            .name()?
             .ok_or_else(|| RpcError::invalid_params("`name` is missing"))?;
         Ok(Self {
-            name: name.to_owned(),
+            name,
             arguments: params.arguments(),
         })
     }
@@ -145,13 +145,13 @@ impl FromParams for Named {
 
 impl FromParams for Address {
     fn read(params: &Params<'_>, method: &str) -> Result<Self, RpcError> {
-        Ok(Self(params.uri().ok_or_else(|| misfit(method))?.to_owned()))
+        Ok(Self(params.uri()?.ok_or_else(|| misfit(method))?))
     }
 }
 
 impl FromParams for Cursor {
     fn read(params: &Params<'_>, _: &str) -> Result<Self, RpcError> {
-        Ok(Self(params.cursor().map(str::to_owned)))
+        params.cursor().map(Self)
     }
 }
 

@@ -17,27 +17,30 @@ use crate::{Capability, Error, JsonObject, LogLevel, Result, ResultExt, code};
 
 /// A parsed value takes far more memory than its text, so their number has a limit of its own.
 const MAX_VALUES: usize = 250_000;
+/// What the costliest kind of value takes once it is parsed: an array of one item.
+const BYTES_PER_VALUE: usize = 256;
 
+/// A member stays text until a method asks for it, since another method may mean something else by it.
 #[derive(Default, Deserialize)]
 pub(super) struct Params<'a> {
     #[serde(skip)]
     text: Option<&'a str>,
     #[serde(borrow)]
-    name: Option<Text<'a>>,
+    name: Option<&'a RawValue>,
     #[serde(borrow)]
     arguments: Option<&'a RawValue>,
     #[serde(borrow)]
-    uri: Option<Text<'a>>,
+    uri: Option<&'a RawValue>,
     #[serde(borrow)]
-    cursor: Option<Text<'a>>,
+    cursor: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta")]
     raw_meta: Option<&'a RawValue>,
     #[serde(skip)]
     meta: Option<Meta<'a>>,
-    #[serde(rename = "requestState")]
-    state: Option<String>,
-    #[serde(rename = "inputResponses")]
-    responses: Option<JsonObject>,
+    #[serde(borrow, rename = "requestState")]
+    state: Option<&'a RawValue>,
+    #[serde(borrow, rename = "inputResponses")]
+    responses: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -65,8 +68,7 @@ impl<'a> Params<'a> {
             return Err(RpcError::invalid_params("`params` must be an object"));
         }
         let mut params: Self = serde_json::from_str(text).map_err(unreadable)?;
-        let meta = params.raw_meta.map(|meta| serde_json::from_str(meta.get()));
-        (params.text, params.meta) = (Some(text), meta.transpose().map_err(unreadable)?);
+        (params.text, params.meta) = (Some(text), member(params.raw_meta)?);
         Ok(params)
     }
 
@@ -74,16 +76,20 @@ impl<'a> Params<'a> {
         self.text.unwrap_or("{}")
     }
 
-    pub(super) fn name(&self) -> Option<&str> {
-        self.name.as_ref().map(|name| &*name.0)
+    pub(super) fn weight(&self) -> usize {
+        self.text().len() + BYTES_PER_VALUE * most_values(self.text())
     }
 
-    pub(super) fn uri(&self) -> Option<&str> {
-        self.uri.as_ref().map(|uri| &*uri.0)
+    pub(super) fn name(&self) -> Result<Option<String>, RpcError> {
+        member(self.name)
     }
 
-    pub(super) fn cursor(&self) -> Option<&str> {
-        self.cursor.as_ref().map(|cursor| &*cursor.0)
+    pub(super) fn uri(&self) -> Result<Option<String>, RpcError> {
+        member(self.uri)
+    }
+
+    pub(super) fn cursor(&self) -> Result<Option<String>, RpcError> {
+        member(self.cursor)
     }
 
     pub(super) fn raw_meta(&self) -> Option<Box<RawValue>> {
@@ -133,25 +139,28 @@ impl<'a> Params<'a> {
         self.meta.as_ref()?.log_level
     }
 
-    pub(super) fn take_round(
-        &mut self,
+    pub(super) fn round(
+        &self,
         client: ClientProfile,
         method: &'static str,
         seal: &Arc<Seal>,
-    ) -> Option<Box<Round>> {
+    ) -> Result<Option<Box<Round>>, RpcError> {
         let may_be_asked = Capability::ALL
             .into_iter()
             .any(|each| client.supports(each));
         if !client.revision.is_stateless() || !(may_be_asked || self.state.is_some()) {
-            return None;
+            return Ok(None);
         }
-        let (state, responses) = (self.state.take(), self.responses.take().unwrap_or_default());
-        Some(Box::new(Round::new(
+        let (state, responses) = (
+            member(self.state)?,
+            member(self.responses)?.unwrap_or_default(),
+        );
+        Ok(Some(Box::new(Round::new(
             Arc::clone(seal),
             (method, self.text()),
             state,
             responses,
-        )))
+        ))))
     }
 
     /// A proxy that judged a stateless request by its headers must not have been misled.
@@ -179,11 +188,11 @@ impl<'a> Params<'a> {
         }
         check("Mcp-Method", method)?;
         let name = match method {
-            "tools/call" | "prompts/get" => self.name(),
-            "resources/read" => self.uri(),
+            "tools/call" | "prompts/get" => self.name()?,
+            "resources/read" => self.uri()?,
             _ => None,
         };
-        name.map_or(Ok(()), |name| check("Mcp-Name", name))
+        name.map_or(Ok(()), |name| check("Mcp-Name", &name))
     }
 
     pub(super) fn arguments(&self) -> Result<JsonObject> {
@@ -197,6 +206,11 @@ impl<'a> Params<'a> {
         }
         serde_json::from_str(arguments).map_err(|error| refuse(unreadable(error).message))
     }
+}
+
+fn member<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Result<Option<T>, RpcError> {
+    raw.map(|raw| serde_json::from_str(raw.get()).map_err(unreadable))
+        .transpose()
 }
 
 /// The client's response to a question.
@@ -229,6 +243,11 @@ pub(super) fn unreadable(error: serde_json::Error) -> RpcError {
     RpcError::invalid_params(format!("The parameters cannot be read: {problem}"))
 }
 
+/// A quick count. It takes in what is inside strings too, so it is never too low.
+fn most_values(json: &str) -> usize {
+    memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count()
+}
+
 fn has_too_many_values(json: &str) -> bool {
     let (mut in_string, mut escaped) = (false, false);
     let starts_a_value = |byte: &u8| {
@@ -236,9 +255,9 @@ fn has_too_many_values(json: &str) -> bool {
         escaped = *byte == b'\\' && !escaped;
         !in_string && matches!(byte, b',' | b'[' | b'{')
     };
-    // The quick count takes in what is inside strings too, so it is never too low.
+
     json.len() > MAX_VALUES
-        && memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count() > MAX_VALUES
+        && most_values(json) > MAX_VALUES
         && json
             .bytes()
             .filter(starts_a_value)

@@ -111,7 +111,7 @@ impl Peer for Requester {
                 .session
                 .server
                 .waiting()
-                .enter(context)
+                .enter(context.caller(), context.weight())
                 .ok_or_else(WaitingRoom::full)?;
             self.session.ask(&self.outbox, key, question).await
         })

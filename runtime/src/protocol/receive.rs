@@ -96,8 +96,7 @@ impl Session {
             params.check_against(&**headers, name)?;
         }
         let client = self.client(id, name, &mut params)?;
-        let bytes = params.text().len();
-        let slot = self.slot(bytes).await;
+        let slot = self.slot(params.text().len()).await;
         let mut method = Method::parse(name, &params, (client.revision, &self.server))?;
         match &mut method {
             _ if slot.is_some() => {}
@@ -107,12 +106,13 @@ impl Session {
         }
 
         let round = (method.can_ask())
-            .then(|| params.take_round(client, method.name(), self.server.seal()));
+            .then(|| params.round(client, method.name(), self.server.seal()))
+            .transpose()?;
         let envelope = Envelope {
             meta: params.raw_meta(),
             headers: route.headers.cloned(),
             round: round.flatten(),
-            bytes,
+            weight: params.weight(),
         };
         let peer = Requester {
             client,

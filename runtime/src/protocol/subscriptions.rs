@@ -3,6 +3,7 @@
 
 use std::convert::Infallible;
 
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::dispatch::{InFlight, no_resource};
@@ -52,7 +53,7 @@ impl Session {
 impl InFlight {
     pub(super) async fn subscribe(&self, uri: String) -> Result<()> {
         self.server().check_admitted(&self.context).await?;
-        if !self.server().may_watch(&uri, &self.context).await {
+        if !self.server().may_watch(&uri, &self.context).await? {
             return Err(no_resource(
                 Error::new(code::UNKNOWN_RESOURCE, "There is no such resource"),
                 &uri,
@@ -77,7 +78,7 @@ impl InFlight {
         // Before the acknowledgement, so that no change after it is missed.
         let mut changes = self.server().changes().subscribe();
         self.server().check_admitted(&self.context).await?;
-        let (accepted, watched) = self.accept(&wanted).await;
+        let (accepted, watched) = self.accept(&wanted).await?;
         let meta = json!({SUBSCRIPTION_ID: self.id});
         let acknowledged = json!({"_meta": meta, "notifications": accepted});
         self.outbox.send(&notification(
@@ -99,7 +100,7 @@ impl InFlight {
                 let mut params = change.params();
                 params["_meta"] = meta.clone();
                 self.context
-                    .until_cancelled(async { Ok(self.outbox.wait_for_room().await) })
+                    .until_cancelled(self.outbox.wait_for_room().map(Ok))
                     .await?;
                 self.outbox.send(&notification(change.method(), params));
             }
@@ -108,7 +109,7 @@ impl InFlight {
     }
 
     /// The part of a filter that this caller gets, and the addresses in it.
-    async fn accept(&self, wanted: &Value) -> (JsonObject, Vec<String>) {
+    async fn accept(&self, wanted: &Value) -> Result<(JsonObject, Vec<String>)> {
         let lists = [Change::Tools, Change::Prompts, Change::Resources].into_iter();
         let lists =
             lists.filter(|list| wanted[filter_key(list)] == true && has_list(self.server(), list));
@@ -121,14 +122,14 @@ impl InFlight {
             .filter(|_| self.server().has_watchable_resources());
         for uri in uris.into_iter().flatten().take(MAX_SUBSCRIPTIONS) {
             let uri = uri.as_str().unwrap_or_default();
-            if self.server().may_watch(uri, &self.context).await {
+            if self.server().may_watch(uri, &self.context).await? {
                 watched.push(uri.to_owned());
             }
         }
         if !watched.is_empty() {
             accepted.insert(WATCHED.to_owned(), watched.clone().into());
         }
-        (accepted, watched)
+        Ok((accepted, watched))
     }
 }
 

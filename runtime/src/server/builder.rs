@@ -154,7 +154,8 @@ impl ServerBuilder {
     }
 
     /// Offers all of another server: its tools and prompts as `PREFIX__name`, and its resources as
-    /// `PREFIX+address`. An empty prefix changes no name.
+    /// `PREFIX+address`. In an address the prefix is in lower case, with `-` for `_`. An empty prefix
+    /// changes no name.
     ///
     /// This server's rules, middleware, limits and audit log apply, and it has each call confirmed. A
     /// mounted [`Server`] keeps its own state and middleware, and any stricter rule that it has set.
@@ -289,6 +290,16 @@ impl ServerBuilder {
         limits: Limits,
         announces_updates: bool,
     ) {
+        if let Some(other) = self
+            .resources
+            .providers
+            .iter()
+            .find(|other| other.prefix.clashes_with(&prefix))
+        {
+            let (one, other) = (prefix.as_str(), other.prefix.as_str());
+            let clash = format!("The prefixes `{one}` and `{other}` are the same in an address");
+            self.mistake.get_or_insert(Error::assembly(clash));
+        }
         self.resources.providers.push(Mounted {
             provider,
             prefix,

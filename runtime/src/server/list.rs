@@ -231,7 +231,7 @@ impl Server {
                 // The outer server has decided the rule.
                 Place::Mounted => entry.is_visible_to(caller),
             };
-            let tools = self.0.tools.visible(&request.context, is_shown).await?;
+            let tools = self.0.tools.visible(&request.context, is_shown).await;
             return Ok(request
                 .page_of(tools)?
                 .map(|entry| ListItem(Item::Tool(entry))));

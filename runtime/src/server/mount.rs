@@ -13,7 +13,7 @@ use crate::function::inject::{Invocation, Running};
 use crate::tool::{MAX_NAME_LEN, is_name_char};
 use crate::{
     Context, Error, JsonObject, ListRequest, Page, PromptProvider, PromptSpec, ResourceProvider,
-    ResourceSpec, Result, ResultGuard, Server, ServerBuilder, Tier, ToolOutput, ToolSpec, code,
+    ResourceSpec, Result, Server, ServerBuilder, Tier, ToolOutput, ToolSpec, code,
 };
 
 /// The far server holds each call to its own deadline. This one only ends a wait for a hung server.
@@ -44,7 +44,7 @@ struct Spellings {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Limits {
     Outer,
-    /// It has met its own deadline and caps, and is redacted once more.
+    /// It has met its own deadline, and is redacted and capped once more.
     Inner,
     /// It is passed on as it is.
     #[cfg(feature = "client")]
@@ -191,6 +191,11 @@ impl Prefix {
         }))))
     }
 
+    /// An address's scheme has no capitals and no `_`, so two prefixes may become one there.
+    pub(super) fn clashes_with(&self, other: &Self) -> bool {
+        self.of_uris() == other.of_uris() && self.as_str() != other.as_str()
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         self.0.as_ref().map_or("", |prefix| &prefix.given)
     }
@@ -253,10 +258,17 @@ impl Prefix {
 
 impl Limits {
     pub(crate) fn on(self, mut spec: ToolSpec) -> ToolSpec {
-        if self != Self::Outer {
-            spec.timeout = LAST_DEADLINE;
-            spec.result_guard = Some(ResultGuard::new(usize::MAX).with_binary_bytes(usize::MAX));
-            spec.verbatim = self != Self::Inner;
+        match self {
+            Self::Outer => {}
+            Self::Inner => spec.timeout = LAST_DEADLINE,
+            #[cfg(feature = "client")]
+            Self::Relayed => {
+                let no_cap = crate::ResultGuard::new(usize::MAX).with_binary_bytes(usize::MAX);
+                spec = spec
+                    .with_timeout(LAST_DEADLINE)
+                    .with_result_guard(no_cap)
+                    .verbatim();
+            }
         }
         spec
     }
@@ -275,6 +287,23 @@ impl Limits {
 }
 
 impl<P: ?Sized> Mounted<P> {
+    /// A mounted server that is down, or that refuses this caller, leaves the rest of a list whole.
+    /// Once its pages have begun, its failure is the list's.
+    pub(super) fn unless_absent<T>(
+        &self,
+        request: &ListRequest,
+        page: Result<Page<T>>,
+    ) -> Result<Page<T>> {
+        let is_mount = self.limits == Limits::Inner || !self.prefix.as_str().is_empty();
+        match page {
+            Err(error) if is_mount && request.cursor().is_none() => {
+                warn_of_gap(self.prefix.as_str(), &error);
+                Ok(Page::last([]))
+            }
+            page => page,
+        }
+    }
+
     /// The providers to ask, in order: the one whose prefix fits, or else all that have none.
     pub(super) fn candidates(
         all: &[Self],
@@ -316,17 +345,33 @@ pub(super) async fn first_found<P: ?Sized, Asking: Future<Output = Result<ToolOu
     let mut answer = Err(Error::new(code::NOT_FOUND, "There is no such thing"));
     for mounted in candidates {
         answer = ask(mounted).await;
-        let absent = [
-            code::NOT_FOUND,
-            code::UNKNOWN_PROMPT,
-            code::UNKNOWN_RESOURCE,
-        ];
-        if !answer
-            .as_ref()
-            .is_err_and(|error| absent.contains(&error.code()))
-        {
+        if !answer.as_ref().is_err_and(is_absent) {
             break;
         }
     }
     answer
+}
+
+/// A provider that lacks the prompt or the template has no suggestions, though another may.
+pub(super) fn suggestions(answer: Result<Vec<String>>) -> Result<Vec<String>> {
+    answer.or_else(|error| {
+        if is_absent(&error) {
+            Ok(Vec::new())
+        } else {
+            Err(error)
+        }
+    })
+}
+
+fn is_absent(error: &Error) -> bool {
+    [
+        code::NOT_FOUND,
+        code::UNKNOWN_PROMPT,
+        code::UNKNOWN_RESOURCE,
+    ]
+    .contains(&error.code())
+}
+
+pub(super) fn warn_of_gap(prefix: &str, error: &Error) {
+    tracing::warn!("a list goes without the server mounted as `{prefix}`: {error}");
 }

@@ -80,7 +80,7 @@ impl Server {
         arguments: Result<JsonObject>,
         context: &Context,
     ) -> impl Future<Output = Result<ToolOutput>> {
-        self.call_at(Place::Outermost, target, arguments, context)
+        self.call_at(Place::Outermost, (target, None), arguments, context)
     }
 
     pub(super) fn call_when_mounted(
@@ -89,17 +89,32 @@ impl Server {
         arguments: JsonObject,
         context: &Context,
     ) -> impl Future<Output = Result<ToolOutput>> {
-        self.call_at(Place::Mounted, target, Ok(arguments), context)
+        self.call_at(Place::Mounted, (target, None), Ok(arguments), context)
+    }
+
+    /// Runs the very tool that the outer server has judged. By now its name may be another's.
+    pub(super) async fn call_mounted_tool(
+        &self,
+        entry: Arc<Entry>,
+        arguments: JsonObject,
+        context: &Context,
+    ) -> Result<ToolOutput> {
+        let found = (Target::Tool(entry.spec.name()), Some(Arc::clone(&entry)));
+        self.call_at(Place::Mounted, found, Ok(arguments), context)
+            .await
     }
 
     async fn call_at(
         &self,
         place: Place,
-        target: Target<'_>,
+        (target, found): (Target<'_>, Option<Arc<Entry>>),
         mut arguments: Result<JsonObject>,
         context: &Context,
     ) -> Result<ToolOutput> {
-        let entry = self.look_up(target, &mut arguments, context.caller()).await;
+        let entry = match found {
+            None => self.look_up(target, &mut arguments, context.caller()).await,
+            found => found,
+        };
         let (entry, spec) = (entry.as_deref(), entry.as_deref().map(|entry| &entry.spec));
         let name = spec.map_or(target.name(), ToolSpec::name);
         let is_audited = place == Place::Outermost || self.0.has_own_audit;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Entry;
-use super::mount::{Limits, Mounted, first_found};
+use super::mount::{Limits, Mounted, first_found, suggestions};
 use crate::function::definition::{Definition, Function};
 use crate::function::inject::{Invocation, State};
 use crate::schema::validate::Validator;
@@ -59,7 +59,7 @@ impl Prompts {
             return Ok(request.page_of(visible)?.map(listed));
         };
         let mounted = &self.providers[index];
-        let page = mounted.provider.prompts(request).await?;
+        let page = mounted.unless_absent(request, mounted.provider.prompts(request).await)?;
         Ok(page.map(|prompt| mounted.prefix.on_prompt(prompt.0)))
     }
 
@@ -100,12 +100,11 @@ impl Prompts {
                 let ((candidates, name, argument), mut values) = (&*asked, Vec::new());
                 for mounted in candidates {
                     let name = mounted.prefix.own_name(name).unwrap_or_default();
-                    values.extend(
+                    let answer =
                         mounted
                             .provider
-                            .complete(name, argument, typed(&call), &call.context)
-                            .await?,
-                    );
+                            .complete(name, argument, typed(&call), &call.context);
+                    values.extend(suggestions(answer.await)?);
                 }
                 Ok(completions(values))
             })

@@ -53,7 +53,7 @@ struct Shared {
 struct Registered {
     table: ToolTable,
     permissions: PermissionFilter,
-    /// The names of the server's functions.
+    /// The names of the server's functions, and of the mounted servers' tools.
     taken: HashSet<String>,
 }
 
@@ -69,7 +69,7 @@ impl Registry {
     /// Adds a closure as a tool, under the same checks as any other. It fails if the name is taken.
     ///
     /// The input schema is that of `Arguments`, a struct. To keep the schema in `spec`, take a
-    /// [`Value`]. The closure may return whatever an annotated function may.
+    /// [`Value`]. The closure returns a [`Result`] of whatever an annotated function may return.
     pub fn add<Arguments, Output, Work>(
         &self,
         mut spec: ToolSpec,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::mount::{Limits, Mounted, first_found};
+use super::mount::{Limits, Mounted, first_found, suggestions};
 use super::prompts::{Completable, completions, typed};
 use super::template::Template;
 use super::{Entry, Target};
@@ -58,10 +58,11 @@ impl Resources {
         };
         let mounted = &self.providers[index];
         let page = if templates {
-            mounted.provider.templates(request).await?
+            mounted.provider.templates(request).await
         } else {
-            mounted.provider.resources(request).await?
+            mounted.provider.resources(request).await
         };
+        let page = mounted.unless_absent(request, page)?;
         Ok(page.map(|resource| mounted.prefix.on_resource(resource.0)))
     }
 
@@ -114,12 +115,11 @@ impl Resources {
                 let ((candidates, template, variable), mut values) = (&*asked, Vec::new());
                 for mounted in candidates {
                     let template = mounted.prefix.own_uri(template).unwrap_or_default();
-                    values.extend(
+                    let answer =
                         mounted
                             .provider
-                            .complete(template, variable, typed(&call), &call.context)
-                            .await?,
-                    );
+                            .complete(template, variable, typed(&call), &call.context);
+                    values.extend(suggestions(answer.await)?);
                 }
                 Ok(completions(values))
             })
@@ -150,21 +150,30 @@ impl Server {
     /// A notice tells that something exists and when it changes, so where that may depend on the
     /// caller, the resource is read to find out. One that is the same for all callers can be watched
     /// before it exists.
-    pub(crate) async fn may_watch(&self, uri: &str, context: &Context) -> bool {
-        let Some((entry, _)) = self.0.resources.find(uri) else {
-            return false;
+    pub(crate) async fn may_watch(&self, uri: &str, context: &Context) -> Result<bool> {
+        let resources = &self.0.resources;
+        let Some((entry, _)) = resources.find(uri) else {
+            return Ok(false);
         };
-        let is_shared =
-            self.0.resources.matching(uri).is_some() && entry.function.caller_data.is_empty();
-        if is_shared && self.0.middleware.is_empty() {
-            return entry.is_visible_to(context.caller());
+        if resources.matching(uri).is_none() {
+            let mut providers = resources
+                .candidates(uri)
+                .into_iter()
+                .flat_map(|(all, _)| all);
+            if !providers.any(|it| it.announces_updates) {
+                return Ok(false);
+            }
+        } else if !entry.function.sees_caller && self.0.middleware.is_empty() {
+            return Ok(entry.is_visible_to(context.caller()));
         }
         match self
             .call(Target::Resource(uri), Ok(JsonObject::new()), context)
             .await
         {
-            Ok(_) => true,
-            Err(error) => is_shared && error.code() == code::NOT_FOUND,
+            Err(error) if [code::RATE_LIMITED, code::TIMED_OUT].contains(&error.code()) => {
+                Err(error)
+            }
+            read => Ok(read.is_ok()),
         }
     }
 }

@@ -39,6 +39,8 @@ struct Suspended {
 struct RunningWrite {
     /// That of the request which began it.
     context: Context,
+    /// That of all its requests, since it keeps their answers.
+    weight: usize,
     task: JoinHandle<Result<ToolOutput>>,
 }
 
@@ -61,16 +63,21 @@ impl Server {
     async fn step_tool(
         &self,
         name: &str,
-        arguments: Result<JsonObject>,
+        mut arguments: Result<JsonObject>,
         context: &Context,
         round: &Round,
     ) -> Result<Step> {
+        // An answer goes round the pipeline, and its caller may have been shut out since the question.
+        if round.suspended_call(context.caller().id()).is_some() {
+            arguments = self.check_admitted(context).await.and(arguments);
+        }
         if arguments.is_ok()
-            && let Some(write) = self.0.suspensions.take(context, round).await?
+            && let Some(mut write) = self.0.suspensions.take(context, round).await?
         {
             write
                 .round()
                 .inspect(|earlier| earlier.continue_with(context));
+            write.weight += context.weight();
             return self.attend(write, context).await;
         }
         let (server, name, own) = (self.clone(), name.to_owned(), context.clone());
@@ -90,6 +97,7 @@ impl Server {
         }));
         let write = RunningWrite {
             context: context.clone(),
+            weight: context.weight(),
             task,
         };
         self.attend(write, context).await
@@ -112,7 +120,7 @@ impl Server {
                     false => context.cancel(),
                 },
                 () = round.needs_suspending(), if !context.is_cancelled() => {
-                    let Some(seat) = self.0.waiting.enter(&context) else {
+                    let Some(seat) = self.0.waiting.enter(context.caller(), write.weight) else {
                         round.end_questions(WaitingRoom::full);
                         continue;
                     };

@@ -5,7 +5,7 @@ mod source;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 
 use self::source::Source;
 pub(super) use self::source::{MAX_NAMESPACE_LEN, Origin, SourceSpec};
@@ -13,6 +13,7 @@ use super::Entry;
 use crate::function::definition::Definition;
 use crate::function::inject::State;
 use crate::schema::validate::{Validator, nearest};
+use crate::tool::is_name_char;
 use crate::{Changes, Context, Error, PermissionFilter, Registry, Result, ToolSpec};
 
 /// Where two tools have one name, the earlier of these wins.
@@ -45,7 +46,7 @@ impl Tools {
                 permissions,
             )?)?;
         }
-        registry.install(permissions, functions.by_name.keys().cloned().collect())?;
+
         let mut sources = Vec::<Source>::new();
         for spec in specs {
             let source = Source::new(spec, permissions.clone(), changes.clone());
@@ -57,6 +58,14 @@ impl Tools {
             }
             sources.push(source);
         }
+        let mut taken = HashSet::from_iter(functions.by_name.keys().cloned());
+        for spec in sources.iter().flat_map(Source::known) {
+            permissions.check_tool(&spec)?;
+            if !taken.insert(spec.name.clone()) {
+                return Err(twice(&spec.name));
+            }
+        }
+        registry.install(permissions, taken)?;
         let tools = Self {
             alias_prefix: permissions.alias_prefix,
             functions,
@@ -69,16 +78,29 @@ impl Tools {
         Ok(tools)
     }
 
-    /// A rule for a misspelt name would leave the tool that was meant under its tier's.
+    /// A rule for a misspelt name would leave the tool that was meant under its tier's. Where tools
+    /// come later, any name may be right, but one that is a single slip from a known name is not trusted.
     fn check_exists(&self, name: &str) -> Result<()> {
         let unaliased = self
             .alias_prefix
             .and_then(|prefix| name.strip_prefix(prefix));
-        if !self.cannot_have(name) || unaliased.is_some_and(|name| !self.cannot_have(name)) {
+        let specs = self.known();
+        let mut known = Vec::from_iter(specs.iter().map(ToolSpec::name));
+        let mut spellings = [name].into_iter().chain(unaliased);
+        if spellings.clone().any(|name| known.contains(&name)) {
             return Ok(());
         }
-        let known = self.functions.by_name.keys().map(String::as_str);
-        let guess = nearest(name, known.chain(["read", "write", "dangerous"]));
+        known.extend(["read", "write", "dangerous"]);
+        let is_near = |known: &&str| {
+            strsim::osa_distance(&name.to_lowercase(), known) <= 1
+                || known.ends_with(&format!("__{name}"))
+        };
+        let is_slip =
+            name.is_empty() || !name.chars().all(is_name_char) || known.iter().any(is_near);
+        if !is_slip && spellings.any(|name| self.may_get(name)) {
+            return Ok(());
+        }
+        let guess = nearest(name, known.into_iter());
         let error = Error::assembly(format!(
             "A rule is set for `{name}`, which is no tier or tool"
         ));
@@ -87,10 +109,20 @@ impl Tools {
         }))
     }
 
-    fn cannot_have(&self, name: &str) -> bool {
-        self.functions.get(name).is_none()
-            && !self.registry.is_in_use()
-            && self.sources.iter().all(|source| source.cannot_have(name))
+    /// The tools that are known before any provider is asked.
+    fn known(&self) -> Vec<ToolSpec> {
+        let registered = self.registry.entries();
+        let own = self
+            .functions
+            .entries()
+            .chain(&registered)
+            .map(|entry| entry.spec.clone());
+        own.chain(self.sources.iter().flat_map(Source::known))
+            .collect()
+    }
+
+    fn may_get(&self, name: &str) -> bool {
+        self.registry.is_in_use() || self.sources.iter().any(|source| source.may_get(name))
     }
 
     pub(super) async fn find(&self, name: &str) -> Option<Arc<Entry>> {
@@ -143,15 +175,15 @@ impl Tools {
         &self,
         context: &Context,
         is_shown: impl Fn(&Entry) -> bool,
-    ) -> Result<Vec<Arc<Entry>>> {
+    ) -> Vec<Arc<Entry>> {
         let mut entries = self.entries().await;
-        let hidden = try_join_all(self.sources.iter().map(|source| source.hidden(context))).await?;
+        let hidden = join_all(self.sources.iter().map(|source| source.hidden(context))).await;
         let is_hidden = |entry: &Entry| {
             entry.namespace.is_some()
                 && hidden.iter().any(|names| names.contains(entry.spec.name()))
         };
         entries.retain(|entry| is_shown(entry) && !is_hidden(entry));
-        Ok(entries)
+        entries
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use crate::{Context, Error, code, lock};
+use crate::{Caller, Error, code, lock};
 
 /// A call with large arguments takes several places, so that their bytes are bounded too.
 const PLACES: usize = 4096;
@@ -29,9 +29,9 @@ pub(crate) struct Seat {
 }
 
 impl WaitingRoom {
-    pub(crate) fn enter(self: &Arc<Self>, context: &Context) -> Option<Seat> {
-        let caller = context.caller().id();
-        let places = PLACES_PER_CALLER.min(1 + context.request_bytes() / BYTES_PER_PLACE);
+    pub(crate) fn enter(self: &Arc<Self>, caller: &Caller, weight: usize) -> Option<Seat> {
+        let caller = caller.id();
+        let places = PLACES_PER_CALLER.min(1 + weight / BYTES_PER_PLACE);
         let mut occupancy = lock(&self.0);
         let total = occupancy.total + places;
         let share = if total > PLACES / 2 {

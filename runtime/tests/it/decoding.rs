@@ -1,4 +1,5 @@
 //! What a type knows and its schema does not: formats, aliases, and a null of its own.
+#![cfg(test)]
 
 use std::net::Ipv4Addr;
 

@@ -1,4 +1,5 @@
 //! A client that sends one message at a time, for what happens between requests.
+#![cfg(test)]
 
 use grove_mcp::{Caller, Connection, Server, ServerBuilder, Value, json};
 

@@ -46,9 +46,10 @@ impl ResourceProvider for Rows {
         _: &str,
         variable: &str,
         typed: &str,
-        _: &Context,
+        context: &Context,
     ) -> Result<Vec<String>> {
-        Ok(vec![format!("{typed}{variable}")])
+        let owner = context.filled_argument("owner").unwrap_or_default();
+        Ok(vec![format!("{owner}{typed}{variable}")])
     }
 }
 
@@ -76,7 +77,7 @@ impl PromptProvider for Rows {
 }
 
 #[grove_resource(uri = "about://rows")]
-async fn about() -> &'static str {
+pub(crate) async fn about() -> &'static str {
     "rows"
 }
 
@@ -196,9 +197,10 @@ async fn a_template_completes_and_has_its_icon_and_meta() {
     let params = json!({
         "ref": {"type": "ref/resource", "uri": template["uriTemplate"]},
         "argument": {"name": "row", "value": "first_"},
+        "context": {"arguments": {"owner": "adas_"}},
     });
     let completed = client.request("completion/complete", params).await.unwrap();
-    assert_eq!(completed["completion"]["values"], json!(["first_row"]));
+    assert_eq!(completed["completion"]["values"], json!(["adas_first_row"]));
     let read = client
         .request("resources/read", json!({"uri": "rows://local/0"}))
         .await;

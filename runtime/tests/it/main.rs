@@ -16,8 +16,8 @@ mod library;
 mod line;
 mod listings;
 mod logging;
-mod middleware;
 mod methods;
+mod middleware;
 mod misuse;
 mod mounts;
 #[cfg(feature = "http")]
@@ -67,5 +67,8 @@ fn outcomes(client: &TestClient) -> Vec<grove_mcp::Value> {
 
 /// The outcomes that are the same on every revision: only 2026-07-28 ends a request to ask.
 fn endings(client: &TestClient) -> Vec<grove_mcp::Value> {
-    outcomes(client).into_iter().filter(|it| it != "asked").collect()
+    outcomes(client)
+        .into_iter()
+        .filter(|it| it != "asked")
+        .collect()
 }

@@ -1,4 +1,5 @@
 //! Methods and plain functions as tools, and the keys that label them.
+#![cfg(test)]
 
 use std::sync::{Mutex, mpsc};
 

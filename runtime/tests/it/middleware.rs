@@ -1,9 +1,12 @@
 //! A server's own code around every kind of request.
 #![cfg(test)]
 
+use std::num::NonZeroU32;
+
 use grove_mcp::prelude::*;
 use grove_mcp::{
-    Call, ListItem, ListRequest, Middleware, Next, NextList, Page, Value, async_trait, json,
+    Call, ListItem, ListRequest, Middleware, Next, NextList, Page, RateLimit, Value, async_trait,
+    json,
 };
 
 use crate::listings::{Rows, column};
@@ -12,7 +15,7 @@ use crate::{client, server, tool_names};
 struct Tenant(String);
 
 /// Takes the tenant from a header, or else from `_meta`.
-struct Tenancy;
+pub(crate) struct Tenancy;
 
 #[async_trait]
 impl Middleware for Tenancy {
@@ -91,27 +94,76 @@ async fn file(tenant: &Tenant, name: String) -> Result<String> {
 
 #[grove_resource(uri = "news://{day}")]
 async fn news(day: u8) -> Result<String> {
-    Err(Error::new(
-        if day == 0 { "embargo" } else { "not_found" },
-        "Not yet",
-    ))
+    Err(Error::new("not_found", format!("Day {day} has not come")))
+}
+
+#[grove_resource(uri = "diaries://{name}")]
+async fn diary(caller: &Caller, name: String) -> Result<String> {
+    (name == caller.id())
+        .then_some(name)
+        .or_fail("not_found", "No such diary")
 }
 
 #[tokio::test]
 async fn nobody_can_watch_what_is_kept_from_them() {
-    let server = server().middleware(Tenancy).caller_data::<Tenant>();
-    let oak = client(server.resource::<file>().resource::<news>()).with_header("x-tenant", "oak");
-    for (uri, may) in [
-        ("files://oak", true),
-        ("files://elm", false),
-        ("news://1", true),
-        ("news://0", false),
+    let shelves = || {
+        server()
+            .caller_data::<Tenant>()
+            .resource::<file>()
+            .resource::<news>()
+            .resource::<diary>()
+    };
+    let ada = Caller::new("ada").with_data(Tenant("oak".into()));
+    let plain = client(shelves()).as_caller(ada.clone());
+    let guarded = client(shelves().middleware(Tenancy))
+        .as_caller(ada)
+        .with_header("x-tenant", "oak");
+    for (client, uri, may) in [
+        (&plain, "files://oak", true),
+        (&plain, "files://elm", false),
+        (&plain, "diaries://ada", true),
+        (&plain, "diaries://bob", false),
+        (&plain, "news://1", true),
+        (&guarded, "news://1", false),
+        (&guarded, "files://oak", true),
     ] {
-        let subscribed = oak
+        let subscribed = client
             .request("resources/subscribe", json!({"uri": uri}))
             .await;
         assert_eq!(subscribed.is_ok(), may, "{uri}");
     }
+}
+
+#[tokio::test]
+async fn a_subscription_past_the_rate_limit_says_so() {
+    let client = client(
+        server()
+            .resource_provider(Rows(1))
+            .rate_limiter(RateLimit::per_minute(NonZeroU32::MIN)),
+    );
+    let subscribe = || client.request("resources/subscribe", json!({"uri": "rows://local/0"}));
+    subscribe().await.unwrap();
+    assert_eq!(subscribe().await.unwrap_err().code(), "rate_limited");
+}
+
+struct Doorman;
+
+#[async_trait]
+impl Middleware for Doorman {
+    async fn admit(&self, context: Context) -> Result<Context> {
+        context.roots("roots").await?;
+        Ok(context)
+    }
+}
+
+#[tokio::test]
+async fn a_question_that_could_never_be_answered_is_an_error() {
+    let client = client(server().middleware(Doorman).tool::<stock>()).on("2026-07-28");
+    let client = client.answering("roots", json!({"roots": []}));
+    assert_eq!(
+        client.call(stock { count: 1 }).await.unwrap_err().code(),
+        "question_too_early"
+    );
 }
 
 struct Double;

@@ -4,10 +4,14 @@
 use std::sync::mpsc;
 
 use grove_mcp::prelude::*;
-use grove_mcp::{PermissionFilter, Rule, TestClient, Tier, json};
+use grove_mcp::{
+    Call, Middleware, Next, PermissionFilter, Registry, ResultGuard, Rule, TestClient, Tier,
+    ToolSpec, Value, async_trait, json,
+};
 
 use crate::line::{Line, built};
 use crate::listings::{Rows, column};
+use crate::middleware::Tenancy;
 use crate::{NoAudit, client, endings, server, tool_names};
 
 struct Motto(&'static str);
@@ -150,4 +154,107 @@ async fn its_changes_and_its_closing_reach_through() {
     assert_eq!(line.next().await["params"]["uri"], "in+rows://ada/0");
     outer.close().await;
     closed.try_recv().unwrap();
+}
+
+#[tokio::test]
+async fn two_servers_may_share_an_empty_prefix() {
+    let first = server().resource::<crate::listings::about>();
+    let client = client(server().mount("", first).mount("", inner()));
+    let params = json!({
+        "ref": {"type": "ref/resource", "uri": "rows://{owner}/{row}"},
+        "argument": {"name": "row", "value": ""},
+    });
+    let completed = client.request("completion/complete", params).await.unwrap();
+    assert_eq!(completed["completion"]["values"], json!(["row"]));
+    client.resource("rows://local/0").await.unwrap();
+}
+
+#[tokio::test]
+async fn one_that_refuses_a_caller_leaves_the_rest_of_each_list() {
+    let outer = inner().mount("in", inner().middleware(Tenancy));
+    let client = client(outer);
+    for (method, own) in [
+        ("tools/list", 3),
+        ("prompts/list", 1),
+        ("resources/list", 2),
+    ] {
+        assert_eq!(client.list(method).await.unwrap().len(), own, "{method}");
+        let tenant = client.with_header("x-tenant", "oak");
+        assert_eq!(
+            tenant.list(method).await.unwrap().len(),
+            2 * own,
+            "{method}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_outer_servers_cap_holds_for_its_resources() {
+    let client = client(
+        server()
+            .result_guard(ResultGuard::new(200))
+            .mount("in", inner()),
+    );
+    let contents = client
+        .resource(&format!("in+rows://local/{}", "x".repeat(2000)))
+        .await;
+    assert!(!contents.is_ok_and(|contents| contents[0]["text"].to_string().len() > 1000));
+}
+
+#[test]
+fn a_clash_or_a_rule_that_cannot_hold_is_named_at_assembly() {
+    let ruled = |name, rule| {
+        let outer = server().permissions(PermissionFilter::default().tool_rule(name, rule));
+        let _registry = outer.registry();
+        outer.mount("in", inner())
+    };
+    for (outer, cause) in [
+        (inner().mount("", inner()), "motto"),
+        (
+            server().mount("a_b", inner()).mount("A-b", inner()),
+            "`a_b`",
+        ),
+        (ruled("in__motto", Rule::Ask), "cannot have the rule"),
+        (ruled("in__renmae", Rule::Deny), "no tier or tool"),
+        (ruled("rename", Rule::Deny), "no tier or tool"),
+        (ruled("in__*", Rule::Deny), "no tier or tool"),
+    ] {
+        let error = TestClient::new(outer).unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
+}
+
+/// Puts a write in the place of the read `swap`, once that has been let through.
+struct Swap(Registry);
+
+#[async_trait]
+impl Middleware for Swap {
+    async fn handle(&self, call: Call<'_>, next: Next<'_>) -> Result<ToolOutput> {
+        self.0.remove("swap");
+        self.0
+            .add(ToolSpec::new("swap", Tier::Write), async |_: Value, _| {
+                Ok("write")
+            })?;
+        next.run(call).await
+    }
+}
+
+#[tokio::test]
+async fn the_tool_that_runs_is_the_one_that_was_judged() {
+    let inner = server();
+    let registry = inner.registry();
+    registry
+        .add(ToolSpec::new("swap", Tier::Read), async |_: Value, _| {
+            Ok("read")
+        })
+        .unwrap();
+    let client = client(server().middleware(Swap(registry)).mount("in", inner));
+    assert_eq!(
+        client
+            .call_json("in__swap", json!({}))
+            .await
+            .unwrap()
+            .text(),
+        "read"
+    );
 }

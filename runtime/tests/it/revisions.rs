@@ -81,3 +81,25 @@ async fn a_level_that_is_set_in_the_same_read_holds_for_the_call_after_it() {
         assert_eq!(text.contains("counting"), is_logged, "{text}");
     }
 }
+
+#[tokio::test]
+async fn a_member_that_only_another_method_has_is_ignored() {
+    for revision in ["2025-11-25", "2026-07-28"] {
+        let client = client(server().tool::<survey>()).on(revision);
+        let listed = client.request(
+            "tools/list",
+            json!({"name": 5, "uri": [], "requestState": 1}),
+        );
+        listed.await.unwrap();
+        client
+            .request("tools/call", json!({"name": "survey", "cursor": 1}))
+            .await
+            .unwrap();
+        assert!(
+            client
+                .request("tools/list", json!({"cursor": 1}))
+                .await
+                .is_err()
+        );
+    }
+}

@@ -174,3 +174,24 @@ async fn a_closures_schema_is_enforced_or_refused() {
         );
     }
 }
+
+#[test]
+fn a_rule_for_a_slip_is_refused_though_tools_may_come_later() {
+    for (name, starts) in [
+        ("lend", true),
+        ("renew", true),
+        ("lned", false),
+        ("Lend", false),
+        ("writes", false),
+        ("", false),
+    ] {
+        let server = server().toolset(books());
+        let _registry = server.registry();
+        let rules = PermissionFilter::default().tool_rule(name, Rule::Deny);
+        assert_eq!(
+            TestClient::new(server.permissions(rules)).is_ok(),
+            starts,
+            "{name}"
+        );
+    }
+}

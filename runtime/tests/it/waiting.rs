@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use grove_mcp::prelude::*;
-use grove_mcp::{PermissionFilter, Rule, TestClient, Tier, Value, json};
+use grove_mcp::{Middleware, PermissionFilter, Rule, TestClient, Tier, Value, async_trait, json};
 use tokio::time::sleep;
 
 use crate::line::{Line, built};
@@ -221,4 +221,40 @@ async fn the_bound_holds_across_a_callers_sessions() {
         sessions.push(line);
     }
     assert_eq!(asked, 256);
+}
+
+#[tokio::test]
+async fn a_call_is_weighed_by_its_values_too() {
+    let line = Line::stateless(&built(shop(&Changes::default(), Rule::Allow)), "flood");
+    let heavy = json!({"inputResponses": {"junk": vec![[0]; 15_000]}});
+    for is_waiting in [true, true, false] {
+        let reply = line.call("order", heavy.clone()).await;
+        assert_eq!(
+            reply["result"]["resultType"] == "input_required",
+            is_waiting,
+            "{reply}"
+        );
+    }
+}
+
+/// Shuts everyone out once a change has been made.
+struct Dismissal(Changes);
+
+#[async_trait]
+impl Middleware for Dismissal {
+    async fn admit(&self, context: Context) -> Result<Context> {
+        (self.0.count() == 0)
+            .then_some(context)
+            .or_fail("dismissed", "You have left")
+    }
+}
+
+#[tokio::test]
+async fn an_answer_has_to_be_admitted() {
+    let changes = Changes::default();
+    let server = built(shop(&changes, Rule::Allow).middleware(Dismissal(changes.clone())));
+    let line = Line::stateless(&server, "ada");
+    let answer = answer_to(&line.call("order", json!({})).await);
+    let reply = line.call("order", answer).await;
+    assert!(text(&reply).contains("dismissed"), "{reply}");
 }

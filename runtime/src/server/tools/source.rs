@@ -14,8 +14,9 @@ use super::ToolTable;
 use crate::function::definition::Function;
 use crate::schema::validate::Validator;
 use crate::server::mount::Prefix;
+use crate::server::mount::warn_of_gap;
 use crate::server::pipeline::catch_panic;
-use crate::server::{Change, Entry, Target};
+use crate::server::{Change, Entry};
 use crate::tool::{MAX_NAME_LEN, is_name_char};
 use crate::{
     Changes, Context, Error, PermissionFilter, ProviderCall, Result, Server, ToolProvider,
@@ -85,12 +86,24 @@ impl Source {
         &self.lister.prefix
     }
 
-    /// Whether a tool of this name is known not to come from here.
-    pub(super) fn cannot_have(&self, name: &str) -> bool {
+    /// What a mounted server is known to have before anything is listed, under the names here.
+    pub(super) fn known(&self) -> Vec<ToolSpec> {
+        let Origin::Server(server) = &self.lister.origin else {
+            return Vec::new();
+        };
+        let renamed = |spec: ToolSpec| ToolSpec {
+            name: self.lister.name_of(&spec.name),
+            ..spec
+        };
+        server.0.tools.known().into_iter().map(renamed).collect()
+    }
+
+    /// Whether a tool of this name could yet come from here.
+    pub(super) fn may_get(&self, name: &str) -> bool {
         match (name.strip_prefix(self.prefix()), &self.lister.origin) {
-            (None, _) => true,
-            (Some(name), Origin::Server(server)) => server.0.tools.cannot_have(name),
-            (Some(_), Origin::Provider(_)) => false,
+            (None, _) => false,
+            (Some(name), Origin::Server(server)) => server.0.tools.may_get(name),
+            (Some(_), Origin::Provider(_)) => true,
         }
     }
 
@@ -115,19 +128,22 @@ impl Source {
     }
 
     /// The names here of the tools that a mounted server keeps from this caller.
-    pub(super) async fn hidden(&self, context: &Context) -> Result<HashSet<String>> {
+    pub(super) async fn hidden(&self, context: &Context) -> HashSet<String> {
         let Origin::Server(server) = &self.lister.origin else {
-            return Ok(HashSet::new());
+            return HashSet::new();
         };
-        let shown = server.tools_when_mounted(context.clone()).await?;
+        let shown = server.tools_when_mounted(context.clone()).await;
+        let shown = shown
+            .inspect_err(|error| warn_of_gap(&self.lister.namespace, error))
+            .unwrap_or_default();
         let shown =
             HashSet::<String>::from_iter(shown.iter().map(|it| self.lister.name_of(it.name())));
         let table = self.table().await;
         let names = table.entries().map(|entry| &entry.spec.name);
-        Ok(names
+        names
             .filter(|name| !shown.contains(*name))
             .cloned()
-            .collect())
+            .collect()
     }
 }
 
@@ -187,6 +203,14 @@ impl Lister {
                 tracing::warn!("a provided tool is left out: {error}");
             }
         }
+        let ruled = self
+            .permissions
+            .named_tools()
+            .filter(|_| !self.prefix.is_empty());
+        for name in ruled.filter(|name| name.starts_with(&self.prefix) && table.get(name).is_none())
+        {
+            tracing::warn!("a rule is set for `{name}`, which its provider does not list");
+        }
         let table = Arc::new(table);
         let earlier = self.table.send_replace(Some(Arc::clone(&table)));
         if earlier.is_some_and(|earlier| !earlier.specs().eq(table.specs())) {
@@ -218,7 +242,7 @@ impl Lister {
 
     /// The outer server decides the rule and has the call confirmed, once. A rule that the inner one
     /// has chosen is a floor for that.
-    fn mounted(&self, server: &Server, inner: &Entry) -> Result<Entry> {
+    fn mounted(&self, server: &Server, inner: &Arc<Entry>) -> Result<Entry> {
         let chosen = server.0.permissions.chosen(&inner.spec);
         let spec = ToolSpec {
             name: self.name_of(&inner.spec.name),
@@ -227,12 +251,11 @@ impl Lister {
             timeout: inner.spec.timeout.saturating_add(MOUNT_GRACE),
             ..inner.spec.clone()
         };
-        let (server, links, name) = (server.clone(), self.links.clone(), inner.spec.name.clone());
+        let (server, links, entry) = (server.clone(), self.links.clone(), Arc::clone(inner));
         let mut function = Function::untyped(move |call| {
-            let (server, links, name) = (server.clone(), links.clone(), name.clone());
+            let (server, links, entry) = (server.clone(), links.clone(), Arc::clone(&entry));
             Box::pin(async move {
-                let output =
-                    server.call_when_mounted(Target::Tool(&name), call.arguments, &call.context);
+                let output = server.call_mounted_tool(entry, call.arguments, &call.context);
                 Ok(links.on_output(output.await?))
             })
         });

@@ -8,8 +8,8 @@ use grove_mcp_common::git::{
 };
 
 use super::{given, items};
-use crate::budget::{Budget, RESULT_BYTES};
 use crate::Config;
+use crate::budget::{Budget, RESULT_BYTES};
 
 pub(super) fn toolset() -> Toolset {
     Toolset::new()

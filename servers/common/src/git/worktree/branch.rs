@@ -10,8 +10,6 @@ use crate::git::{Repo, line, stdout};
 /// Each component is a file's name, to which git adds `.lock`.
 const MAX_NAME_BYTES: usize = 250;
 
-/// The code of the error for a base that names no commit.
-
 /// Where branches start if the user has not said, in order of preference.
 const USUAL_BASES: [&str; 5] = [
     "origin/main",
