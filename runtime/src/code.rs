@@ -32,6 +32,8 @@ pub const UNKNOWN_TOOL: &str = "unknown_tool";
 pub const UNKNOWN_PROMPT: &str = "unknown_prompt";
 /// No resource has the address.
 pub const UNKNOWN_RESOURCE: &str = "unknown_resource";
+/// A completion names a prompt or a template that the server lacks.
+pub const UNKNOWN_REFERENCE: &str = "unknown_reference";
 /// A question got no answer.
 pub const UNANSWERED: &str = "unanswered";
 /// An answer came to a write that no longer waits for it, or that waits in another process.

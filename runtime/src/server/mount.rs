@@ -368,6 +368,7 @@ fn is_absent(error: &Error) -> bool {
         code::NOT_FOUND,
         code::UNKNOWN_PROMPT,
         code::UNKNOWN_RESOURCE,
+        code::UNKNOWN_REFERENCE,
     ]
     .contains(&error.code())
 }

@@ -285,9 +285,10 @@ impl Server {
                 code::UNKNOWN_PROMPT,
                 format!("No prompt is named `{shown}`"),
             ),
-            Target::Completion { .. } => {
-                Error::new("unknown_reference", "There is no such prompt or template")
-            }
+            Target::Completion { .. } => Error::new(
+                code::UNKNOWN_REFERENCE,
+                "There is no such prompt or template",
+            ),
             Target::Tool(_) => {
                 let visible = self.list(ListKind::Tools, None, context).await;
                 let visible = visible.map(|page| page.items).unwrap_or_default();
