@@ -1,9 +1,15 @@
 //! A client that sends one message at a time, for what happens between requests.
 #![cfg(test)]
 
+use std::time::Duration;
+
 use grove_mcp::{Caller, Connection, Server, ServerBuilder, Value, json};
+use tokio::time::timeout;
 
 use crate::NoAudit;
+
+/// Only a hang waits this long, however loaded the machine is.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn built(server: ServerBuilder) -> Server {
     server.audit(NoAudit).build().unwrap()
@@ -37,7 +43,8 @@ impl Line {
     }
 
     pub(crate) async fn next(&self) -> Value {
-        serde_json::from_str(&self.0.next_message().await.unwrap()).unwrap()
+        let message = timeout(PATIENCE, self.0.next_message()).await;
+        serde_json::from_str(&message.expect("no message comes").unwrap()).unwrap()
     }
 
     /// Sends a request, and gives whatever comes next.

@@ -5,8 +5,9 @@
 use grove_mcp::prelude::*;
 use grove_mcp::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, duplex, split};
+use tokio::time::timeout;
 
-use crate::line::built;
+use crate::line::{PATIENCE, built};
 use crate::server;
 
 async fn read_frame(stream: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
@@ -51,7 +52,8 @@ async fn exchange(stream: &mut DuplexStream, message: Option<Value>) -> Value {
         message["jsonrpc"] = "2.0".into();
         write_frame(stream, &format!("{message:#}")).await;
     }
-    serde_json::from_slice(&read_frame(stream).await.unwrap()).unwrap()
+    let frame = timeout(PATIENCE, read_frame(stream)).await;
+    serde_json::from_slice(&frame.expect("no frame comes").unwrap()).unwrap()
 }
 
 #[tokio::test]
