@@ -7,6 +7,7 @@ mod writer;
 
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
+use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
@@ -109,10 +110,32 @@ impl AuditRecord<'_> {
         Duration::from_micros(self.duration_us)
     }
 
+    /// The same text as `Serialize` gives. Every call pays for this, so the keys are not escaped anew.
     fn write_line(&self, lines: &mut Vec<u8>) {
-        // Nothing in a record fails to serialize, and writing to memory cannot fail.
-        let _ = serde_json::to_writer(&mut *lines, self);
-        lines.push(b'\n');
+        fn put(lines: &mut Vec<u8>, key: &str, value: Option<impl Serialize>) {
+            if let Some(value) = value {
+                lines.extend_from_slice(key.as_bytes());
+                // Nothing in a record fails to serialize, and writing to memory cannot fail.
+                let _ = serde_json::to_writer(lines, &value);
+            }
+        }
+
+        put(lines, r#"{"version":"#, Some(self.version));
+        let _ = write!(
+            lines,
+            r#","time":"{:.3}","call":"{:016x}""#,
+            self.time, self.call
+        );
+        put(lines, r#","caller":"#, Some(self.caller));
+        put(lines, r#","tool":"#, Some(self.tool));
+        put(lines, r#","tier":"#, Some(self.tier));
+        put(lines, r#","arguments":"#, Some(self.arguments));
+        put(lines, r#","outcome":"#, Some(self.outcome));
+        put(lines, r#","code":"#, self.code);
+        put(lines, r#","result":"#, self.result);
+        put(lines, r#","count":"#, self.count);
+        put(lines, r#","duration_us":"#, Some(self.duration_us));
+        lines.extend_from_slice(b"}\n");
     }
 }
 
@@ -263,4 +286,37 @@ fn in_milliseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::
 
 fn in_hexadecimal<S: Serializer>(id: &u64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&format_args!("{id:016x}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_of_the_file_is_what_another_sink_would_write() {
+        let arguments = RawValue::from_string(r#"{"a":1}"#.to_owned()).unwrap();
+        for text in [None, Some("a \"b\"\n")] {
+            let record = AuditRecord {
+                version: FORMAT_VERSION,
+                time: Timestamp::UNIX_EPOCH,
+                call: 0xab,
+                caller: "a\\da",
+                tool: "é\"",
+                tier: text.map(|_| Tier::Write),
+                arguments: text.map(|_| &*arguments),
+                outcome: AuditOutcome::Refused,
+                code: text,
+                result: text,
+                count: text.map(|_| 3),
+                duration_us: 7,
+                ran: false,
+            };
+            let mut line = Vec::new();
+            record.write_line(&mut line);
+            assert_eq!(
+                String::from_utf8(line).unwrap(),
+                serde_json::to_string(&record).unwrap() + "\n"
+            );
+        }
+    }
 }

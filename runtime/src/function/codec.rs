@@ -38,7 +38,10 @@ impl<T: JsonSchema + DeserializeOwned> Argument for T {
     }
 
     fn try_decode(value: &Value) -> Decoded<()> {
-        serde_path_to_error::deserialize::<_, T>(value).map(drop)
+        // To keep track of the path costs more than the decoding, so only a failure pays for it.
+        T::deserialize(value)
+            .or_else(|_| serde_path_to_error::deserialize(value))
+            .map(drop)
     }
 
     fn is_optional() -> bool {

@@ -126,10 +126,14 @@ impl RequestId {
     }
 }
 
-fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
-    serde_json::from_str::<Text>(raw.get())
-        .ok()
-        .map(|text| text.0)
+pub(super) fn text_of(raw: &RawValue) -> Option<Cow<'_, str>> {
+    // It is known to be valid JSON, so with no escape the text is what stands between its quotes.
+    match raw.get().strip_prefix('"')?.strip_suffix('"')? {
+        plain if !plain.as_bytes().contains(&b'\\') => Some(plain.into()),
+        _ => serde_json::from_str::<String>(raw.get())
+            .ok()
+            .map(Cow::Owned),
+    }
 }
 
 fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<&'de RawValue>, D::Error> {

@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::decode::Text;
+use super::decode::{Text, text_of};
 use super::encode::RpcError;
 use super::peer::{Capabilities, ClientProfile};
 use super::revision::Revision;
 use crate::context::{Headers, Round, Seal};
 use crate::error::Kind;
 use crate::tool::headers::decode;
-use crate::{Capability, Error, JsonObject, LogLevel, Result, ResultExt, code};
+use crate::{Error, JsonObject, LogLevel, Result, ResultExt, code};
 
 /// A parsed value takes far more memory than its text, so their number has a limit of its own.
 const MAX_VALUES: usize = 250_000;
@@ -81,7 +81,10 @@ impl<'a> Params<'a> {
     }
 
     pub(super) fn name(&self) -> Result<Option<String>, RpcError> {
-        member(self.name)
+        // Reading it again gives the reason why it is not text.
+        self.name
+            .and_then(text_of)
+            .map_or_else(|| member(self.name), |name| Ok(Some(name.into())))
     }
 
     pub(super) fn uri(&self) -> Result<Option<String>, RpcError> {
@@ -145,10 +148,7 @@ impl<'a> Params<'a> {
         method: &'static str,
         seal: &Arc<Seal>,
     ) -> Result<Option<Box<Round>>, RpcError> {
-        let may_be_asked = Capability::ALL
-            .into_iter()
-            .any(|each| client.supports(each));
-        if !client.revision.is_stateless() || !(may_be_asked || self.state.is_some()) {
+        if !client.revision.is_stateless() || !(client.may_be_asked() || self.state.is_some()) {
             return Ok(None);
         }
         let (state, responses) = (

@@ -128,6 +128,10 @@ impl Requester {
 }
 
 impl ClientProfile {
+    pub(super) fn may_be_asked(self) -> bool {
+        Capability::ALL.into_iter().any(|each| self.supports(each))
+    }
+
     /// A client of which only the revision is known.
     pub(super) fn on(revision: Revision) -> Self {
         Self {

@@ -112,7 +112,12 @@ impl Session {
             meta: params.raw_meta(),
             headers: route.headers.cloned(),
             round: round.flatten(),
-            weight: params.weight(),
+            // Only a call that can ask a question is ever weighed.
+            weight: if client.may_be_asked() {
+                params.weight()
+            } else {
+                0
+            },
         };
         let peer = Requester {
             client,
