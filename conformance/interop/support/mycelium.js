@@ -58,6 +58,8 @@ export async function deploy(context, count = 1, more = {}) {
     HEARTWOOD_CLIENT_ID: CLIENT.client_id,
     HEARTWOOD_CLIENT_SECRET: CLIENT.client_secret,
     LATTICE_URL: lattice.url,
+    // Never called. A service that is off has no tools and no scopes.
+    ...Object.fromEntries(["BLOOM", "AMBER", "MEADOW", "SCOUT"].map((name) => [`${name}_URL`, lattice.url])),
     ...more,
   };
   while (replicas.length < count) {
